@@ -108,7 +108,8 @@ class Override:
 
 @dataclass(frozen=True)
 class Result:
-    """The outcome of an operation. `changed` lists the files written or, in a dry run, due."""
+    """The outcome of an operation. `changed` lists the files written or, in a dry run, due.
+    `skipped` names the overrides that were left out because this Hermes lacks them."""
 
     action: str
     state: str
@@ -120,6 +121,7 @@ class Result:
     saving: Optional[Saving] = None
     overrides: tuple[Override, ...] = ()
     warnings: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,13 @@ def _explained(doing: str, remedy: str) -> Iterator[None]:
         raise LeanError(
             f"Cannot {doing}: {error.strerror or error}{f' ({where})' if where else ''}.", remedy
         ) from error
+
+
+def explain(error: Exception) -> LeanError:
+    """Any error as a LeanError: a bug of ours still deserves a next step, not a traceback."""
+    if isinstance(error, LeanError):
+        return error
+    return LeanError(f"Unexpected {error!r}.", "Run --check, and report this to hermes-lean's maintainers.")
 
 
 def _bullets(lines: Iterable[str]) -> str:
@@ -267,15 +276,28 @@ def _syntax_remedy(error: json.JSONDecodeError) -> str:
     return "Mend the JSON at that place, then run again."
 
 
-def _read_json(path: Path) -> tuple[str, Any]:
-    """A config file's text and its value, however an editor saved it."""
+def _parse_json(text: str) -> Any:
+    parse = functools.partial(json.loads, object_pairs_hook=_Object, parse_int=float)
+    with contextlib.suppress(json.JSONDecodeError, RecursionError):  # most files are strict already, and that is quick
+        level = [value := parse(text)]
+        for _ in range(MAX_CONFIG_DEPTH):
+            inner = (
+                each.values() if isinstance(each, dict) else each for each in level if isinstance(each, (dict, list))
+            )
+            level = [item for items in inner for item in items if isinstance(item, (dict, list))]
+        if not level:
+            return value
+    return parse(_strict_json(text))
+
+
+def _read_json(path: Path) -> Any:
+    """A config file's value, however an editor saved it."""
     with _explained(f"read the config {path}", "Check the file's name and permissions."), path.open("rb") as file:
         data = file.read(MAX_CONFIG_BYTES + 1)
     if len(data) > MAX_CONFIG_BYTES:
         raise LeanError(f"{path} is over 16 MiB.", "Check that this is the file you meant, or split it.")
-    text = _decode(data, path)
     try:
-        return text, json.loads(_strict_json(text), object_pairs_hook=_Object, parse_int=float)
+        return _parse_json(_decode(data, path))
     except json.JSONDecodeError as error:
         raise LeanError(
             f"{path}, line {error.lineno}, column {error.colno}: {error.msg.removesuffix(' at')}.",
@@ -298,7 +320,7 @@ def _flag(value: Any, where: str, faults: Faults) -> Any:
 def _text(value: Any, where: str, faults: Faults) -> str:
     if not _has_type(value, str, "text", where, faults):
         return ""
-    if re.search("[\ud800-\udfff]", value):
+    if not value.isascii() and re.search("[\ud800-\udfff]", value):
         faults.append(f"{where}: holds half of a \\u surrogate pair, which no model can be sent.")
     return str(value)
 
@@ -436,7 +458,7 @@ def _read_layers(paths: Iterable[Path]) -> list[tuple[Path, Config]]:
     for path in paths:
         faults: Faults = []
         try:
-            layers.append((path, validate(_read_json(path)[1], "", faults)))
+            layers.append((path, validate(_read_json(path), "", faults)))
         except LeanError as error:
             problems.append(error.problem)
             remedies.append(error.remedy)
@@ -1210,7 +1232,7 @@ def _definitions() -> dict[str, str]:
 
     Cut from the module's source in one pass: inspect.getsource on each would take most of --check's time.
     """
-    chunks = inspect.getsource(sys.modules[__name__]).split("\n\n\n")
+    chunks = "".join(inspect.findsource(_bundle)[0]).split("\n\n\n")
     return {found.group(1): chunk for chunk in chunks if (found := re.match(r"(?:def|class) (_\w+)", chunk))}
 
 
@@ -2104,6 +2126,10 @@ class Review:
     texts: dict[str, str]
     drifted: dict[str, str]  # override's name: key
 
+    @property
+    def skipped(self) -> tuple[str, ...]:
+        return tuple(each.name for each in self.overrides if each.status == "missing")
+
 
 def _wordings(config: Config) -> Iterator[Wording]:
     for tool, entry in config["tool_descriptions"].items():
@@ -2117,16 +2143,17 @@ def _wordings(config: Config) -> Iterator[Wording]:
 
 
 def estimate_tokens(text: str) -> int:
-    """An estimate of o200k_base tokens, from pieces like those that its tokenizer starts with."""
-    pieces = re.findall(r"[^\w\n]?(?:[A-Z]*[a-z]+|[A-Z]+)|_[a-z]+|\d{1,3}| ?[!-/:-@\[-`{-~]+\n*|\s+|.", text)
+    """An estimate of o200k_base tokens: cut as its tokenizer first cuts, with weights fitted to Hermes's requests."""
+    word = r"[ -/:-@\[-`{-~]?(?:[A-Z]*[a-z]+|[A-Z]+)"
     total = 0.0
-    for piece in pieces:
+    for piece in re.findall(word + r"|[0-9]{1,3}| ?[!-/:-@\[-`{-~]+\n*|\s*\n|\s+(?!\S)|.", text):
         if not piece.isascii():
-            total += 0.8
+            total += 0.9
         elif piece[-1].isalpha():
-            total += 1 + max(0, len(piece) - 7) * 0.07 + 0.25 * (not piece[0].isalpha() and piece[0] not in " _")
+            lead = 0 if piece[0].isalpha() or piece[0] in " _" else 1.2 if piece[0] == "-" else 0.5
+            total += 1 + lead + 0.02 * max(0, len(piece) - 8) + 0.4 * (len(piece) > 3 and piece.isupper())
         else:
-            total += 1 if piece.isspace() else 1 + max(0, len(piece) - 3) * 0.3
+            total += 1 if piece.isspace() else 1 + 0.4 * max(0, len(piece) - 3)
     return round(total)
 
 
@@ -2187,9 +2214,10 @@ def _numbers(text: str) -> str:
 def _limit_warnings(text: str, hermes_says: str) -> Iterator[str]:
     live = {first or second for first, second in re.findall(LIMIT, _numbers(hermes_says))}
     numbers = {int(each) for each in re.findall(r"\d{1,12}", _numbers(hermes_says))}
-    same = numbers | {number * unit for number in numbers for unit in (60, 1000)}
+    units = [1, 1000, *([60] if "min" in text or "minute" in hermes_says else [])]  # 100K is 100000, 5 min is 300 s
+    same = {number * unit for number in numbers for unit in units}
     for stated in dict.fromkeys(first or second for first, second in re.findall(LIMIT, _numbers(text))):
-        if live and len(stated) < 12 and not same & {int(stated), int(stated) * 60, int(stated) * 1000}:
+        if live and len(stated) < 12 and not same & {int(stated) * unit for unit in units}:
             yield f"states a limit of {stated}, but Hermes's text has {', '.join(sorted(live, key=int))}"
 
 
@@ -2564,7 +2592,7 @@ def _captured(installed: Config, live: Seen, own: Seen) -> Config:
 # ======================================================================================================
 
 RESTART_NOTE = "Quit Hermes fully (and restart its gateway, if you run one), then start a new chat."
-INSTALL_RECORD: Config = {"verified": {}, "accepted": {}, "saving": [], "warnings": []}
+INSTALL_RECORD: Config = {"verified": {}, "accepted": {}, "saving": [], "warnings": [], "skipped": []}
 WINDOW_RECORD: Config = {"hermes_root": "", "add_configs": []}
 
 
@@ -2600,7 +2628,8 @@ class Plan:
         result = Result(action, state, message, str(self.hermes.root), config_files=self.config_files)
         if review is None:
             return result
-        return replace(result, saving=review.saving, overrides=review.overrides, warnings=review.warnings)
+        found = {name: getattr(review, name) for name in ("saving", "overrides", "warnings", "skipped")}
+        return replace(result, **found)
 
 
 def _silent(step: str) -> None:
@@ -2618,6 +2647,8 @@ def data_folder(hermes: Optional[Hermes] = None) -> Path:
 
 def config_files(options: Options, hermes: Optional[Hermes] = None) -> list[Path]:
     """The config files, in merge order."""
+    with contextlib.suppress(LeanError):
+        hermes = hermes or find_hermes(options.hermes_root)
     return _layer_paths(data_folder(hermes), options.configs, options.add_configs)
 
 
@@ -2663,11 +2694,12 @@ def check(options: Options) -> Result:
     plan = _plan(options, find_hermes(options.hermes_root))
     _refuse_unwritable(plan.hermes.root, plan.due)
     state, reason = _standing(plan)
-    warnings = tuple(map(str, plan.record["warnings"])) if state == "ok" else ()
+    warnings, skipped = (tuple(map(str, plan.record[key] * (state == "ok"))) for key in ("warnings", "skipped"))
     if options.strict:
         _raise_for_warnings(warnings)
-    saving = _saving_between(plan.record["saving"])
-    return replace(plan.result("check", state, reason), changed=plan.due, saving=saving, warnings=warnings)
+    reason += f" Skipped, as missing from it: {', '.join(skipped)}." * bool(skipped)
+    result = replace(plan.result("check", state, reason), changed=plan.due, warnings=warnings, skipped=skipped)
+    return replace(result, saving=_saving_between(plan.record["saving"]))
 
 
 def verify(options: Options, progress: Progress = _silent) -> Result:
@@ -2698,6 +2730,7 @@ def apply(options: Options, progress: Progress = _silent) -> Result:
             "accepted": {**plan.record["accepted"], **settled},
             "saving": [before.chars, before.tokens, after.chars, after.tokens, review.saving.percent],
             "warnings": review.warnings,
+            "skipped": review.skipped,
         }
         if plan.due:
             progress("Backing up and writing")
@@ -2799,8 +2832,9 @@ def capture(options: Options, file: Path, progress: Progress = _silent) -> Resul
         _read_targets(hermes.root),
         _find_python(hermes, options.python),
     )
-    if file in (hermes.root / name for name in BLOCKS) or file.is_dir():
-        raise LeanError(f"A capture cannot be saved as {file}.", "Name a .json file.")
+    in_use = [*(hermes.root / name for name in BLOCKS), *(path.resolve() for path in options.add_configs)]
+    if file in in_use or file.is_dir():
+        raise LeanError(f"A capture cannot be saved as {file}, which is in use.", "Name another .json file.")
     installed = _config_in_blocks(current)
     wide = {**load_config([]), "prompt_strings": {"PLATFORM_HINTS__cli": ""}}  # asks for every usual scenario
     clean = {name: _without_blocks(source, name) for name, source in current.items()}
@@ -2958,20 +2992,17 @@ def _status_lines(overrides: Sequence[Override]) -> Iterator[str]:
     def having(status: str) -> list[Override]:
         return [each for each in overrides if each.status == status]
 
-    def names(group: Iterable[Override]) -> str:
-        """Parameters are counted where their tool is named anyway."""
-        group = list(group)
-        tools = {each.name for each in group if each.kind == "tool"}
-        listed = [each.name for each in group if each.kind != "parameter" or each.name.split(".")[0] not in tools]
-        return ", ".join(listed) + (
-            f", and {len(group) - len(listed)} of their parameters" * (len(group) > len(listed))
-        )
+    def names(group: Sequence[Override]) -> str:
+        """Many parameters are counted, not named."""
+        parameters = [each.name for each in group if each.kind == "parameter"]
+        counted = [f"{len(parameters)} parameters (--json names them)"] if len(parameters) > 8 else parameters
+        return ", ".join([*(each.name for each in group if each.kind != "parameter"), *counted])
 
     yield f"Live in your request: {len(having('live'))} overrides."
     if group := having("conditional"):
         yield _wrapped("Verified for other models, platforms or settings: ", names(group))
     for detail in dict.fromkeys(each.detail for each in having("inactive")):
-        yield _wrapped(f"Inactive ({detail}): ", names(each for each in having("inactive") if each.detail == detail))
+        yield _wrapped(f"Inactive ({detail}): ", names([each for each in having("inactive") if each.detail == detail]))
     if group := having("absent"):
         yield _wrapped("Optional, and not in this Hermes: ", names(group))
     yield from (f"Skipped: {each.name}: {each.detail}" for each in having("missing") + having("dead"))
@@ -3085,10 +3116,8 @@ def _outcome(argv: Sequence[str]) -> tuple[int, Config, str]:
         failure = LeanError(
             "Interrupted. No change was left half made.", "Run --check to see where things stand.", "interrupted"
         )
-    except LeanError as error:
-        failure = error
-    except Exception as error:  # a bug of ours still deserves a next step, not a traceback
-        failure = LeanError(f"Unexpected {error!r}.", "Run --check, and report this to hermes-lean's maintainers.")
+    except Exception as error:
+        failure = explain(error)
     untouched = failure.code in ("error", "missing") and "--update" not in argv
     _tell(f"Error: {failure}" + "\nNothing was changed." * untouched)
     details = {"problem": failure.problem, "remedy": failure.remedy, "code": failure.code}
