@@ -38,6 +38,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Callable, NoReturn, Optional
+from warnings import catch_warnings, simplefilter
 
 __version__ = "1.0.0"
 
@@ -158,7 +159,9 @@ def explain(error: Exception) -> LeanError:
     """Any error as a LeanError: a bug of ours still deserves a next step, not a traceback."""
     if isinstance(error, LeanError):
         return error
-    return LeanError(f"Unexpected {error!r}.", "Run --check, and report this to hermes-lean's maintainers.")
+    return LeanError(
+        f"Unexpected {type(error).__name__}: {error}.", "Run --check, and report this to hermes-lean's maintainers."
+    )
 
 
 def _bullets(lines: Iterable[str]) -> str:
@@ -235,31 +238,28 @@ def _decode(data: bytes, path: Path) -> str:
 
 def _strict_json(text: str) -> str:
     """Blank out comments, trailing commas and odd spaces. Every other character keeps its offset."""
-    token = re.compile(r'["\[\]{},\xa0\u3000\ufeff]|//[^\r\n]*|/\*')
-    kept: list[str] = []
-    position, depth, comma = 0, 0, None
+    token = re.compile(r'["\[\]{},\xa0\u3000\ufeff]|//[^\r\n]*|/\*|[^\s"\[\]{},/\ufeff]+')
+    skip_string, blanks = json.JSONDecoder().raw_decode, []
+    position, depth, previous, comma = 0, 0, "", None
     while found := token.search(text, position):
-        between, word, end = text[position : found.start()], found.group(), found.end()
-        kept.append(between)
-        if between.strip():
-            comma = None
-        if word == '"':
-            end = json.JSONDecoder().raw_decode(text, found.start())[1]
-        elif word == "/*":
-            end = text.find("*/", end) + 2
-            if end == 1:
-                raise json.JSONDecodeError("This comment is never closed", text, found.start())
-        word, position = text[found.start() : end], end
-        if word[0] not in '"[]{},':
-            kept.append("\n".join(" " * len(line) for line in word.split("\n")))
+        word, (start, position) = found.group(), found.span()
+        if word == "/*" and (position := text.find("*/", position) + 2) == 1:
+            raise json.JSONDecodeError("This comment is never closed", text, start)
+        if word[0] in "/\xa0\u3000\ufeff":
+            blanks.append((start, position))
             continue
-        if word in ("]", "}") and comma is not None:
-            kept[comma] = " "
-        depth += (word in ("[", "{")) - (word in ("]", "}"))
-        if depth > MAX_CONFIG_DEPTH:
-            raise json.JSONDecodeError(f"Nested over {MAX_CONFIG_DEPTH} levels deep", text, found.start())
-        comma = len(kept) if word == "," else None
-        kept.append(word)
+        if word == '"':
+            position = skip_string(text, start)[1]
+        elif word in ("]", "}"):
+            depth -= 1
+            blanks += [] if comma is None else [(comma, comma + 1)]
+        elif word in ("[", "{") and (depth := depth + 1) > MAX_CONFIG_DEPTH:
+            raise json.JSONDecodeError(f"Nested over {MAX_CONFIG_DEPTH} levels deep", text, start)
+        comma, previous = start if word == "," and previous not in ("[", "{") else None, word
+    kept, position = [], 0
+    for start, end in sorted(blanks):
+        kept += [text[position:start], "\n".join(" " * len(line) for line in text[start:end].split("\n"))]
+        position = end
     return "".join(kept) + text[position:]
 
 
@@ -277,15 +277,15 @@ def _syntax_remedy(error: json.JSONDecodeError) -> str:
 
 
 def _parse_json(text: str) -> Any:
+    """Most files are small and strict already, and skipping _strict_json for them keeps --check quick."""
     parse = functools.partial(json.loads, object_pairs_hook=_Object, parse_int=float)
-    with contextlib.suppress(json.JSONDecodeError, RecursionError):  # most files are strict already, and that is quick
-        level = [value := parse(text)]
-        for _ in range(MAX_CONFIG_DEPTH):
-            inner = (
-                each.values() if isinstance(each, dict) else each for each in level if isinstance(each, (dict, list))
-            )
-            level = [item for items in inner for item in items if isinstance(item, (dict, list))]
-        if not level:
+
+    def depth(value: Any) -> int:
+        inner = value.values() if isinstance(value, dict) else value
+        return 1 + max(map(depth, inner), default=0) if isinstance(value, (dict, list)) else 0
+
+    with contextlib.suppress(json.JSONDecodeError, RecursionError):
+        if len(text) < MAX_CONFIG_BYTES // 16 and depth(value := parse(text)) <= MAX_CONFIG_DEPTH:
             return value
     return parse(_strict_json(text))
 
@@ -373,8 +373,10 @@ def _check_placeholders(text: str, known: Sequence[str], where: str, faults: Fau
 
 def _check_copy(piece: Config, where: str, faults: Faults) -> None:
     try:
-        groups = re.compile(piece["copy"]).groups
-    except (re.error, OverflowError, RecursionError) as error:
+        with catch_warnings():
+            simplefilter("error")  # or Hermes would print the warning
+            groups = re.compile(piece["copy"]).groups
+    except (re.error, Warning, ValueError, OverflowError, RecursionError) as error:
         faults.append(f"{where}.copy: is not a regular expression ({error}).")
     else:
         _check_placeholders(piece.get("as", ""), [str(n) for n in range(groups + 1)], f"{where}.as", faults)
@@ -398,7 +400,7 @@ def _entry(*, placeholders: Sequence[str] = (), may_be_empty: bool = True) -> Ru
     def piece(value: Any, where: str, faults: Faults) -> Any:
         if not isinstance(value, dict):
             return words(value, where, faults)
-        clean = {key: item for key, item in piece_keys(value, where, faults).items() if item is not None}
+        clean = {key: item for key, item in sorted(piece_keys(value, where, faults).items()) if item is not None}
         if ("say" in clean) == ("copy" in clean):
             faults.append(f'{where}: needs either "say" or "copy".')
         elif "copy" in clean:
@@ -644,7 +646,7 @@ def _find_python(hermes: Hermes, given: Optional[Path]) -> Path:
     remedy = "Name the Python that runs Hermes with --python, or repair Hermes with `hermes update`."
     if given:
         python = Path(shutil.which(given.expanduser()) or given.expanduser()).absolute()
-        if not python.is_file():
+        if not os.path.isfile(python):
             raise LeanError(f"There is no interpreter at {given}.", remedy)
         return python
     install = hashlib.sha256(os.fsencode(hermes.root)).hexdigest()[:16]
@@ -1492,7 +1494,10 @@ def _beside(path: Path, suffix: str) -> Path:
 
 def _left_beside(path: Path, suffix: str) -> list[Path]:
     """Our backups or temporary files for `path`, oldest first."""
-    return sorted(path.parent.glob(f"{path.name}.hermes-lean.{'[0-9]' * 8}-*{suffix}"))
+    try:
+        return sorted(path.parent.glob(f"{path.name}.hermes-lean.{'[0-9]' * 8}-*{suffix}"))
+    except OSError:
+        return []
 
 
 def _move_onto(source: Path, target: Path) -> None:
@@ -1563,13 +1568,6 @@ def _commit(changes: Sequence[Change]) -> tuple[str, ...]:
     return tuple(str(backup) for path, backup in backups.items() if path in kept)
 
 
-def _tidy_targets(root: Path, fresh: Sequence[str]) -> None:
-    """Drop old backups, and the temporary files of a run that was killed."""
-    for name in BLOCKS:
-        backups = sorted(_left_beside(root / name, ".bak"), key=lambda path: str(path) in fresh)
-        _discard([*backups[:-BACKUPS_KEPT], *_left_beside(root / name, ".tmp")])
-
-
 def _git_exclude_change(root: Path, *, hide: bool) -> list[Change]:
     """Keep our backups out of `git status`, or stop doing so."""
     git = root / ".git"
@@ -1585,6 +1583,16 @@ def _git_exclude_change(root: Path, *, hide: bool) -> list[Change]:
     return [
         Change(path, old, GIT_EXCLUDE_LINES + (old or b"") if hide else (old or b"").replace(GIT_EXCLUDE_LINES, b""))
     ]
+
+
+def _write_targets(root: Path, old: dict[str, bytes], new: dict[str, bytes], *last: Change) -> tuple[str, ...]:
+    """Change Hermes's files, then drop old backups and whatever a killed run left. Call it under the lock."""
+    changes = [Change(root / name, old[name], new[name], keep_backup=True) for name in new]
+    fresh = _commit([*(_git_exclude_change(root, hide=True) if new != old else []), *changes, *last])
+    for change in (*changes, *last):
+        backups = sorted(_left_beside(change.path, ".bak"), key=lambda path: str(path) in fresh)  # clocks can jump
+        _discard([*backups[:-BACKUPS_KEPT], *_left_beside(change.path, ".tmp")])
+    return fresh
 
 
 def _parse_state(data: Optional[bytes], path: Path) -> Optional[Config]:
@@ -2101,7 +2109,7 @@ class Wording:
     @property
     def record_name(self) -> str:
         """Its key in a config's `reviewed` record. An edit to the wording voids the record."""
-        return f"{self.name}@{_digest(json.dumps(self.entry, sort_keys=True).encode())[:6]}"
+        return f"{self.kind} {self.name}@{_digest(json.dumps(self.entry, sort_keys=True).encode())[:6]}"
 
 
 @dataclass(frozen=True)
@@ -2739,13 +2747,6 @@ def apply(options: Options, progress: Progress = _silent) -> Result:
         )
     message = f"Applied and verified. {RESTART_NOTE}" if plan.due else f"Already in place, and verified. {RESTART_NOTE}"
     return replace(plan.result("apply", "ok", message, review), changed=plan.due, backups=backups)
-
-
-def _write_targets(root: Path, old: dict[str, bytes], new: dict[str, bytes], *last: Change) -> tuple[str, ...]:
-    changes = [Change(root / name, old[name], new[name], keep_backup=True) for name in new if new[name] != old[name]]
-    backups = _commit([*(_git_exclude_change(root, hide=True) if changes else []), *changes, *last])
-    _tidy_targets(root, backups)
-    return backups
 
 
 def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = False, purge: bool = False) -> Result:
