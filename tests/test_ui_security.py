@@ -1,0 +1,80 @@
+"""The window runs nothing from a folder until asked, and writes one config file only."""
+
+import os
+import sys
+from unittest import mock
+
+from support import ToyCase, lean, stamps, tree, write
+
+import compact_ui as ui
+
+
+class BoobyTrap(ToyCase):
+    def test_opening_and_picking_a_folder_run_nothing(self):
+        sprung = self.scratch / "sprung"
+        for path in (*self.root.rglob("*.py"), self.root / "sitecustomize.py", self.root / "json.py"):
+            write(path, f"open({str(sprung)!r}, 'w')\n")
+        for name in ("venv/bin/python", "venv/bin/hermes"):
+            write(self.root / name, f"#!/bin/sh\ntouch '{sprung}'\n").chmod(0o755)
+        self.environ(HERMES_HOME=self.home, PATH=f"{self.root / 'venv/bin'}{os.pathsep}{os.environ['PATH']}")
+        before, session = stamps(self.home), ui.Session(lean.Options())
+        with mock.patch("subprocess.Popen") as start:
+            session.check()
+            session.choose_folder(str(self.root))
+            session.keep_description("poems", True)
+            self.assertEqual(ui.banner(session.wait(), None).kind, "needs_apply")
+        start.assert_not_called()
+        self.assertEqual((sprung.exists(), stamps(self.home)), (False, before))
+        session = ui.Session(lean.Options(self.root, lean.Path(sys.executable)))
+        session.apply()
+        session.wait()
+        self.assertTrue(sprung.exists(), "the trap does work")
+
+
+class Edits(ToyCase):
+    def setUp(self):
+        super().setUp()
+        self.imported = write(self.user / "team.json", {"skill_description_exception_skills": ["songs"]})
+        self.private = self.data / lean.PRIVATE_FILE
+        self.session = ui.Session(lean.replace(self.options, add_configs=(self.imported,)))
+
+    def test_they_change_the_private_file_alone_and_keep_the_rest_of_it(self):
+        write(
+            self.private,
+            '{\n  // mine\n  "_note": "王",\n  "tool_descriptions": {"terminal": "Go."},\n}'.encode("utf-16"),
+        )
+        before = tree(self.scratch)
+        for skill, keep in (("poems", True), ("hermes-agent", True), ("hermes-agent", False)):
+            self.session.keep_description(skill, keep)
+        self.session.set_gate("focus_and_coding")
+        settings, after = self.session.wait().skills, tree(self.scratch)
+        self.assertEqual({name for name in after if after[name] != before.get(name)}, {f"data/{lean.PRIVATE_FILE}"})
+        self.assertIn(
+            '// mine\n  "_note": "王",\n  "tool_descriptions": {"terminal": "Go."},', self.private.read_text("utf-8")
+        )
+        expected = (
+            lean.Skill("hermes-agent", False, ""),
+            lean.Skill("poems", True, ""),
+            lean.Skill("songs", True, "team.json"),
+        )
+        self.assertEqual(settings, lean.SkillSettings(expected, "focus_and_coding", ""))
+
+    def test_a_broken_private_file_is_named_and_left_alone(self):
+        for content in (b'{"a": ', b'{"unknown": 1}', b"\xa4\xfd"):
+            write(self.private, content)
+            self.session.set_gate("focus")
+            self.assertIn("90-private.json", self.session.wait().notice)
+            self.assertEqual(tree(self.private.parent), {"90-private.json": content})
+
+    def test_a_gate_set_by_a_later_file_is_locked(self):
+        write(self.imported, {"skill_index_gate": "focus"})
+        self.assertEqual(lean.skill_settings(self.session.snapshot.options).gate_locked_by, "team.json")
+
+    def test_imported_files_are_never_written(self):
+        before = stamps(self.user)
+        self.session.apply()
+        self.session.capture(self.imported)
+        self.assertTrue(self.session.wait().notice_is_error)
+        self.session.remove_config(self.imported)
+        self.session.wait()
+        self.assertEqual(stamps(self.user), before)

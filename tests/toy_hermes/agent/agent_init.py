@@ -1,0 +1,13 @@
+from hermes_cli.config import load_config
+from tools.memory_tool import MemoryStore
+
+
+def init_agent(agent, model="gpt-4.1", platform="cli", skip_memory=False, enabled_toolsets=None, **_):
+    config = load_config()
+    agent.model, agent.platform, agent.enabled_toolsets = model, platform, enabled_toolsets
+    agent.disabled_toolsets = config.get("agent", {}).get("disabled_toolsets")
+    on = config.get("memory", {}).get("memory_enabled", True) and not skip_memory
+    agent._memory_enabled = agent._user_profile_enabled = on
+    agent._memory_store = MemoryStore() if on else None
+    if on:
+        agent._memory_store.load_from_disk()

@@ -1,0 +1,2 @@
+def _get_platform_tools(config, platform):
+    return {"all"}
