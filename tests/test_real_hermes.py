@@ -1,0 +1,120 @@
+"""Every config key, in the request that real Hermes releases send."""
+
+import re
+
+import real
+from support import git, lean, stamps, tree, write
+
+SIDE_PATH = (
+    "import json, model_tools; tools = model_tools.get_tool_definitions(quiet_mode=True, skip_tool_search_assembly=True);"
+    "print(json.dumps({t['function']['name']: t['function']['description'] for t in tools}))"
+)
+AGENTS = """
+import json, run_agent
+def prompt(**more):
+    agent = run_agent.AIAgent(model='m', provider='custom', base_url='http://127.0.0.1:9/v1', api_key='k',
+                              quiet_mode=True, enabled_toolsets=['memory'], **more)
+    return agent._build_system_prompt()
+print(json.dumps([prompt(), prompt(skip_memory=True)]))
+"""
+
+
+@real.for_each_release(globals())
+class Real:
+    def test_apply_twice_then_restore(self):
+        status, before = git(self.root, "status", "--porcelain"), (stamps(self.home), stamps(self.root))
+        self.json("--check", "--verify", "--strict")
+        self.assertEqual((stamps(self.home), stamps(self.root)), before)
+        self.assertEqual(self.json("--yes")["warnings"], [])
+        before = stamps(self.root), stamps(self.data)
+        self.assertEqual(self.json("--yes")["changed"], [])
+        self.assertEqual((stamps(self.root), stamps(self.data)), before)
+        self.json("--check", "--exit-code")
+        self.json("--restore")
+        self.assertEqual(self.targets(), self.original)
+        self.assertEqual(git(self.root, "status", "--porcelain"), status)
+
+    def test_every_key(self):
+        odd = "q\"'\\n{x} 中\n" + lean.END_MARKER + "\n."
+        constants = ["MEMORY_GUIDANCE", "DEFAULT_AGENT_IDENTITY", "CODING_AGENT_GUIDANCE", "PLATFORM_HINTS__cli"]
+        rewrites = {
+            "profile_line": "<at {root}>",
+            "skills_preamble": "<skills>",
+            "host_line_template": "<{host};{home};{cwd}>",
+        }
+        self.configure(
+            {
+                "tool_descriptions": {"terminal": odd, "tool_search": "<find>"},
+                "parameter_descriptions": {"delegate_task": {"tasks.goal": "<goal>"}, "terminal": {"command": ""}},
+                "prompt_strings": {**{name: f"<{name}>" for name in constants}, "TASK_COMPLETION_GUIDANCE": ""},
+                "skill_description_exception_skills": ["arxiv", "codex"],
+                "skill_index_categories": ["research"],
+                "compact_rewrites": {**rewrites, "memory_block_compact": True, "host_note": "<note>"},
+                "compact_tool_search_schemas": True,
+            }
+        )
+        write(self.home / "memories/USER.md", "Likes tea.")
+        self.assertEqual(any("another folder" in each for each in self.json("--yes")["warnings"]), self.new)
+        workspace = write(self.scratch / "code/pyproject.toml", "").parent
+        sent = self.wire(cwd=workspace)
+        self.assertEqual(sent.tools["terminal"]["description"], odd)
+        self.assertEqual(lean._descriptions(sent.tools["terminal"], "command"), ("",))
+        self.assertEqual(lean._descriptions(sent.tools["delegate_task"], "tasks.goal"), ("<goal>",))
+        for expected in (
+            *(f"<{name}>" for name in constants),
+            "<skills>\n<available_skills>",
+            f";{self.user};{workspace}>",
+        ):
+            self.assertIn(expected, sent.prompt)
+        for pattern in (r"<at \S+>", r"\n\nUSER PROFILE .*\nLikes tea\.", r"\n    - ascii-art\n", r"\n    - codex: \w"):
+            self.assertRegex(sent.prompt, pattern)
+        self.assertNotRegex(sent.prompt, "═|Finishing the job|Only proceed|names only")
+        if self.new:
+            self.assertRegex(sent.tools["tool_search"]["description"], r"^<find>\n\n(?s:.*)- todo_list")
+        focused = self.wire(settings={"agent": {"coding_context": "focus"}}).prompt
+        self.assertEqual(re.findall(r"(\S+) \[names only\]:", focused), ["research"])
+        self.assertRegex(focused, r"\[names only\]: arxiv, .*\n    - arxiv: \w")
+        self.assertEqual(self.in_hermes(SIDE_PATH)["terminal"], odd)
+
+    def test_read_only_memory(self):
+        notes = "A fact that is kept. " * 300 + "The end."
+        memories = write(self.home / "memories/MEMORY.md", notes).parent
+        self.configure({"memory_read_only": True})
+        self.json("--yes")
+        call = ["memory", {"action": "add", "target": "user", "content": "Sneaked in."}]
+        for switch in (True, False):
+            sent = self.wire(
+                settings={"memory": {"memory_enabled": switch, "user_profile_enabled": switch}}, calls=[call]
+            )
+            self.assertEqual(sent.prompt.count(notes), 1)
+            self.assertNotIn("memory", sent.tools)
+            self.assertEqual(tree(memories), {"MEMORY.md": notes.encode()})
+        self.assertEqual([notes in prompt for prompt in self.in_hermes(AGENTS)], [True, False])
+        self.assertNotIn("memory", self.in_hermes(SIDE_PATH))
+
+    def test_misfits_change_nothing(self):
+        config = {"tool_descriptions": {"termnal": "x"}, "parameter_descriptions": {"terminal": {"cmd": "x"}}}
+        dead = {"COMPUTER_USE_GUIDANCE": "x"} if self.new else {"CODING_TOOLSET": "x"}
+        self.configure({**config, "prompt_strings": {"MEMORY_GUIDENCE": "x", "_BACKEND_PROBE_CMD": "x", **dead}})
+        problem = self.json("--yes", code=1)["error"]["problem"]
+        self.assertEqual(problem.count("\n  - "), 5, problem)
+        self.assertEqual(self.targets(), self.original)
+
+    def test_a_capture_leaves_the_request_unchanged(self):
+        for applied in (False, True):
+            if applied:
+                self.json("--yes")
+            before = self.wire()
+            self.json("--capture", self.scratch / "capture.json")
+            self.assertEqual(self.json("--yes", "--config", self.scratch / "capture.json")["state"], "ok")
+            after = self.wire()
+            self.assertEqual((after.prompt, after.tools), (before.prompt, before.tools))
+
+
+class OneShot(real.RealCase):
+    def test_it_keeps_its_own_skill_rules(self):
+        self.json("--yes")
+        prompt = self.wire(flags=["-Q"]).prompt
+        self.assertIn("one-shot run", prompt)
+        self.assertIn("\n    - ascii-art\n", prompt)
+        self.assertNotIn("skill_manage", prompt)
