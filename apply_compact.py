@@ -51,7 +51,7 @@ class LeanError(Exception):
     """What is wrong, and the next step.
 
     `code` is "error", "not_found" (no Hermes), "missing" (skip_missing would get past it) or
-    "partial" (a change could not be undone).
+    "partial" (a change could not be undone). The command line adds "usage" and "interrupted".
     """
 
     def __init__(self, problem: str, remedy: str, code: str = "error") -> None:
@@ -465,11 +465,13 @@ def _read_layers(paths: Iterable[Path]) -> list[tuple[Path, Config]]:
             problems.append(error.problem)
             remedies.append(error.remedy)
         problems += [f"{path}: {fault}" for fault in faults]
-        remedies += ["Mend those keys (docs/config.md lists them all), then run again."] * bool(faults)
+        if faults:
+            remedies.append("Mend those keys (docs/config.md lists them all), then run again.")
     if problems:
-        more = [f"and {len(problems) - MAX_FAULTS_SHOWN} more."] * (len(problems) > MAX_FAULTS_SHOWN)
+        if len(problems) > MAX_FAULTS_SHOWN:
+            problems[MAX_FAULTS_SHOWN:] = [f"and {len(problems) - MAX_FAULTS_SHOWN} more."]
         raise LeanError(
-            "The config cannot be used:" + _bullets(problems[:MAX_FAULTS_SHOWN] + more),
+            "The config cannot be used:" + _bullets(problems),
             " ".join(dict.fromkeys(remedies)),
         )
     return layers
@@ -865,7 +867,8 @@ def _tool_names(definitions: Iterable[dict[str, Any]]) -> set[str]:
     for definition in definitions:
         function = definition.get("function", {})
         names.add(function.get("name", ""))
-        names.update(re.findall(r"(?m)^- (\w+)", _split_catalog(function)[1]))
+        for row, names_only in re.findall(r"(?m)^- (\w+)|^(\w+(?:, \w+)*)$", _split_catalog(function)[1]):
+            names.update([row] if row else names_only.split(", "))
     return names
 
 
@@ -900,12 +903,24 @@ def _reword_tool(function: dict[str, Any], config: dict[str, Any], tools: Option
     return function
 
 
+def _without_memory(definitions: list[Any]) -> list[Any]:
+    kept = []
+    for definition in definitions:
+        function = definition.get("function", {})
+        head, catalog = _split_catalog(function)
+        if listed := re.search(r"\n- memory\b.*", catalog):  # where the user has it deferred
+            kept.append({**definition, "function": {**function, "description": head + catalog.replace(listed[0], "")}})
+        elif function.get("name") != "memory":
+            kept.append(definition)
+    return kept
+
+
 def _patch_tools(lean: _Patcher) -> None:
     def rewrite(definitions: Any, named: dict[str, Any], _: Any) -> Any:
         if not isinstance(definitions, list):
             return definitions
         if lean.config["memory_read_only"]:
-            definitions = [each for each in definitions if each.get("function", {}).get("name") != "memory"]
+            definitions = _without_memory(definitions)
         if named.get("skip_tool_search_assembly") and not lean.config["compact_tool_search_schemas"]:
             return definitions
         tools = _tool_names(definitions)
@@ -918,14 +933,15 @@ def _patch_tools(lean: _Patcher) -> None:
 
 
 def _text_constants(namespace: dict[str, Any]) -> dict[str, str]:
-    """A module's prose constants. Identifiers, commands and patterns are code, and stay out."""
+    """A module's prose constants. Identifiers, commands, patterns and what Hermes searches for stay out."""
+    code = ("_CMD", "_COMMAND", "_RE", "_PATTERN", "_HEADING", "_HEADER", "_END", "_SENTENCE")
     found = {name: value for name, value in namespace.items() if name.isupper()}
     if isinstance(found.get("PLATFORM_HINTS"), dict):
         found.update({f"PLATFORM_HINTS__{name}": hint for name, hint in found["PLATFORM_HINTS"].items()})
     return {
         name: value
         for name, value in found.items()
-        if isinstance(value, str) and " " in value and not name.endswith(("_CMD", "_COMMAND", "_RE", "_PATTERN"))
+        if isinstance(value, str) and " " in value and not name.endswith(code)
     }
 
 
@@ -990,7 +1006,7 @@ def _split_skills(text: str) -> tuple[str, str, str, str, str]:
 
 def _skill_rows(index: str) -> dict[str, str]:
     """Each skill that has a row of its own, with its description. That can run over several lines."""
-    return dict(re.findall(r"(?m)^    - (.+?)(?:: (.*(?:\n(?!  |</available_skills>).*)*))?$", index))
+    return dict(re.findall(r"(?m)^    - (.+?)(?:: (.*(?:\n(?!  [^\s-]|    \S|</available_skills>).*)*))?$", index))
 
 
 def _reword_index(index: str, described: dict[str, str], config: dict[str, Any]) -> str:
@@ -1011,7 +1027,7 @@ def _reword_index(index: str, described: dict[str, str], config: dict[str, Any])
         category = re.match(r"  [^\s-][^\n]*?:(?= |$)", row)
         return category.group() if category else row
 
-    reworded = re.sub(r"(?m)^  .*(?:\n(?!  |</available_skills>).*)*", reword, index)
+    reworded = re.sub(r"(?m)^  .*(?:\n(?!  [^\s-]|    \S|</available_skills>).*)*", reword, index)
     return reworded if described else index
 
 
@@ -1113,6 +1129,7 @@ def _patch_memory_frame(lean: _Patcher) -> None:
 
 
 def _refuse_memory_writes(lean: _Patcher) -> None:
+    """Several blocks do this, because a process need not import them all."""
     if not lean.config["memory_read_only"]:
         return
     module = importlib.import_module("tools.memory_tool")
@@ -1209,8 +1226,14 @@ BLOCKS = {
         (_patch_tools, _refuse_memory_writes, _note_memory_source),
     ),
     "agent/prompt_builder.py": Block(
-        ("prompt_strings", "compact_rewrites", "skill_index_descriptions", "skill_description_exception_skills"),
-        (_patch_constants, _patch_built_guidance, _patch_skill_index, _patch_host_lines),
+        (
+            "prompt_strings",
+            "compact_rewrites",
+            "skill_index_descriptions",
+            "skill_description_exception_skills",
+            "memory_read_only",
+        ),
+        (_patch_constants, _patch_built_guidance, _patch_skill_index, _patch_host_lines, _refuse_memory_writes),
     ),
     "agent/coding_context.py": Block(
         ("prompt_strings", "skill_index_gate", "skill_index_categories"), (_patch_constants, _patch_gate)
@@ -1687,7 +1710,9 @@ def _pick_settings(path: str, names: list[str]) -> dict[str, Any]:
 
 
 def _write_settings(home: str, settings: dict[str, Any]) -> None:
-    model = {"context_length": 200000, **settings.get("model", {})}
+    model = settings.get("model", {})
+    length = model.get("context_length")  # with one, Hermes looks nothing up; only some providers may have under 64K
+    model = {**model, "context_length": max(length, 64000) if isinstance(length, int) else 200000}
     offline = {
         "model": {**model, "provider": "custom", "base_url": "http://127.0.0.1:9/v1", "api_key": "none"},
         "agent": {**settings.get("agent", {}), "environment_probe": False},
@@ -1818,18 +1843,20 @@ def _memory_can_be_written() -> bool:
     return bool(path.read_bytes() != before)
 
 
-def _every_tool() -> tuple[dict[str, Any], dict[str, Any]]:
-    """(each schema as registered, each as built under default settings with no tool gated off)."""
+def _every_tool() -> dict[str, Any]:
+    """Each schema as registered and, for reference, as built under default settings with no tool gated off."""
+    getattr(sys.modules.get("cli"), "CLI_CONFIG", {}).clear()  # 0.17 keeps the first settings that it read here
     registry = importlib.import_module("tools.registry").registry
-    registered = {}
-    for name in registry.get_all_tool_names():
-        registry.get_entry(name).check_fn = None
-        registered[name] = {**registry.get_entry(name).schema, "name": name}
-    built = {**registered, **{function["name"]: function for function in _side_tools()}}
+    entries = {name: registry.get_entry(name) for name in registry.get_all_tool_names()}
+    for entry in entries.values():
+        entry.check_fn = None
+    registered = {name: {**entry.schema, "name": name} for name, entry in entries.items()}
+    reference = {**registered, **{function["name"]: function for function in _side_tools()}}
     with contextlib.suppress(ImportError, AttributeError, TypeError):
         bridge = importlib.import_module("tools.tool_search").bridge_tool_schemas(1)
-        built.update({each["function"]["name"]: each["function"] for each in bridge})
-    return registered, built
+        reference.update({each["function"]["name"]: each["function"] for each in bridge})
+    dynamic = [name for name, entry in entries.items() if getattr(entry, "dynamic_schema_overrides", None)]
+    return {"registered": registered, "reference": reference, "dynamic": dynamic}
 
 
 def _all_constants() -> dict[str, str]:
@@ -1847,6 +1874,7 @@ def _observe(job: dict[str, Any]) -> dict[str, Any]:
         settings, seen["settings_error"] = {}, type(error).__name__
     if isinstance(folders := settings.get("skills", {}).get("external_dirs"), list):
         settings["skills"]["external_dirs"] = [re.sub("^~", lambda _: job["user"], str(each)) for each in folders]
+    seen["backend"] = settings.get("terminal", {}).pop("backend", "") or "local"  # Hermes would start it
     _isolate(job["scratch"])
     for home, sample_settings in job["homes"].items():
         _write_settings(home, sample_settings or settings)
@@ -1858,7 +1886,7 @@ def _observe(job: dict[str, Any]) -> dict[str, Any]:
     _undo_blocks(modules)
     seen["before"], seen["constants"] = _build_requests(job["scenarios"]), _all_constants()
     os.environ["HERMES_HOME"] = job["scenarios"]["sample"]["home"]
-    seen["registered"], seen["reference"] = _every_tool()
+    seen.update(_every_tool())
     for_this_system = getattr(sys.modules["agent.prompt_builder"], "computer_use_guidance", None)
     seen["variants"] = {"COMPUTER_USE_GUIDANCE": for_this_system()} if for_this_system else {}
     return seen
@@ -1891,7 +1919,7 @@ USER_SETTINGS = """
     agent.task_completion_guidance agent.parallel_tool_call_guidance tools.tool_search browser.backend
     delegation.max_concurrent_children delegation.max_spawn_depth delegation.orchestrator_enabled
     delegation.independent_completions code_execution.mode code_execution.timeout code_execution.max_tool_calls
-    terminal.timeout file_read_max_chars memory.memory_enabled memory.user_profile_enabled
+    terminal.backend terminal.timeout file_read_max_chars memory.memory_enabled memory.user_profile_enabled
     skills.disabled skills.platform_disabled skills.external_dirs
 """.split()
 SAMPLE_SETTINGS = {
@@ -1917,6 +1945,8 @@ class Seen:
     variants: dict[str, str]
     registered: dict[str, Any]
     reference: dict[str, Any]
+    dynamic: list[str]
+    backend: str
     memory_writable: bool
     errors: list[str]
     settings_error: str
@@ -2078,12 +2108,14 @@ RENAMED = {
     "tour": "gui_tour",
     "tip": "show_tip",
 }
+WINDOWS_ONLY = ("_WINDOWS_BASH_SHELL_HINT", "host_note")
+LOCAL_ONLY = (*WINDOWS_ONLY, "host_line_template")  # a remote terminal backend has no such text
 SENT_ELSEWHERE = {
-    "_WINDOWS_BASH_SHELL_HINT": "sent on Windows only",
-    "host_note": "sent on Windows only",
+    **dict.fromkeys(() if sys.platform == "win32" else WINDOWS_ONLY, "sent on Windows only"),
     "WSL_ENVIRONMENT_HINT": "sent under WSL only",
     "KANBAN_GUIDANCE": "sent to kanban workers only",
 }
+BUILT_AT_RUN_TIME = r"execute_code.*|browser_(?:navigate|type|cdp|vault)|terminal\.timeout"  # and not marked so
 STEER_PREFIX = "[OUT-OF-BAND USER MESSAGE"
 READ_BY_HERMES = r"(?m)^\[/?OUT-OF-BAND USER MESSAGE.*|^## Skill Safety Rule$"
 LIMIT = (
@@ -2137,6 +2169,11 @@ class Review:
     @property
     def skipped(self) -> tuple[str, ...]:
         return tuple(each.name for each in self.overrides if each.status == "missing")
+
+    def settled(self, accepting: Sequence[str] = ()) -> dict[str, str]:
+        """The texts to put on record: those that have not drifted, and those of the overrides named."""
+        waiting = {key for name, key in self.drifted.items() if name not in accepting}
+        return {key: text for key, text in self.texts.items() if key not in waiting}
 
 
 def _wordings(config: Config) -> Iterator[Wording]:
@@ -2240,8 +2277,8 @@ def _required_warnings(wording: Wording, own: str, function: Config) -> Iterator
         yield f'drops the rule "{rule.group().strip()}"'
 
 
-class _Reviewer:
-    """Judges one config against what the probe saw."""
+class _Trial:
+    """One config tried on one Hermes: what the probe saw, and what it should have seen."""
 
     def __init__(self, config: Config, seen: Seen, hermes: Hermes) -> None:
         self.config, self.seen, self.hermes = config, seen, hermes
@@ -2265,83 +2302,6 @@ class _Reviewer:
             before, after = (each[name]["prompt"].replace(soul, "", 1) for each in (self.seen.before, self.seen.after))
             yield name, before, after
 
-    def lacking(self, wording: Wording, what: str, name: str, known: Iterable[str]) -> Verdict:
-        if wording.optional:
-            return Verdict("absent", "not in this Hermes; used wherever it is present")
-        known = set(known)
-        other = {**RENAMED, **{new: old for old, new in RENAMED.items()}}.get(name)
-        hint = f' Here it is called "{other}".' if other in known else _nearest(name, known)
-        return Verdict("missing", f'this Hermes has no {what} "{name}".{hint}')
-
-    def unsent(self, wording: Wording, own: tuple[str, ...], text: str, reference: Optional[str]) -> Verdict:
-        """For prompt text that no scenario held."""
-        if wording.name in SENT_ELSEWHERE and not (
-            sys.platform == "win32" and "Windows" in SENT_ELSEWHERE[wording.name]
-        ):
-            return Verdict("inactive", SENT_ELSEWHERE[wording.name], own, text, reference)
-        detail = "does not reach the prompt: this Hermes never sends that text"
-        return Verdict("inactive" if wording.optional else "dead", detail, own, text, reference, (detail,))
-
-    def tool(self, wording: Wording) -> Verdict:
-        name, path = wording.tool, wording.path
-        if name not in self.own_tools:
-            return self.lacking(wording, "tool", name, self.own_tools)
-        forms = [self.own_tools[name], self.seen.reference.get(name), self.seen.registered.get(name)]
-        function = next((form for form in forms if form and _descriptions(form, path)), None)
-        if function is None:
-            paths = (at for form in forms if form for at, _ in _parameters(form.get("parameters")))
-            return self.lacking(wording, f"{name} parameter", path, paths)
-        status, detail = "inactive", "disabled, needs a key, or not offered with these settings"
-        tools = set(self.own_tools)
-        for route in ("side", "tools"):
-            own, sent = (_by_name(request[route]).get(name) for request in (self.before, self.after))
-            if own is None or not _descriptions(own, path) or (name == "memory" and self.config["memory_read_only"]):
-                continue
-            if route == "side" and not self.config["compact_tool_search_schemas"]:
-                detail = "deferred behind tool_search, which hands out Hermes's own text"
-                continue
-            tools = _tool_names({"function": each} for each in self.after[route])
-            if _descriptions(sent, path) != _descriptions(_reword_tool(own, self.config, tools), path):
-                return Verdict("dead", "does not reach the tool list that Hermes sends")
-            status, detail = ("live", "") if route == "tools" else ("conditional", "sent by tool_describe")
-        reworded, owns = _reword_tool(function, self.config, tools), _descriptions(function, path)
-        text, references = "\n".join(_descriptions(reworded, path)), _descriptions(forms[1], path)
-        warnings = (
-            *_required_warnings(wording, "\n".join(owns), reworded),
-            *_limit_warnings(text, json.dumps(function, ensure_ascii=False)),
-        )
-        return Verdict(status, detail, owns, text, "\n".join(references) if references else None, warnings)
-
-    def prompt(self, wording: Wording) -> Verdict:
-        name = wording.name
-        if name not in self.constants:
-            return self.lacking(wording, "text constant", name, self.constants)
-        own, reference = self.constants[name], self.seen.constants.get(name)
-        text = self.expected["yours"][name]
-        if name == "STEER_MARKER_OPEN" and not text.startswith(STEER_PREFIX):
-            return Verdict("dead", f'must start with "{STEER_PREFIX}", by which Hermes knows a steering message')
-        if name == "DEFAULT_AGENT_IDENTITY" and self.before["own_soul"]:
-            return Verdict("inactive", "your own SOUL.md is sent instead", (own,), text, reference)
-        if name in ("MEMORY_GUIDANCE", "USER_PROFILE_GUIDANCE") and self.config["memory_read_only"]:
-            return Verdict("inactive", "memory is read-only", (own,), text, reference)
-        reached, old = [], own.strip()
-        for scenario, before, after in self.prompts():
-            new = self.expected[scenario][name].strip()
-            if old in after and not any(old in self.expected[scenario][each] for each in self.constants):
-                return Verdict("dead", "does not reach the prompt: Hermes still sends its own text")
-            if (new in after and (old in before or new not in before)) if new else old in before:
-                reached.append(scenario)
-        if not reached:
-            return self.unsent(wording, (own,), text, reference)
-        text = self.expected[reached[0]][name]
-        marks = re.findall(READ_BY_HERMES, own) if name in ("STEER_CHANNEL_NOTE", "SKILLS_GUIDANCE") else []
-        live = {self.constants[each]: self.seen.live_constants.get(each, "") for each in self.constants}
-        lost = [mark for mark in (live.get(each, each) for each in marks) if mark not in text]
-        warnings = (*(f'drops "{mark}", which Hermes relies on' for mark in lost), *_limit_warnings(text, own))
-        if reached[0] == "yours":
-            return Verdict("live", "", (own,), text, reference, warnings)
-        return Verdict("conditional", "sent with another model, platform or setting", (own,), text, reference, warnings)
-
     def rewritten(self, wording: Wording, scenario: str) -> tuple[str, str]:
         """(Hermes's text, ours) for a rewrite in one scenario. Hermes's is "" where it has none."""
         prompt, tools = self.seen.before[scenario]["prompt"], set(self.seen.after[scenario]["available"])
@@ -2353,188 +2313,292 @@ class _Reviewer:
         own = found.group() if found else ""
         return own, _reword_line(wording.name, self.config, own, tools if wording.name == "profile_line" else None)
 
-    def rewrite(self, wording: Wording) -> Verdict:
-        reference = self.rewritten(wording, "sample")[0]
-        scenario = "yours" if self.rewritten(wording, "yours")[0] else "sample"
-        own, text = self.rewritten(wording, scenario)
-        if not own:
-            return self.unsent(wording, (), "", None)
-        prompt, first = self.seen.after[scenario]["prompt"], own.split("\n\n")[0]
-        if text != own and (text.strip() not in prompt or (first in prompt and first not in text)):
+
+def _lacking(wording: Wording, what: str, name: str, known: Iterable[str]) -> Verdict:
+    if wording.optional:
+        return Verdict("absent", "not in this Hermes; used wherever it is present")
+    known = set(known)
+    other = {**RENAMED, **{new: old for old, new in RENAMED.items()}}.get(name)
+    hint = f' Here it is called "{other}".' if other in known else _nearest(name, known)
+    return Verdict("missing", f'this Hermes has no {what} "{name}".{hint}')
+
+
+def _unsent(wording: Wording, own: tuple[str, ...], text: str, reference: Optional[str]) -> Verdict:
+    """For prompt text that no scenario held."""
+    if wording.name in SENT_ELSEWHERE:
+        return Verdict("inactive", SENT_ELSEWHERE[wording.name], own, text, reference)
+    detail = "does not reach the prompt: this Hermes never sends that text"
+    return Verdict("inactive" if wording.optional else "dead", detail, own, text, reference, (detail,))
+
+
+def _judge_tool(trial: _Trial, wording: Wording) -> Verdict:
+    name, path = wording.tool, wording.path
+    if name not in trial.own_tools:
+        return _lacking(wording, "tool", name, trial.own_tools)
+    forms = [trial.own_tools[name], trial.seen.reference.get(name), trial.seen.registered.get(name)]
+    function = next((form for form in forms if form and _descriptions(form, path)), None)
+    if function is None:
+        paths = (at for form in forms if form for at, _ in _parameters(form.get("parameters")))
+        return _lacking(wording, f"{name} parameter", path, paths)
+    status, detail = "inactive", "disabled, needs a key, or not offered with these settings"
+    tools = set(trial.own_tools)
+    for route in ("side", "tools"):
+        own, sent = (_by_name(request[route]).get(name) for request in (trial.before, trial.after))
+        if own is None or not _descriptions(own, path) or (name == "memory" and trial.config["memory_read_only"]):
+            continue
+        if route == "side" and not trial.config["compact_tool_search_schemas"]:
+            detail = "deferred behind tool_search, which hands out Hermes's own text"
+            continue
+        tools = _tool_names({"function": each} for each in trial.after[route])
+        if _descriptions(sent, path) != _descriptions(_reword_tool(own, trial.config, tools), path):
+            return Verdict("dead", "does not reach the tool list that Hermes sends")
+        status, detail = ("live", "") if route == "tools" else ("conditional", "sent by tool_describe")
+    reworded, owns = _reword_tool(function, trial.config, tools), _descriptions(function, path)
+    text, references = "\n".join(_descriptions(reworded, path)), _descriptions(forms[1], path)
+    warnings = (
+        *_required_warnings(wording, "\n".join(owns), reworded),
+        *_limit_warnings(text, json.dumps(function, ensure_ascii=False)),
+    )
+    return Verdict(status, detail, owns, text, "\n".join(references) if references else None, warnings)
+
+
+def _judge_constant(trial: _Trial, wording: Wording) -> Verdict:
+    name = wording.name
+    if name not in trial.constants:
+        return _lacking(wording, "text constant", name, trial.constants)
+    own, reference = trial.constants[name], trial.seen.constants.get(name)
+    text = trial.expected["yours"][name]
+    if name == "STEER_MARKER_OPEN" and not text.startswith(STEER_PREFIX):
+        return Verdict("dead", f'must start with "{STEER_PREFIX}", by which Hermes knows a steering message')
+    if name == "DEFAULT_AGENT_IDENTITY" and trial.before["own_soul"]:
+        return Verdict("inactive", "your own SOUL.md is sent instead", (own,), text, reference)
+    if name in ("MEMORY_GUIDANCE", "USER_PROFILE_GUIDANCE") and trial.config["memory_read_only"]:
+        return Verdict("inactive", "memory is read-only", (own,), text, reference)
+    reached, old = [], own.strip()
+    for scenario, before, after in trial.prompts():
+        new = trial.expected[scenario][name].strip()
+        if old in after and not any(old in trial.expected[scenario][each] for each in trial.constants):
             return Verdict("dead", "does not reach the prompt: Hermes still sends its own text")
-        if wording.name == "host_line_template":  # its text is all facts about this machine
-            return Verdict("live", "", (own,), text, None, tuple(self.folder_warnings(text)))
-        if scenario == "sample":
-            return Verdict(
-                "inactive", "your chat has no such text (no skills, or a named profile)", (own,), text, reference
-            )
-        return Verdict("live", "", (own,), text, reference)
-
-    def folder_warnings(self, text: str) -> Iterator[str]:
-        others = (path for path in (self.hermes.root / "agent").glob("*.py") if path.name != "prompt_builder.py")
-        kept = re.search(r"(?m)^User home directory:.*\nCurrent working directory:", text)
-        if not kept and any("User home directory:" in _text_of(path) for path in others):
-            yield "stops this Hermes noticing that a resumed chat is in another folder"
-
-    def name_warnings(self, verdict: Verdict) -> Iterator[str]:
-        own = set(re.findall(r"\w+", "\n".join(verdict.own)))
-        used = r"`([a-z]\w+)[`(=]|\b([a-z]+_\w+)[(=]|\b(?i:use|call|pass|set|with|via) ([a-z]+_\w+)\b(?![./]\w)"
-        pointed_at = {"".join(groups) for groups in re.findall(used, verdict.text)}
-        for word in dict.fromkeys(re.findall(r"\b[a-z]\w+", verdict.text)):
-            if word in own or word.startswith("mcp_") or not (word in pointed_at or "_" in word or word == "cronjob"):
-                continue
-            if word in self.seen.registered:
-                if verdict.status == "live" and word not in {*self.before["enabled"], *self.tools}:
-                    yield f"names the tool {word}, which is disabled"
-            elif word in RENAMED and RENAMED[word] in self.own_tools:
-                yield f"names {word}, which is now {RENAMED[word]}"
-            elif "_" in word and word not in self.vocabulary and (word in pointed_at or word in RENAMED.values()):
-                yield f"names {word}, which is no tool or parameter of this Hermes"
-
-    def judge(self, wording: Wording) -> Verdict:
-        judges = {"tool": self.tool, "parameter": self.tool, "prompt": self.prompt, "rewrite": self.rewrite}
-        verdict = judges[wording.kind](wording)
-        own = "\n".join(verdict.own)
-        if not verdict.own:
-            return verdict
-        if not isinstance(wording.entry, str):
-            try:
-                for each in verdict.own:
-                    _compose(wording.entry[1], each, None)
-            except (LookupError, re.error) as error:
-                detail = f"{error}, so Hermes's own text is sent"
-                return replace(verdict, status="inactive", detail=detail, warnings=(detail,))
-        if verdict.text == own:
-            return replace(verdict, warnings=())
-        longer = [f"is longer than Hermes's text ({len(verdict.text)} characters against {len(own)})"]
-        extra = longer if len(verdict.text) > len(own) and wording.name != "host_line_template" else []
-        return replace(verdict, warnings=(*verdict.warnings, *extra, *self.name_warnings(verdict)))
-
-    def schemas_intact(self) -> bool:
-        """Only descriptions changed, and the side path only if that was asked for."""
-        gone = {"memory"} if self.config["memory_read_only"] else set()
-        own = {route: [each for each in self.before[route] if each["name"] not in gone] for route in ("tools", "side")}
-        side_kept = self.config["compact_tool_search_schemas"] or own["side"] == self.after["side"]
-        return side_kept and all(_without_prose(own[route]) == _without_prose(self.after[route]) for route in own)
-
-    def index_works(self) -> bool:
-        """Every name is still listed, with a description exactly where the config keeps one."""
-        everything = self.config["skill_index_descriptions"] == "all"
-        kept = {"hermes-agent", *self.config["skill_description_exception_skills"]}
-        for _, before, after in self.prompts():
-            own, index = _skill_rows(_split_skills(before)[2]), _split_skills(after)[2]
-            rows, demoted = _skill_rows(index), ", ".join(re.findall(r"\[names only\]: (.*)", index)).split(", ")
-            for name, description in own.items():
-                wanted = description if name in kept or (everything and name not in demoted) else ""
-                listed = name in rows or name in demoted
-                if not listed or (rows.get(name, "") != wanted and name != "hermes-agent"):
-                    return False
-        return True
-
-    def gate_works(self) -> bool:
-        def categories(request: Config, mark: str) -> set[str]:
-            return set(re.findall(rf"(?m)^  ([\w-]+){mark}:", _split_skills(request["prompt"])[2]))
-
-        chosen, demoted = self.config["skill_index_categories"], r" \[names only\]"
-        present = categories(self.seen.before["sample"], f"(?:{demoted})?")
-        wanted = categories(self.seen.before["workspace"], demoted) if chosen is None else present & set(chosen)
-        outside = self.config["skill_index_gate"] == "focus" or categories(self.seen.before["sample"], demoted)
-        found = [categories(self.seen.after[name], demoted) for name in ("workspace", "sample")]
-        return found == [wanted, wanted if outside else set()]
-
-    def has_memories(self, scenario: str) -> list[bool]:
-        return [text in self.seen.after[scenario]["prompt"] for text in SAMPLE_MEMORIES.values()]
-
-    def frame_works(self) -> bool:
-        return all(self.has_memories("sample")) and "\u2550" not in self.seen.after["sample"]["prompt"]
-
-    def read_only_works(self) -> bool:
-        shown = all(self.has_memories("sample") + self.has_memories("memory off"))
-        told = "Memory is read-only" in self.after["prompt"]
-        return shown and told and not any(self.has_memories("subagent")) and not self.seen.memory_writable
-
-    def settings(self) -> Iterator[Override]:
-        """The keys that are switches. Each is (in use, its check, the value that turns it off)."""
-        config = self.config
-        own_gate = config["skill_index_gate"] == "focus_and_coding" and config["skill_index_categories"] is None
-        switches = {
-            "skill_index_descriptions": (True, self.index_works, '"all"'),
-            "skill_index_gate": (not own_gate, self.gate_works, '"focus_and_coding"'),
-            "memory_block_compact": (config["compact_rewrites"].get("memory_block_compact"), self.frame_works, "false"),
-            "memory_read_only": (config["memory_read_only"], self.read_only_works, "false"),
-        }
-        for name, (in_use, works, off) in switches.items():
-            if in_use and not works():
-                yield Override(name, "setting", "dead", f"has no effect on this Hermes; set it to {off}")
-            elif in_use:
-                yield Override(name, "setting", "conditional" if name == "skill_index_gate" else "live")
-        if not self.schemas_intact():
-            yield Override("tool schemas", "setting", "dead", "the tool list is not what the config asks for")
-        listed = _skill_rows(_split_skills(self.before["prompt"])[2])
-        for name in config["skill_description_exception_skills"]:
-            if name not in listed:
-                yield Override(name, "skill", "inactive", f"not in your skill index.{_nearest(name, listed)}")
-
-    def prompt_parts(self) -> Iterator[Part]:
-        before, after = self.before["prompt"], self.after["prompt"]
-        skills = [_split_skills(prompt) for prompt in (before, after)]
-        pairs = {"skill index": (skills[0][2], skills[1][2])}
-        entries = {"skills_preamble": skills[0][1] + skills[0][3], **self.config["compact_rewrites"]}
-        for name in ("skills_preamble", "profile_line", "host_line_template", "host_note"):
-            pairs[name] = self.rewritten(Wording(name, "rewrite", entries.get(name)), "yours")
-        for name, own in sorted(self.constants.items(), key=lambda item: -len(item[1])):
-            pairs[name] = (own.strip(), self.expected["yours"][name].strip())
-        before, after = (each[0] + each[2] + each[1] + each[3] + each[4] for each in skills)
-        for name, (own, text) in pairs.items():
-            if own and own in before and text in after:
-                before, after = before.replace(own, "", 1), after.replace(text, "", 1)
-                yield Part(name, "prompt", _size(own), _size(text))
-        yield Part("rest of the prompt", "prompt", _size(before), _size(after))
-
-    def saving(self) -> Saving:
-        def as_sent(function: Optional[Config]) -> str:
-            definition = {"type": "function", "function": function}
-            return json.dumps(definition, ensure_ascii=False, separators=(",", ":")) if function else ""
-
-        sent = _by_name(self.after["tools"])
-        parts = [
-            Part(name, "tool", _size(as_sent(own)), _size(as_sent(sent.get(name))))
-            for name, own in _by_name(self.before["tools"]).items()
-        ]
-        parts = sorted([*parts, *self.prompt_parts()], key=lambda part: -part.before.chars)
-        before, after = (
-            _size(f"{request['prompt']}[{','.join(map(as_sent, request['tools']))}]")
-            for request in (self.before, self.after)
-        )
-        return Saving(before, after, round(100 * (1 - after.tokens / before.tokens), 1), tuple(parts))
+        if (new in after and (old in before or new not in before)) if new else old in before:
+            reached.append(scenario)
+    if not reached:
+        return _unsent(wording, (own,), text, reference)
+    text = trial.expected[reached[0]][name]
+    marks = re.findall(READ_BY_HERMES, own) if name in ("STEER_CHANNEL_NOTE", "SKILLS_GUIDANCE") else []
+    live = {trial.constants[each]: trial.seen.live_constants.get(each, "") for each in trial.constants}
+    lost = [mark for mark in (live.get(each, each) for each in marks) if mark not in text]
+    warnings = (*(f'drops "{mark}", which Hermes relies on' for mark in lost), *_limit_warnings(text, own))
+    if reached[0] == "yours":
+        return Verdict("live", "", (own,), text, reference, warnings)
+    return Verdict("conditional", "sent with another model, platform or setting", (own,), text, reference, warnings)
 
 
-def _review(config: Config, seen: Seen, hermes: Hermes, accepted: dict[str, Any]) -> Review:
-    reviewer = _Reviewer(config, seen, hermes)
+def _judge_rewrite(trial: _Trial, wording: Wording) -> Verdict:
+    reference = trial.rewritten(wording, "sample")[0]
+    scenario = "yours" if trial.rewritten(wording, "yours")[0] else "sample"
+    own, text = trial.rewritten(wording, scenario)
+    if not own:
+        return _unsent(wording, (), "", None)
+    prompt, first = trial.seen.after[scenario]["prompt"], own.split("\n\n")[0]
+    if text != own and (text.strip() not in prompt or (first in prompt and first not in text)):
+        return Verdict("dead", "does not reach the prompt: Hermes still sends its own text")
+    if scenario == "sample":
+        return Verdict("inactive", "not in your chat: no skills, or a named profile", (own,), text, reference)
+    if wording.name == "host_line_template":  # Hermes's text is all facts about this machine, so it cannot drift
+        return Verdict("live", "", (own,), text, None, tuple(_folder_warnings(trial, text)))
+    return Verdict("live", "", (own,), text, reference)
+
+
+def _folder_warnings(trial: _Trial, text: str) -> Iterator[str]:
+    others = (path for path in (trial.hermes.root / "agent").glob("*.py") if path.name != "prompt_builder.py")
+    kept = re.search(r"(?m)^User home directory:.*\nCurrent working directory:", text)
+    if not kept and any("User home directory:" in _text_of(path) for path in others):
+        yield "stops this Hermes noticing that a resumed chat is in another folder"
+
+
+def _fallback(trial: _Trial, wording: Wording, verdict: Verdict) -> str:
+    """Why the entry's pieces give no text, or ""."""
+    if isinstance(wording.entry, str):
+        return ""
+    tools = trial.tools if verdict.status == "live" else None
+    try:
+        texts = [_compose(wording.entry[1], own, tools) for own in verdict.own]
+    except (LookupError, re.error) as error:
+        return str(error)
+    return "no piece is left with these tools" if wording.kind == "tool" and not texts[0].strip() else ""
+
+
+def _name_warnings(trial: _Trial, wording: Wording, verdict: Verdict) -> Iterator[str]:
+    for name in [] if wording.optional else re.findall(r'(?<!\\)"if_tool": "(\w+)"', json.dumps(wording.entry)):
+        if name not in trial.own_tools and not name.startswith("mcp_"):
+            yield f"waits for a tool {name}, which this Hermes lacks.{_nearest(name, trial.own_tools)}"
+    own = set(re.findall(r"\w+", "\n".join(verdict.own)))
+    used = r"`([a-z]\w+)[`(=]|\b([a-z]+_\w+)[(=]|\b(?i:use|call|pass|set|with|via) ([a-z]+_\w+)\b(?![./]\w)"
+    pointed_at = {"".join(groups) for groups in re.findall(used, verdict.text)}
+    for word in dict.fromkeys(re.findall(r"\b[a-z]\w+", verdict.text)):
+        if word in own or word.startswith("mcp_") or not (word in pointed_at or "_" in word or word == "cronjob"):
+            continue
+        if word in trial.seen.registered:
+            if verdict.status == "live" and word not in {*trial.before["enabled"], *trial.tools}:
+                yield f"names the tool {word}, which is disabled"
+        elif word in RENAMED and RENAMED[word] in trial.own_tools:
+            yield f"names {word}, which is now {RENAMED[word]}"
+        elif "_" in word and word not in trial.vocabulary and (word in pointed_at or word in RENAMED.values()):
+            yield f"names {word}, which is no tool or parameter of this Hermes"
+
+
+JUDGES = {"tool": _judge_tool, "parameter": _judge_tool, "prompt": _judge_constant, "rewrite": _judge_rewrite}
+
+
+def _judge(trial: _Trial, wording: Wording) -> Verdict:
+    """The verdict of the entry's own judge, and what holds for entries of every kind."""
+    verdict = JUDGES[wording.kind](trial, wording)
+    if not verdict.own:
+        return verdict
+    if wording.name in LOCAL_ONLY and trial.seen.backend != "local":
+        return replace(verdict, status="inactive", detail=f"not sent with the {trial.seen.backend} backend")
+    if why := _fallback(trial, wording, verdict):
+        detail = f"{why}, so Hermes's own text is sent"
+        return replace(verdict, status="inactive", detail=detail, warnings=(detail,))
+    own, warnings = "\n".join(verdict.own), [*verdict.warnings, *_name_warnings(trial, wording, verdict)]
+    if len(verdict.text) > len(own) and wording.name != "host_line_template":
+        warnings.append(f"is longer than Hermes's text ({len(verdict.text)} characters against {len(own)})")
+    return replace(verdict, warnings=() if verdict.text == own else tuple(warnings))
+
+
+def _schemas_intact(trial: _Trial) -> bool:
+    """Only descriptions changed, and the side path only if that was asked for."""
+    gone = {"memory"} if trial.config["memory_read_only"] else set()
+    own = {route: [each for each in trial.before[route] if each["name"] not in gone] for route in ("tools", "side")}
+    side_kept = trial.config["compact_tool_search_schemas"] or own["side"] == trial.after["side"]
+    return side_kept and all(_without_prose(own[route]) == _without_prose(trial.after[route]) for route in own)
+
+
+def _index_works(trial: _Trial) -> bool:
+    """Every name is still listed, with a description exactly where the config keeps one."""
+    everything = trial.config["skill_index_descriptions"] == "all"
+    kept = {"hermes-agent", *trial.config["skill_description_exception_skills"]}
+    for _, before, after in trial.prompts():
+        own, index = _skill_rows(_split_skills(before)[2]), _split_skills(after)[2]
+        rows, demoted = _skill_rows(index), ", ".join(re.findall(r"\[names only\]: (.*)", index)).split(", ")
+        for name, description in own.items():
+            wanted = description if name in kept or (everything and name not in demoted) else ""
+            listed = name in rows or name in demoted
+            if not listed or (rows.get(name, "") != wanted and name != "hermes-agent"):
+                return False
+    return True
+
+
+def _gate_works(trial: _Trial) -> bool:
+    def categories(request: Config, mark: str) -> set[str]:
+        return set(re.findall(rf"(?m)^  ([\w-]+){mark}:", _split_skills(request["prompt"])[2]))
+
+    chosen, demoted = trial.config["skill_index_categories"], r" \[names only\]"
+    present = categories(trial.seen.before["sample"], f"(?:{demoted})?")
+    wanted = categories(trial.seen.before["workspace"], demoted) if chosen is None else present & set(chosen)
+    outside = trial.config["skill_index_gate"] == "focus" or categories(trial.seen.before["sample"], demoted)
+    found = [categories(trial.seen.after[name], demoted) for name in ("workspace", "sample")]
+    return found == [wanted, wanted if outside else set()]
+
+
+def _has_memories(trial: _Trial, scenario: str) -> list[bool]:
+    return [text in trial.seen.after[scenario]["prompt"] for text in SAMPLE_MEMORIES.values()]
+
+
+def _frame_works(trial: _Trial) -> bool:
+    prompt = trial.seen.after["sample"]["prompt"]
+    return all(_has_memories(trial, "sample")) and not any(
+        f"\u2550\n{each}" in prompt for each in SAMPLE_MEMORIES.values()
+    )
+
+
+def _read_only_works(trial: _Trial) -> bool:
+    shown = all(_has_memories(trial, "sample") + _has_memories(trial, "memory off"))
+    told = "Memory is read-only" in trial.after["prompt"]
+    return shown and told and not any(_has_memories(trial, "subagent")) and not trial.seen.memory_writable
+
+
+def _judge_switches(trial: _Trial) -> Iterator[Override]:
+    """The keys that are switches. Each is (in use, its check, the value that turns it off)."""
+    config = trial.config
+    own_gate = config["skill_index_gate"] == "focus_and_coding" and config["skill_index_categories"] is None
+    switches = {
+        "skill_index_descriptions": (True, _index_works, '"all"'),
+        "skill_index_gate": (not own_gate, _gate_works, '"focus_and_coding"'),
+        "memory_block_compact": (config["compact_rewrites"].get("memory_block_compact"), _frame_works, "false"),
+        "memory_read_only": (config["memory_read_only"], _read_only_works, "false"),
+    }
+    for name, (in_use, works, off) in switches.items():
+        if in_use and not works(trial):
+            yield Override(name, "setting", "dead", f"has no effect on this Hermes; set it to {off}")
+        elif in_use:
+            yield Override(name, "setting", "conditional" if name == "skill_index_gate" else "live")
+    if not _schemas_intact(trial):
+        yield Override("tool schemas", "setting", "dead", "the tool list is not what the config asks for")
+    listed = _skill_rows(_split_skills(trial.before["prompt"])[2])
+    for name in config["skill_description_exception_skills"]:
+        if name not in listed:
+            yield Override(name, "skill", "inactive", f"not in your skill index.{_nearest(name, listed)}")
+
+
+def _prompt_parts(trial: _Trial) -> Iterator[Part]:
+    before, after = trial.before["prompt"], trial.after["prompt"]
+    skills = [_split_skills(prompt) for prompt in (before, after)]
+    pairs = {"skill index": (skills[0][2], skills[1][2])}
+    entries = {"skills_preamble": skills[0][1] + skills[0][3], **trial.config["compact_rewrites"]}
+    for name in (name for name, rule in REWRITE_RULES.items() if rule is not _flag):
+        pairs[name] = trial.rewritten(Wording(name, "rewrite", entries.get(name)), "yours")
+    for name, own in sorted(trial.constants.items(), key=lambda item: -len(item[1])):
+        pairs[name] = (own.strip(), trial.expected["yours"][name].strip())
+    before, after = (each[0] + each[2] + each[1] + each[3] + each[4] for each in skills)
+    for name, (own, text) in pairs.items():
+        if own and own in before and text in after:
+            before, after = before.replace(own, "", 1), after.replace(text, "", 1)
+            yield Part(name, "prompt", _size(own), _size(text))
+    yield Part("rest of the prompt", "prompt", _size(before), _size(after))
+
+
+def _saving(trial: _Trial) -> Saving:
+    def as_sent(function: Optional[Config]) -> str:
+        definition = {"type": "function", "function": function}
+        return json.dumps(definition, ensure_ascii=False, separators=(",", ":")) if function else ""
+
+    sent = _by_name(trial.after["tools"])
+    parts = [
+        Part(name, "tool", _size(as_sent(own)), _size(as_sent(sent.get(name))))
+        for name, own in _by_name(trial.before["tools"]).items()
+    ]
+    parts = sorted([*parts, *_prompt_parts(trial)], key=lambda part: -part.before.chars)
+    before, after = (
+        _size(f"{request['prompt']}[{','.join(map(as_sent, request['tools']))}]")
+        for request in (trial.before, trial.after)
+    )
+    return Saving(before, after, round(100 * (1 - after.tokens / before.tokens), 1), tuple(parts))
+
+
+def _review(trial: _Trial, accepted: dict[str, Any]) -> Review:
     overrides, texts, drifted = [], {}, {}
-    for wording in _wordings(config):
-        verdict, changes = reviewer.judge(wording), tuple[str, ...]()
+    for wording in _wordings(trial.config):
+        name, verdict = wording.name, _judge(trial, wording)
+        changes: tuple[str, ...] = ()
         if verdict.reference is not None:
-            signatures = config["reviewed"].get(wording.record_name, [])
-            key = wording.record_name if signatures else wording.name
-            texts[key] = verdict.reference
-            changes = _drift(
-                verdict.reference, accepted[key] if isinstance(accepted.get(key), str) else None, signatures
-            )
-            drifted.update({wording.name: key} if changes else {})
-        drift = [f"Hermes's text has changed; see --diff {wording.name}, then --accept {wording.name}"] * bool(changes)
-        own, warnings = "\n".join(verdict.own), (*drift, *verdict.warnings)
+            signatures = trial.config["reviewed"].get(wording.record_name, [])
+            key = wording.record_name if signatures else name
+            texts[key], known = verdict.reference, accepted.get(key)
+            if changes := _drift(verdict.reference, known if isinstance(known, str) else None, signatures):
+                drifted[name] = key
+                warning = f"Hermes's text has changed; see --diff {name}, then --accept {name}"
+                verdict = replace(verdict, warnings=(warning, *verdict.warnings))
+        own = "\n".join(verdict.own)
         overrides.append(
-            Override(wording.name, wording.kind, verdict.status, verdict.detail, own, verdict.text, warnings, changes)
+            Override(name, wording.kind, verdict.status, verdict.detail, own, verdict.text, verdict.warnings, changes)
         )
-    overrides += reviewer.settings()
+    overrides += _judge_switches(trial)
     notes = [f"{override.name}: {warning}" for override in overrides for warning in override.warnings]
-    notes += [f"a block could not hook into this Hermes ({error})" for error in seen.errors]
-    if seen.settings_error:
-        notes.append(
-            f"Hermes's config.yaml could not be read ({seen.settings_error}); figures are for default settings"
-        )
-    return Review(tuple(overrides), tuple(notes), reviewer.saving(), texts, drifted)
+    notes += [f"a block could not hook into this Hermes ({error})" for error in trial.seen.errors]
+    if cause := trial.seen.settings_error:
+        notes.append(f"Hermes's config.yaml could not be read ({cause}); figures are for default settings")
+    return Review(tuple(overrides), tuple(notes), _saving(trial), texts, drifted)
 
 
 def _raise_for_faults(review: Review, *, skip_missing: bool, strict: bool) -> None:
@@ -2569,10 +2633,9 @@ def _captured(installed: Config, live: Seen, own: Seen) -> Config:
     def entry_for(function: Config, path: str) -> Any:
         name, texts = function["name"], _descriptions(function, path)
         hermes_says = _descriptions(_by_name(own.before["yours"]["tools"]).get(name), path)
-        constant = (
-            texts == _descriptions(own.registered.get(name), path) == _descriptions(own.reference.get(name), path)
-        )
-        if texts != hermes_says or (constant and len(set(texts)) == 1 and (name, path) != ("terminal", "timeout")):
+        built = name in own.dynamic or re.fullmatch(BUILT_AT_RUN_TIME, f"{name}.{path}".rstrip("."))
+        constant = not built and len(set(texts)) == 1 and texts == _descriptions(own.registered.get(name), path)
+        if constant or texts != hermes_says:
             return texts[0]
         return {"_now": texts[0], "text": [{"copy": "(?s).*"}]}  # built at run time, so it must stay live
 
@@ -2668,11 +2731,14 @@ def _plan(options: Options, hermes: Hermes) -> Plan:
     return Plan(hermes, tuple(map(str, paths)), config, current, wanted, state_file, record)
 
 
-def _reviewed(plan: Plan, options: Options, progress: Progress) -> Review:
+def _tried(plan: Plan, options: Options, progress: Progress) -> _Trial:
     python = _find_python(plan.hermes, options.python)
     progress("Building Hermes's real requests, without and with the new wording")
-    seen = _probe(plan.hermes, python, plan.wanted, plan.config)
-    return _review(plan.config, seen, plan.hermes, plan.record["accepted"])
+    return _Trial(plan.config, _probe(plan.hermes, python, plan.wanted, plan.config), plan.hermes)
+
+
+def _reviewed(plan: Plan, options: Options, progress: Progress) -> Review:
+    return _review(_tried(plan, options, progress), plan.record["accepted"])
 
 
 def _standing(plan: Plan) -> tuple[str, str]:
@@ -2702,10 +2768,12 @@ def check(options: Options) -> Result:
     plan = _plan(options, find_hermes(options.hermes_root))
     _refuse_unwritable(plan.hermes.root, plan.due)
     state, reason = _standing(plan)
-    warnings, skipped = (tuple(map(str, plan.record[key] * (state == "ok"))) for key in ("warnings", "skipped"))
+    record = plan.record if state == "ok" else INSTALL_RECORD
+    warnings, skipped = tuple(map(str, record["warnings"])), tuple(map(str, record["skipped"]))
     if options.strict:
         _raise_for_warnings(warnings)
-    reason += f" Skipped, as missing from it: {', '.join(skipped)}." * bool(skipped)
+    if skipped:
+        reason += f" Skipped, as missing from it: {', '.join(skipped)}."
     result = replace(plan.result("check", state, reason), changed=plan.due, warnings=warnings, skipped=skipped)
     return replace(result, saving=_saving_between(plan.record["saving"]))
 
@@ -2731,11 +2799,10 @@ def apply(options: Options, progress: Progress = _silent) -> Result:
         _raise_for_faults(review, skip_missing=options.skip_missing, strict=options.strict)
         if _stat_print(_source_files(hermes.root, BLOCKS)) != verified["stat"]:
             raise LeanError("Hermes changed while it was being verified.", "Let the update finish, then run again.")
-        settled = {key: text for key, text in review.texts.items() if key not in review.drifted.values()}
         before, after = review.saving.before, review.saving.after
         record = {
             "verified": {**verified, "targets": _digest(*plan.wanted.values())},
-            "accepted": {**plan.record["accepted"], **settled},
+            "accepted": {**plan.record["accepted"], **review.settled()},
             "saving": [before.chars, before.tokens, after.chars, after.tokens, review.saving.percent],
             "warnings": review.warnings,
             "skipped": review.skipped,
@@ -2809,16 +2876,11 @@ def accept(options: Options, name: str = "", progress: Progress = _silent, *, ex
     hermes = find_hermes(options.hermes_root)
     with _locked(hermes.root, progress):
         plan = _plan(options, hermes)
-        progress("Reading Hermes's present text")
-        seen = _probe(hermes, _find_python(hermes, options.python), plan.wanted, plan.config)
-        review = _review(plan.config, seen, hermes, plan.record["accepted"])
+        trial = _tried(plan, options, progress)
+        review = _review(trial, plan.record["accepted"])
         names = [each.name for each in _named(review, name) if each.changes and (each.name == name or not exact)]
-        waiting = {key for other, key in review.drifted.items() if other not in names}
-        accepted = {
-            **plan.record["accepted"],
-            **{key: text for key, text in review.texts.items() if key not in waiting},
-        }
-        review = _review(plan.config, seen, hermes, accepted)
+        accepted = {**plan.record["accepted"], **review.settled(names)}
+        review = _review(trial, accepted)
         record = {**plan.record, "accepted": accepted, **({} if plan.due else {"warnings": review.warnings})}
         _commit([_record_change(plan.state_file, str(hermes.root), record)])
     message = f"Accepted: {', '.join(names)}." if names else "Nothing had changed; the present text is on record."
@@ -2828,11 +2890,8 @@ def accept(options: Options, name: str = "", progress: Progress = _silent, *, ex
 def capture(options: Options, file: Path, progress: Progress = _silent) -> Result:
     """Save what Hermes sends now as a config. Reads no config."""
     hermes = find_hermes(options.hermes_root)
-    file, current, python = (
-        file.expanduser().resolve(),
-        _read_targets(hermes.root),
-        _find_python(hermes, options.python),
-    )
+    file, current = file.expanduser().resolve(), _read_targets(hermes.root)
+    python = _find_python(hermes, options.python)
     in_use = [*(hermes.root / name for name in BLOCKS), *(path.resolve() for path in options.add_configs)]
     if file in in_use or file.is_dir():
         raise LeanError(f"A capture cannot be saved as {file}, which is in use.", "Name another .json file.")
@@ -2900,7 +2959,7 @@ def keep_description(options: Options, skill: str, keep: bool) -> None:
     """Put a skill on the private file's allowlist, or take it off. A broken file is left alone."""
 
     def edit(names: Optional[list[str]]) -> list[str]:
-        return [name for name in names or [] if name != skill] + [skill] * keep
+        return [name for name in names or [] if name != skill] + ([skill] if keep else [])
 
     _edit_private(options, "skill_description_exception_skills", edit)
 
@@ -3120,7 +3179,7 @@ def _outcome(argv: Sequence[str]) -> tuple[int, Config, str]:
     except Exception as error:
         failure = explain(error)
     untouched = failure.code in ("error", "missing") and "--update" not in argv
-    _tell(f"Error: {failure}" + "\nNothing was changed." * untouched)
+    _tell(f"Error: {failure}\nNothing was changed." if untouched else f"Error: {failure}")
     details = {"problem": failure.problem, "remedy": failure.remedy, "code": failure.code}
     answer = {"state": "not_found" if failure.code == "not_found" else "error", "message": failure.problem}
     return {"usage": 2, "interrupted": 130}.get(failure.code, 1), {**answer, "error": details}, ""

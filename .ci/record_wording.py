@@ -23,9 +23,9 @@ def record(file: Path, homes: list[Path]) -> dict[str, list[str]]:
     for home in homes:
         hermes = lean.find_hermes(home)
         sources = {name: lean._with_block(old, name, config) for name, old in lean._read_targets(hermes.root).items()}
-        reviewer = lean._Reviewer(config, lean._probe(hermes, lean._find_python(hermes, None), sources, config), hermes)
+        trial = lean._Trial(config, lean._probe(hermes, lean._find_python(hermes, None), sources, config), hermes)
         for wording in lean._wordings(config):
-            if (reference := reviewer.judge(wording).reference) is not None:
+            if (reference := lean._judge(trial, wording).reference) is not None:
                 signatures.setdefault(wording.record_name, []).append(lean._signature(reference))
     return {name: list(dict.fromkeys(each)) for name, each in signatures.items()}
 

@@ -32,6 +32,13 @@ class Tools(ToyCase):
         text = self.request().tools["tool_search"]["description"]
         self.assertEqual(text, "Find.\n\nCatalog:\n- todo_list: Keeps a list.")
 
+    def test_deferred_tools_count_as_present_in_both_forms_of_the_catalog(self):
+        search = {
+            "name": "tool_search",
+            "description": "Find.\n\nCatalog:\na tools (1):\n- a: Does.\nb tools (2):\nb, c_d",
+        }
+        self.assertEqual(lean._tool_names([{"function": search}]), {"tool_search", "a", "b", "c_d"})
+
     def test_pieces_follow_settings_that_change_after_the_apply(self):
         pieces = [
             {"copy": r"up to (\d+)", "as": "Max {1}"},
@@ -127,6 +134,19 @@ class Prompt(ToyCase):
         self.assertEqual("No host names." in prompt, WINDOWS)
         self.assertEqual(overrides["host_note"].status, "live" if WINDOWS else "inactive")
 
+    def test_host_lines_are_inactive_with_a_remote_backend(self):
+        self.settings(terminal={"backend": "docker"})
+        self.assertEqual(
+            self.apply({"compact_rewrites": {"host_line_template": "{cwd}"}})["host_line_template"].status, "inactive"
+        )
+
+    def test_rules_in_other_text_are_not_the_memory_frame(self):
+        config = {
+            "prompt_strings": {"TASK_COMPLETION_GUIDANCE": "═══\nFinish."},
+            "compact_rewrites": {"memory_block_compact": True},
+        }
+        self.assertEqual(self.apply(config)["memory_block_compact"].status, "live")
+
     def test_a_named_profile_keeps_its_line_and_gives_its_settings(self):
         profile = write(
             self.home / "profiles" / "job" / "config.yaml", {"delegation": {"max_concurrent_children": 7}}
@@ -182,7 +202,7 @@ class SkillIndex(ToyCase):
         )
 
     def test_descriptions_of_several_lines_and_unknown_rows(self):
-        index = "<available_skills>\n  a: x\ny\n    - p:q: one\ntwo\n    - r\n    * new\n</available_skills>"
+        index = "<available_skills>\n  a: x\ny\n    - p:q: one\ntwo\n  - three\n    - r\n    * new\n</available_skills>"
         self.assertEqual(
             lean._reword_index(index, lean._skill_rows(index), lean.load_config([])),
             "<available_skills>\n  a:\n    - p:q\n    - r\n    * new\n</available_skills>",

@@ -17,11 +17,11 @@ class NeedsApply(DriftCase):
         changes = [
             self.reword_terminal,
             lambda: write(self.root / "tools/deep/new.py", ""),
-            lambda: (self.root / "tools/deep/new.py").unlink(),
+            (self.root / "tools/deep/new.py").unlink,
             lambda: edit(self.root / "model_tools.py", "Hand work", "Give work"),
             lambda: edit(self.root / "model_tools.py", "'Run it.'", "'Run it!'"),
             lambda: self.configure({}),
-            lambda: (self.data / lean.STATE_FILE).unlink(),
+            (self.data / lean.STATE_FILE).unlink,
         ]
         self.apply()
         for change in changes:
@@ -97,6 +97,13 @@ class Meaning(ToyCase):
             'STEER_CHANNEL_NOTE: drops "[OUT-OF-BAND',
         ):
             self.assertIn(expected, warnings)
+
+    def test_a_mistyped_if_tool(self):
+        piece = {"say": "Run.", "if_tool": "read_fiel"}
+        self.assertIn(
+            'Did you mean "read_file"?', self.warnings(tool_descriptions={"terminal": {"text": ["Go.", piece]}})
+        )
+        self.assertIn("own text is sent", self.warnings(tool_descriptions={"terminal": {"text": [piece]}}))
 
     def test_good_wording_gets_none(self):
         warnings = self.warnings(

@@ -5,10 +5,11 @@ import re
 import real
 from support import git, lean, stamps, tree, write
 
-SIDE_PATH = (
-    "import json, model_tools; tools = model_tools.get_tool_definitions(quiet_mode=True, skip_tool_search_assembly=True);"
-    "print(json.dumps({t['function']['name']: t['function']['description'] for t in tools}))"
-)
+SIDE_PATH = """
+import json, model_tools
+tools = model_tools.get_tool_definitions(quiet_mode=True, skip_tool_search_assembly=True)
+print(json.dumps({tool['function']['name']: tool['function']['description'] for tool in tools}))
+"""
 AGENTS = """
 import json, run_agent
 def prompt(**more):
@@ -111,8 +112,31 @@ class Real:
             self.assertEqual((after.prompt, after.tools), (before.prompt, before.tools))
 
 
-class OneShot(real.RealCase):
-    def test_it_keeps_its_own_skill_rules(self):
+class Newest(real.RealCase):
+    def test_a_capture_leaves_text_that_is_built_at_run_time_live(self):
+        self.json("--capture", self.scratch / "capture.json")
+        settings = {"memory": {"memory_enabled": False}, "agent": {"disabled_toolsets": ["web"]}}
+        own = self.wire(settings=settings)
+        self.json("--yes", "--config", self.scratch / "capture.json")
+        self.assertEqual(self.wire(settings=settings).tools, own.tools)
+
+    def test_a_local_model_with_a_small_context_in_real_yaml(self):
+        write(self.home / "config.yaml", "model:\n  default: qwen3\n  provider: lmstudio\n  context_length: 32768\n")
+        self.assertEqual(self.json("--check", "--verify")["warnings"], [])
+
+    def test_delimiters_that_hermes_searches_for_cannot_be_replaced(self):
+        self.configure({"prompt_strings": {"RUNTIME_ENVIRONMENT_HEADING": ""}})
+        self.assertIn("no text constant", self.json("--yes", code=1)["message"])
+
+    def test_read_only_memory_is_not_in_the_catalog(self):
+        self.configure({"memory_read_only": True})
+        self.json("--yes")
+        catalog = self.wire(settings={"tools": {"tool_search": {"defer": ["memory", "todo_list"]}}}).tools[
+            "tool_search"
+        ]
+        self.assertEqual(re.findall(r"\n- (\w+)", catalog["description"]), ["todo_list"])
+
+    def test_a_one_shot_run_keeps_its_own_skill_rules(self):
         self.json("--yes")
         prompt = self.wire(flags=["-Q"]).prompt
         self.assertIn("one-shot run", prompt)

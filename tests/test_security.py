@@ -12,7 +12,8 @@ from support import SHIPPED, ToyCase, edit, lean, stamps, write
 class Isolation(ToyCase):
     def reported(self, expression):
         """Have the toy evaluate an expression during verification, and carry the outcome out in a description."""
-        code = f"import os, socket, subprocess, sys\ntry:\n    FOUND = repr({expression})\nexcept OSError as e:\n    FOUND = 'refused: ' + str(e)\n"
+        code = f"import os, socket, subprocess, sys\ntry:\n    FOUND = repr({expression})\n"
+        code += "except OSError as e:\n    FOUND = str(e)\n"
         registry = self.root / "tools/registry.py"
         source = registry.read_bytes()
         write(registry, source + f"{code}registry.entries['terminal'].schema['description'] = FOUND\n".encode())
@@ -43,9 +44,8 @@ class Isolation(ToyCase):
         self.settings(model={"default": "my-model", "api_key": "hush"}, delegation={"api_key": "hush"})
         for path in (self.home / ".env", self.root / ".env", self.home / "memories/USER.md"):
             write(path, "hush")
-        found = self.reported(
-            "[dict(os.environ), [open(os.path.join(d, f)).read() for d, _, files in os.walk(os.environ['HERMES_HOME']) for f in files]]"
-        )
+        files = "[open(os.path.join(d, f)).read() for d, _, names in os.walk(os.environ['HERMES_HOME']) for f in names]"
+        found = self.reported(f"[dict(os.environ), {files}]")
         self.assertIn("my-model", found)
         self.assertNotIn("hush", found)
         self.assertIn("without secrets", self.reported(f"open({str(self.root / '.env')!r}).read()"))

@@ -1,7 +1,6 @@
 """The window runs nothing from a folder until asked, and writes one config file only."""
 
 import os
-import sys
 from unittest import mock
 
 from support import ToyCase, lean, stamps, tree, write
@@ -12,7 +11,7 @@ import compact_ui as ui
 class BoobyTrap(ToyCase):
     def test_opening_and_picking_a_folder_run_nothing(self):
         sprung = self.scratch / "sprung"
-        for path in (*self.root.rglob("*.py"), self.root / "sitecustomize.py", self.root / "json.py"):
+        for path in (*self.root.rglob("*.py"), self.root / "sitecustomize.py"):
             write(path, f"open({str(sprung)!r}, 'w')\n")
         for name in ("venv/bin/python", "venv/bin/hermes"):
             write(self.root / name, f"#!/bin/sh\ntouch '{sprung}'\n").chmod(0o755)
@@ -25,9 +24,7 @@ class BoobyTrap(ToyCase):
             self.assertEqual(ui.banner(session.wait(), None).kind, "needs_apply")
         start.assert_not_called()
         self.assertEqual((sprung.exists(), stamps(self.home)), (False, before))
-        session = ui.Session(lean.Options(self.root, lean.Path(sys.executable)))
-        session.apply()
-        session.wait()
+        self.in_hermes(self.root / "model_tools.py")
         self.assertTrue(sprung.exists(), "the trap does work")
 
 

@@ -15,7 +15,7 @@ class RealClicks(real.RealCase):
     def test_from_not_found_to_closing_in_the_middle_of_an_apply(self):
         need(ui.HAS_TK and all(map(shutil.which, ("xvfb-run", "xdotool", "openbox"))), "Tk, xvfb-run, xdotool, openbox")
         self.environ(PATH="/usr/bin:/bin")  # no `hermes` to be found
-        screen = ["xvfb-run", "-a", "-s", "-screen 0 1366x768x24", "sh", "-c", 'openbox & sleep 1; exec "$@"', "sh"]
+        screen = ["xvfb-run", "-a", "-s", "-screen 0 1366x768x24", "sh", "-c", 'openbox >&2 & sleep 1; exec "$@"', "sh"]
         done = run(*screen, *real.OFFLINE, sys.executable, TESTS / "drive_window.py", self.home)
         self.assertEqual((done.returncode, done.stdout), (0, "closed\n"), done.stderr)
         self.assertEqual(self.json("--check", "--exit-code")["skipped"], ["todo"])

@@ -32,7 +32,7 @@ def build_environment_hints():
         f"Host: Toy\nUser home directory: /toy\nCurrent working directory: {os.path.basename(os.getcwd())}\nMood: fine"
     )
     if sys.platform == "win32":
-        lines += f"\nNote: on Windows, the name of the machine is not the name of the person who uses it.\n\n{_WINDOWS_BASH_SHELL_HINT}"
+        lines += f"\nNote: on Windows, the machine and its user have two names.\n\n{_WINDOWS_BASH_SHELL_HINT}"
     return lines
 
 
