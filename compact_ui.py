@@ -201,8 +201,10 @@ def banner(snapshot: Snapshot, step: Optional[str]) -> Banner:
         advice = "沒有變更任何檔案。原因與下一步如下。\nNothing was changed."
         if error.code == "partial":
             advice = "部分檔案未能復原，Hermes 仍可啟動。\nSome files could not be put back."
-        cause = f"{error.problem}\n\n下一步 Next step: {error.remedy}"
-        return Banner("error", "失敗", "Failed", advice, cause, can_skip=error.code == "missing")
+        can_skip = error.code == "missing"
+        remedy = "Rename or remove those entries, or skip them with the button below." if can_skip else error.remedy
+        cause = f"{error.problem}\n\n下一步 Next step: {remedy}"
+        return Banner("error", "失敗", "Failed", advice, cause, can_skip=can_skip)
     if result and result.state == "ok":
         advice = "重新啟動 Hermes 後，新對話即使用精簡文字。\nNew chats use it once Hermes has restarted."
         if count := len(result.skipped):
@@ -762,7 +764,7 @@ class MainWindow:
         body.grid(sticky="ew")
         body.columnconfigure(0, weight=1)
         self.cause_box = ttk.Frame(body)
-        self.cause = self.look.text(self.cause_box, 6)
+        self.cause = self.look.text(self.cause_box, 9)
         self.cause_box.grid(sticky="ew", pady=(0, px(12)))
         self.button = _button(body, "套用精簡文字  Apply", self.session.apply, "Big.TButton")
         self.button.grid(sticky="ew")
