@@ -882,7 +882,9 @@ def _parameters(schema: Any, prefix: str = "") -> Iterator[tuple[str, dict[str, 
             if isinstance(parameter, dict):
                 yield prefix + name, parameter
                 yield from _parameters(parameter, f"{prefix}{name}.")
-        yield from _parameters([schema.get(key) for key in ("items", "anyOf", "oneOf", "allOf")], prefix)
+        for key in ("items", "anyOf", "oneOf", "allOf"):
+            if key in schema:
+                yield from _parameters(schema[key], prefix)
 
 
 def _reword_tool(function: dict[str, Any], config: dict[str, Any], tools: Optional[set[str]]) -> dict[str, Any]:
@@ -1751,7 +1753,8 @@ def _import_hermes(root: str, sources: dict[str, str]) -> list[Any]:
     vars(bootstrap).update(__file__=os.path.join(root, "hermes_bootstrap.py"), __getattr__=lambda _: lambda *_: None)
     if os.path.exists(os.path.join(root, "hermes_cli", "env_loader.py")):
         vars(importlib.import_module("hermes_cli.env_loader"))["load_hermes_dotenv"] = lambda *_, **__: []
-    importlib.import_module("run_agent")
+    agent_class = importlib.import_module("run_agent").AIAgent
+    agent_class._create_openai_client = lambda *_, **__: None  # nothing is sent, and the SDK is slow to import
     modules = [importlib.import_module(name) for name in code]
     for name in ("run_agent", "agent", "tools", "toolsets", "hermes_cli"):
         origin = getattr(sys.modules.get(name), "__file__", None) or root
@@ -1843,19 +1846,21 @@ def _memory_can_be_written() -> bool:
     return bool(path.read_bytes() != before)
 
 
-def _every_tool() -> dict[str, Any]:
+def _every_tool(reworded: list[str]) -> dict[str, Any]:
     """Each schema as registered and, for reference, as built under default settings with no tool gated off."""
     getattr(sys.modules.get("cli"), "CLI_CONFIG", {}).clear()  # 0.17 keeps the first settings that it read here
     registry = importlib.import_module("tools.registry").registry
     entries = {name: registry.get_entry(name) for name in registry.get_all_tool_names()}
-    for entry in entries.values():
+    dynamic = [name for name, entry in entries.items() if getattr(entry, "dynamic_schema_overrides", None)]
+    for name, entry in entries.items():
         entry.check_fn = None
+        if name in dynamic and name not in reworded:  # not needed, and some load every plugin again
+            entry.dynamic_schema_overrides = None
     registered = {name: {**entry.schema, "name": name} for name, entry in entries.items()}
     reference = {**registered, **{function["name"]: function for function in _side_tools()}}
     with contextlib.suppress(ImportError, AttributeError, TypeError):
         bridge = importlib.import_module("tools.tool_search").bridge_tool_schemas(1)
         reference.update({each["function"]["name"]: each["function"] for each in bridge})
-    dynamic = [name for name, entry in entries.items() if getattr(entry, "dynamic_schema_overrides", None)]
     return {"registered": registered, "reference": reference, "dynamic": dynamic}
 
 
@@ -1886,7 +1891,7 @@ def _observe(job: dict[str, Any]) -> dict[str, Any]:
     _undo_blocks(modules)
     seen["before"], seen["constants"] = _build_requests(job["scenarios"]), _all_constants()
     os.environ["HERMES_HOME"] = job["scenarios"]["sample"]["home"]
-    seen.update(_every_tool())
+    seen.update(_every_tool(job["reworded"]))
     for_this_system = getattr(sys.modules["agent.prompt_builder"], "computer_use_guidance", None)
     seen["variants"] = {"COMPUTER_USE_GUIDANCE": for_this_system()} if for_this_system else {}
     return seen
@@ -2008,6 +2013,7 @@ def _furnish(scratch: Path, hermes: Hermes, config: Config) -> Config:
         "homes": {str(homes["yours"]): None, str(homes["sample"]): SAMPLE_SETTINGS, str(homes["off"]): off},
         "scenarios": _scenarios(config, homes, user, workspace),
         "try_memory": config["memory_read_only"],
+        "reworded": [*config["tool_descriptions"], *config["parameter_descriptions"]],
     }
 
 
@@ -2257,12 +2263,16 @@ def _numbers(text: str) -> str:
 
 
 def _limit_warnings(text: str, hermes_says: str) -> Iterator[str]:
-    live = {first or second for first, second in re.findall(LIMIT, _numbers(hermes_says))}
+    def limits(prose: str) -> list[str]:
+        return list(dict.fromkeys(first or second for first, second in re.findall(LIMIT, _numbers(prose))))
+
+    if not (ours := limits(text)) or not (live := limits(hermes_says)):
+        return
     numbers = {int(each) for each in re.findall(r"\d{1,12}", _numbers(hermes_says))}
     units = [1, 1000, *([60] if "min" in text or "minute" in hermes_says else [])]  # 100K is 100000, 5 min is 300 s
     same = {number * unit for number in numbers for unit in units}
-    for stated in dict.fromkeys(first or second for first, second in re.findall(LIMIT, _numbers(text))):
-        if live and len(stated) < 12 and not same & {int(stated) * unit for unit in units}:
+    for stated in ours:
+        if len(stated) < 12 and not same & {int(stated) * unit for unit in units}:
             yield f"states a limit of {stated}, but Hermes's text has {', '.join(sorted(live, key=int))}"
 
 
@@ -2789,13 +2799,17 @@ def verify(options: Options, progress: Progress = _silent) -> Result:
 
 def apply(options: Options, progress: Progress = _silent) -> Result:
     """Verify the would-be files, then write them all or none. Unverified code never lands in Hermes."""
+    from concurrent.futures import ThreadPoolExecutor
+
     hermes = find_hermes(options.hermes_root)
     with _locked(hermes.root, progress):
         plan = _plan(options, hermes)
         _refuse_unwritable(hermes.root, plan.due)
         sources = _source_files(hermes.root, BLOCKS)
-        verified = {"stat": _stat_print(sources), "content": _content_print(sources)}
-        review = _reviewed(plan, options, progress)
+        with ThreadPoolExecutor() as meanwhile:
+            content = meanwhile.submit(_content_print, sources)
+            review = _reviewed(plan, options, progress)
+        verified = {"stat": _stat_print(sources), "content": content.result()}
         _raise_for_faults(review, skip_missing=options.skip_missing, strict=options.strict)
         if _stat_print(_source_files(hermes.root, BLOCKS)) != verified["stat"]:
             raise LeanError("Hermes changed while it was being verified.", "Let the update finish, then run again.")
@@ -3002,6 +3016,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         description="Put shorter tool and prompt wording into Hermes Agent. With no action: show the plan, ask, apply.",
         epilog="Exit codes: 0 done, 1 failed and undone, 2 wrong usage, 3 an apply is due, 130 interrupted.",
         allow_abbrev=False,
+        formatter_class=functools.partial(argparse.HelpFormatter, width=79),  # asking the terminal slows --check
     )
 
     def path(text: str) -> Path:

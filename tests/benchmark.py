@@ -9,17 +9,20 @@ names the lab script, and hermes-lean's estimates otherwise.
 import argparse
 import json
 import os
+import py_compile
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+import venv
 from pathlib import Path
 from statistics import median
 
 import real
 from support import SCRIPT, SHIPPED, SLIM, TESTS, lean, write
 
+AS_INSTALLED = "import sys, apply_compact; sys.exit(apply_compact.main())"  # what the command `hermes-lean` runs
 OWN_PEAK = "import sys, apply_compact; apply_compact.main(sys.argv[1:]); print(open('/proc/self/status').read())"
 
 
@@ -56,6 +59,9 @@ class Bench:
         lean._write_settings(str(self.home), {"model": {"default": "gpt-4.1"}})
         self.environment = {"HOME": str(scratch), "HERMES_HOME": str(self.home), "PATH": "/usr/bin:/bin"}
         self.environment.update(HERMES_LEAN_HOME=str(scratch / "data"), HERMES_DISABLE_LAZY_INSTALLS="1")
+        venv.create(scratch / "bare", symlinks=True)  # other packages' start-up hooks are not our cost
+        self.python, self.package = scratch / "bare/bin/python", scratch / "package"
+        py_compile.compile(write(self.package / "apply_compact.py", Path(SCRIPT).read_bytes()))
 
     def timed(self, *command, cwd=None):
         """(seconds, the peak MB of its largest process, its output)."""
@@ -68,10 +74,10 @@ class Bench:
         return time.perf_counter() - start, usage.ru_maxrss / 1024, output
 
     def lean(self, *arguments):
-        return self.timed(sys.executable, SCRIPT, *arguments)
+        return self.timed(self.python, SCRIPT, *arguments)
 
     def own_peak(self, *arguments):
-        status = self.timed(sys.executable, "-c", OWN_PEAK, *arguments, cwd=TESTS.parent)[2]
+        status = self.timed(self.python, "-B", "-c", OWN_PEAK, *arguments, cwd=TESTS.parent)[2]
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
     def restore(self):
@@ -87,7 +93,9 @@ class Bench:
         for name, config in {"shipped": SHIPPED, **large}.items():
             self.restore()
             found[name, "apply"] = self.lean("--yes", "--config", config)[:2]
-            found[name, "check"] = self.lean("--check", "--exit-code", "--config", config)[:2]
+            check = ("--check", "--exit-code", "--config", config)
+            found[name, "check"] = self.lean(*check)[:2]
+            found[name, "installed"] = self.timed(self.python, "-c", AS_INSTALLED, *check, cwd=self.package)[:2]
         return found
 
     def speed(self, rounds):
@@ -100,10 +108,12 @@ class Bench:
         for action, title in (("apply", "Apply"), ("check", "`--check`")):
             key = "shipped", action
             row[title] = f"{seconds[key]:.3g} s, {peak[key]:.0f} MB"
-            row[f"{title} against `prompt-size`"] = f"{seconds[key] / seconds['hermes']:.3g}×"
+            row[f"{title} against `prompt-size`"] = f"{seconds[key] / seconds['hermes']:.3f}×"
             row[f"{title}, tenfold config (longer, more)"] = ", ".join(
                 f"{seconds[how, action] / seconds[key]:.1f}×" for how in large
             )
+        installed = seconds["shipped", "installed"]
+        row["`--check`, installed with pip"] = f"{installed:.3g} s, {installed / seconds['hermes']:.3f}×"
         row["Apply: our own process"] = f"{self.own_peak('--yes'):.0f} MB"
         row["The same, tenfold config"] = ", ".join(
             f"{self.own_peak('--yes', '--config', config):.0f} MB" for config in large.values()
