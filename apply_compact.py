@@ -267,6 +267,8 @@ def _syntax_remedy(error: json.JSONDecodeError) -> str:
     culprit = error.doc[error.pos : error.pos + 1]
     if not error.doc.strip():
         return "The file holds no JSON. Write {} for a config that sets nothing."
+    if culprit == "`":
+        return "Remove the ``` lines of the Markdown fence around the JSON."
     if "escape" in error.msg:
         return "Write a backslash as \\\\ inside JSON text."
     if "control character" in error.msg:

@@ -40,6 +40,7 @@ class Reading(ConfigCase):
             SAMPLE.encode("cp950"): "legacy code page",
             '{"a": "é"}'.encode("cp1252"): "legacy code page",
             "": "Write {}",
+            "```json\n{}\n```": "Markdown fence",
             '{"a": "C:\\Users"}': "Write a backslash as",
             '{"a": "one\ntwo"}': "line break",
             "{“a”: 1}": "straight double quotes",
