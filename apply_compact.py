@@ -1363,6 +1363,7 @@ def _config_in_blocks(files: dict[str, bytes]) -> Config:
 
 BACKUPS_KEPT = 5
 LOCK_WAIT_SECONDS = 60
+PATIENCE = (0.05, 0.1, 0.2, 0.4, 0)  # seconds between tries: on Windows, scanners and dying processes hold files
 STATE_VERSION = 1
 STATE_FILE = "hermes-lean-state.json"
 WINDOW_FILE = "hermes-lean-window.json"
@@ -1508,6 +1509,16 @@ def _discard(paths: Iterable[Path]) -> None:
                 path.unlink()
 
 
+def _discard_folder(folder: Path) -> None:
+    import shutil
+
+    for patience in PATIENCE:
+        shutil.rmtree(folder, ignore_errors=True)
+        if not os.path.exists(folder):
+            return
+        time.sleep(patience)
+
+
 def _beside(path: Path, suffix: str) -> Path:
     """An unused name beside `path`, with a UTC time stamp to the microsecond."""
     now = time.time_ns() // 1000
@@ -1528,7 +1539,7 @@ def _left_beside(path: Path, suffix: str) -> list[Path]:
 
 
 def _move_onto(source: Path, target: Path) -> None:
-    for patience in (0.05, 0.1, 0.2, 0.4, 0):  # on Windows, scanners and indexers hold files for a moment
+    for patience in PATIENCE:
         try:
             os.replace(source, target)
             break
@@ -2022,12 +2033,13 @@ def _furnish(scratch: Path, hermes: Hermes, config: Config) -> Config:
 def _run_interpreter(python: Path, scratch: Path, home: str, seconds: float) -> str:
     """The one place that starts Hermes's interpreter. Returns how it ended, and the last that it printed."""
     import subprocess
+    import tempfile
 
     environment = {name: os.environ[name] for name in KEPT_ENVIRONMENT if name in os.environ}
     environment.update(dict.fromkeys(("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"), str(scratch / "user")))
     environment.update(dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(scratch / "tmp")))
     environment.update(HERMES_HOME=home, HERMES_INTERACTIVE="1", HERMES_DISABLE_LAZY_INSTALLS="1")
-    with (scratch / "output").open("x+b") as output:
+    with tempfile.TemporaryFile() as output:
         try:
             with _explained(f"start {python}", "Name the Python that runs Hermes with --python."):
                 code = subprocess.run(
@@ -2074,7 +2086,6 @@ def _read_answer(answer: bytes, scratch: Path, hermes: Hermes) -> Config:
 
 def _probe(hermes: Hermes, python: Path, sources: dict[str, bytes], config: Config) -> Seen:
     """Build Hermes's requests as they would be if `sources` were its files."""
-    import shutil
     import tempfile
 
     seconds = _time_limit()
@@ -2095,7 +2106,7 @@ def _probe(hermes: Hermes, python: Path, sources: dict[str, bytes], config: Conf
             except (FileNotFoundError, ValueError):
                 seen = {"crash": ending}
         finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            _discard_folder(scratch)
     if "crash" in seen:
         raise LeanError(
             "Hermes could not build its request:\n    " + "\n    ".join(seen["crash"].strip().splitlines()[-8:]),

@@ -5,6 +5,7 @@ import errno
 import io
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 import unittest
@@ -116,6 +117,12 @@ class FileFaults(ToyCase):
     def test_no_room_for_the_scratch_folder(self):
         with mock.patch("tempfile.mkdtemp", side_effect=OSError(errno.ENOSPC, "No space left")):
             self.assertIn("No space left", self.refused())
+
+    def test_a_scratch_folder_that_is_held_for_a_moment_still_goes(self):
+        folder = write(self.scratch / "held" / "file", "").parent
+        with mock.patch("shutil.rmtree", wraps=shutil.rmtree, side_effect=[None, mock.DEFAULT]):  # the first try fails
+            lean._discard_folder(folder)
+        self.assertFalse(folder.exists())
 
     @unittest.skipUnless(WINDOWS, "only Windows refuses to replace an open file")
     def test_a_file_held_open(self):
