@@ -6,7 +6,7 @@ import sys
 import unittest
 
 import real
-from support import PROJECT, lean, run
+from support import PROJECT, lean, run, write
 
 
 @unittest.skipUnless(os.environ.get("HERMES_LEAN_TEST_ALL"), "needs a package index")
@@ -23,6 +23,7 @@ class Installed(real.RealCase):
         super().setUp()
         self.must(sys.executable, "-m", "venv", self.scratch / "env")
         self.environ(HERMES_LEAN_HOME="", HERMES_HOME=self.home)
+        write(self.home / "config.yaml", {"model": "gpt-4.1"})  # the model that the published saving is for
 
     def assert_applies(self):
         commands = self.scratch / "env/bin"
