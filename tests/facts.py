@@ -28,6 +28,7 @@ LIVE = [  # checked under changed settings too
 
 DEFAULT_CHAT = [
     # required arguments and formats
+    (V17, "delegate_task", r"'(coding|cronjob|todo|yuanbao)'", r"'(coding|cronjob|todo|yuanbao)'"),
     (
         ALL,
         "patch",
