@@ -1727,7 +1727,8 @@ def _pick_settings(path: str, names: list[str]) -> dict[str, Any]:
 def _write_settings(home: str, settings: dict[str, Any]) -> None:
     model = settings.get("model", {})
     length = model.get("context_length")  # with one, Hermes looks nothing up; only some providers may have under 64K
-    model = {**model, "context_length": max(length, 64000) if isinstance(length, int) else 200000}
+    length = max(length, 64000) if isinstance(length, int) else 200000
+    model = {**model, "context_length": length, "ollama_num_ctx": length}
     offline = {
         "model": {**model, "provider": "custom", "base_url": "http://127.0.0.1:9/v1", "api_key": "none"},
         "agent": {**settings.get("agent", {}), "environment_probe": False},
@@ -1762,6 +1763,7 @@ def _import_hermes(root: str, sources: dict[str, str]) -> list[Any]:
 
     sys.path.insert(0, root)
     sys.meta_path.insert(0, WouldBe)
+    sys.modules["httpx._main"] = type(sys)("httpx._main")  # httpx does without its command line, which is slow
     sys.modules["hermes_bootstrap"] = bootstrap = type(sys)("hermes_bootstrap")  # it can sync packages and relaunch
     vars(bootstrap).update(__file__=os.path.join(root, "hermes_bootstrap.py"), __getattr__=lambda _: lambda *_: None)
     if os.path.exists(os.path.join(root, "hermes_cli", "env_loader.py")):
@@ -2002,7 +2004,8 @@ def _furnish(scratch: Path, hermes: Hermes, config: Config) -> Config:
     homes = {"yours": scratch / "yours" / hermes.profile.relative_to(hermes.home), "sample": scratch / "sample"}
     homes["off"] = scratch / "off"
     files = {workspace / "pyproject.toml": b""}
-    for path in (*_skill_files(hermes.profile), hermes.profile / "SOUL.md"):
+    tool_list = hermes.profile / "cache" / "tool_discovery_cache.json"  # saves a scan; Hermes checks each entry's age
+    for path in (*_skill_files(hermes.profile), hermes.profile / "SOUL.md", tool_list):
         with contextlib.suppress(OSError):  # Hermes skips what it cannot read, too
             files[homes["yours"] / path.relative_to(hermes.profile)] = path.read_bytes()
     chosen = [name for name in config["skill_index_categories"] or [] if re.fullmatch(r"[\w-]{1,40}", name)][:1]
