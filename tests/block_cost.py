@@ -4,6 +4,7 @@ That is the time to load them, plus what their wrappers add to the first tool li
 """
 
 import gc
+import inspect
 import marshal
 import re
 import sys
@@ -28,6 +29,15 @@ def load_blocks():
         exec(marshal.loads(bytecode), vars(sys.modules[module]))
 
 
+def redo_imports():
+    """In a real start the blocks run first, so `from module import name` gets their values."""
+    for module in blocks:
+        for _, key, old, new in sys.modules[module]._hermes_lean.journal:
+            for other in map(vars, list(filter(inspect.ismodule, sys.modules.values()))):
+                if key in other and other[key] is old:
+                    other[key] = new
+
+
 __import__("run_agent")
 agent, config = lean._build_agent(skip_memory=False), lean.load_config([SHIPPED])
 blocks = {
@@ -41,6 +51,8 @@ gc.disable()  # one full collection of Hermes's heap would outweigh the blocks
 re.purge()  # validating the config has compiled its patterns
 build_request()
 without = seconds(build_request)
-added = seconds(load_blocks) + seconds(build_request) - without
+loading = seconds(load_blocks)
+redo_imports()
+added = loading + seconds(build_request) - without
 assert len(str(build_request())) < len(str(own_request)) / 2, "the blocks had no effect"
 print(added)
