@@ -6,7 +6,10 @@ import unittest
 
 from support import PROJECT, git, lean, run
 
-SECRETS = r"\b(?:sk-[\w-]{20,}|gh[pousr]_\w{30,}|AKIA[A-Z0-9]{16}|xox[abp]-[\w-]{10,})|BEGIN [A-Z ]*PRIVATE KEY"
+SECRETS = (
+    r"\b(?:sk-[\w-]{20,}|gh[pousr]_\w{30,}|AKIA[A-Z0-9]{16}|xox[abp]-[\w-]{10,}|AIza[\w-]{30,})"
+    r"|BEGIN [A-Z ]*PRIVATE KEY"
+)
 LOCAL_PATHS = r"(?:/home|/Users|[A-Z]:\\+Users)[/\\]+(?!(?:x|me|you)\b)\w|(?<![\w.>~])/(?:root|work)/"
 
 

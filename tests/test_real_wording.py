@@ -62,8 +62,8 @@ class Wording:
         self.assertIn("max 1234", prose(ours, "terminal"))
         self.assertIn("temp dir", prose(ours, "execute_code"))
         self.assertEqual("target='user' only" in ours.prompt, self.new)
-        del ours.tools["skill_manage"]  # it has an action called write_file
-        self.assertNotRegex(ours.prompt + json.dumps(ours.tools), DISABLED)
+        skill_manage = json.dumps(ours.tools.pop("skill_manage")).replace("write_file", "")  # one of its actions
+        self.assertNotRegex(ours.prompt + json.dumps(ours.tools) + skill_manage, DISABLED)
 
     def test_size_and_its_estimate(self):
         def tokens():

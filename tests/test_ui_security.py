@@ -11,7 +11,7 @@ import compact_ui as ui
 class BoobyTrap(ToyCase):
     def test_opening_and_picking_a_folder_run_nothing(self):
         sprung = self.scratch / "sprung"
-        for path in (*self.root.rglob("*.py"), self.root / "sitecustomize.py"):
+        for path in (*self.root.rglob("*.py"), self.root / "sitecustomize.py", self.root / "json.py"):
             write(path, f"open({str(sprung)!r}, 'w')\n")
         for name in ("venv/bin/python", "venv/bin/hermes"):
             write(self.root / name, f"#!/bin/sh\ntouch '{sprung}'\n").chmod(0o755)
