@@ -1008,9 +1008,14 @@ def _split_skills(text: str) -> tuple[str, str, str, str, str]:
     return text[:start], text[start : found.start()], found.group(1), found.group(2) or "", text[found.end() :]
 
 
+def _rest_of_row() -> str:
+    """A pattern for an index row's text, up to the next row. A function, because blocks carry no constants."""
+    return r".*(?:\n(?!  [^\s-]|    \S|</available_skills>).*)*"
+
+
 def _skill_rows(index: str) -> dict[str, str]:
     """Each skill that has a row of its own, with its description. That can run over several lines."""
-    return dict(re.findall(r"(?m)^    - (.+?)(?:: (.*(?:\n(?!  [^\s-]|    \S|</available_skills>).*)*))?$", index))
+    return dict(re.findall(rf"(?m)^    - (.+?)(?:: ({_rest_of_row()}))?$", index))
 
 
 def _reword_index(index: str, described: dict[str, str], config: dict[str, Any]) -> str:
@@ -1031,7 +1036,7 @@ def _reword_index(index: str, described: dict[str, str], config: dict[str, Any])
         category = re.match(r"  [^\s-][^\n]*?:(?= |$)", row)
         return category.group() if category else row
 
-    reworded = re.sub(r"(?m)^  .*(?:\n(?!  [^\s-]|    \S|</available_skills>).*)*", reword, index)
+    reworded = re.sub(rf"(?m)^  {_rest_of_row()}", reword, index)
     return reworded if described else index
 
 
@@ -1778,13 +1783,18 @@ def _import_hermes(root: str, sources: dict[str, str]) -> list[Any]:
     return modules
 
 
+def _rebind(name: str, old: Any, new: Any) -> None:
+    """Reach the modules that ran `from module import name`."""
+    for module in list(sys.modules.values()):
+        if type(module) is type(sys) and name in vars(module) and vars(module)[name] is old:
+            vars(module)[name] = new
+
+
 def _undo_blocks(modules: list[Any]) -> None:
     for module in reversed(modules):
         for holder, key, old, new in reversed(getattr(vars(module).get("_hermes_lean"), "journal", [])):
             _Patcher.store(holder, key, old)
-            for other in list(sys.modules.values()):  # those that ran `from module import key`
-                if type(other) is type(sys) and vars(other).get(key) is new:
-                    vars(other)[key] = old
+            _rebind(key, new, old)
 
 
 def _build_agent(skip_memory: bool) -> Any:

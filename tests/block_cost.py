@@ -4,7 +4,6 @@ That is the time to load them, plus what their wrappers add to the first tool li
 """
 
 import gc
-import inspect
 import marshal
 import re
 import sys
@@ -33,9 +32,7 @@ def redo_imports():
     """In a real start the blocks run first, so `from module import name` gets their values."""
     for module in blocks:
         for _, key, old, new in sys.modules[module]._hermes_lean.journal:
-            for other in map(vars, list(filter(inspect.ismodule, sys.modules.values()))):
-                if key in other and other[key] is old:
-                    other[key] = new
+            lean._rebind(key, old, new)
 
 
 __import__("run_agent")
