@@ -1,0 +1,237 @@
+"""The recorder (.ci/record_wording.py), on made-up texts."""
+
+import contextlib
+import io
+import json
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from unittest import mock
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / ".ci"))
+
+import hermes_texts
+import record_wording as recorder
+
+BOIL = "Boil the water in the kettle."
+WAIT = "Wait for at most 90 seconds."
+DESCALE = "Descale it every month."
+CORPUS = {
+    "0.9.0": {"tool kettle": [f"{BOIL} {WAIT}"]},
+    "0.10.0": {"tool kettle": [f"{BOIL} {WAIT} {DESCALE}"]},
+    "0.11.0": {"tool kettle": [f"{BOIL} {WAIT} {DESCALE}"]},
+}
+SAY_BOIL = {"for": "Boil the water", "say": "Boil water."}
+SAY_WAIT = {"for": "at most {limit} seconds", "say": "Max {limit}s."}
+RULES = [SAY_BOIL, SAY_WAIT, {"drop": "Descale", "_why": "Upkeep."}]
+
+
+def faults(rules, *texts):
+    corpus = {"1.0": {"tool kettle": list(texts)}} if texts else CORPUS
+    return list(recorder.fault_lines([recorder.read_entry("tool kettle", rules, corpus)], corpus))
+
+
+class Faults(unittest.TestCase):
+    def assert_fault(self, words, rules, *texts):
+        found = faults(rules, *texts)
+        self.assertEqual(len(found), 1, found)
+        self.assertIn(words, found[0])
+
+    def test_sound_wording_has_none(self):
+        self.assertEqual(faults(RULES), [])
+
+    def test_a_sentence_that_nothing_accounts_for(self):
+        self.assert_fault(f"tool kettle (0.10.0-0.11.0): nothing accounts for: {DESCALE}", RULES[:2])
+
+    def test_an_item_that_finds_two_sentences(self):
+        self.assert_fault("more than one sentence", [{"for": "Boil", "say": "Boil."}], f"{BOIL} Boil it again.")
+
+    def test_a_drop_may_find_two_sentences(self):
+        self.assertEqual(faults([SAY_WAIT, {"drop": "Boil"}], f"{WAIT} {BOIL} Boil it again."), [])
+
+    def test_two_quotes_on_one_sentence(self):
+        self.assert_fault("find the same sentence", [{"for": ["Boil", "the kettle"], "say": "Boil."}], BOIL)
+
+    def test_wording_that_serves_no_release(self):
+        self.assert_fault("this rule serves no release", [*RULES, {"keep": "Whistle"}])
+        self.assert_fault('quote serves no release: "Whistle"', [*RULES[:2], {"drop": ["Descale", "Whistle"]}])
+        self.assert_fault('quote serves no release: "Heat"', [{"for": [["Boil", "Heat"]], "say": "Boil."}], BOIL)
+        self.assertIn("this entry serves no release", recorder.read_entry("tool oven", RULES, CORPUS).faults)
+
+    def test_a_value_that_is_not_used(self):
+        self.assert_fault("does not use {limit}", [{**SAY_WAIT, "say": "Wait."}], WAIT)
+
+    def test_a_value_that_is_not_given(self):
+        self.assert_fault("no quote gives {limit}", [{**SAY_WAIT, "for": "Wait for"}], WAIT)
+        self.assert_fault("no quote gives {limit}", [{**SAY_WAIT, "for": [[SAY_WAIT["for"], "Wait for"]]}], WAIT)
+
+    def test_a_value_named_twice(self):
+        self.assert_fault("a name of its own", [{"for": "{a} for {a}", "say": "{a}"}], WAIT)
+
+    def test_a_typed_number_that_settings_change(self):
+        texts = WAIT, WAIT.replace("90", "120")
+        self.assert_fault("for a number that varies", [{"for": "Wait for", "say": "Max 90s."}], *texts)
+        self.assertEqual(faults([SAY_WAIT], *texts), [])
+
+    def test_a_typed_path(self):
+        text = f"Cups are all kept in {hermes_texts.MADE_UP}/cups for you."
+        self.assert_fault("for the path", [{"for": "Cups are", "say": "Cups: ~/cups"}], text)
+        self.assertEqual(faults([{"for": "kept in {folder} for", "say": "Cups: {folder}"}], text), [])
+
+    def test_a_long_quote(self):
+        self.assert_fault("over 60 characters", [{"for": "x" * 61, "say": "X."}], "x" * 70)
+
+    def test_a_result_that_is_not_shorter(self):
+        self.assert_fault("(1.0): the result is not shorter", [{"for": "Boil", "say": f"{BOIL} Now."}], BOIL)
+        self.assert_fault("not shorter in any release", [{"keep": "Boil"}], BOIL)
+
+    def test_one_text_may_stay_as_it_is(self):
+        self.assertEqual(faults([SAY_BOIL, {"keep": "Heat."}], BOIL, "Heat."), [])
+
+    def test_a_tool_left_with_no_description(self):
+        self.assert_fault("the result is empty", [SAY_WAIT, {"drop": "Boil"}], BOIL, WAIT)
+
+    def test_an_unknown_tool(self):
+        self.assert_fault("names teapot", [{"for": "Boil", "say": [{"say": "Pour.", "if_tool": "teapot"}]}], BOIL)
+
+    def test_malformed_rules(self):
+        with_condition = {"for": "Boil", "say": [{"say": "Boil.", "if_text": "water"}]}
+        for rule in ("Boil.", {"for": "Boil"}, {"drop": []}, {"keep": ""}, {"drop": "a", "keep": "b"}, with_condition):
+            with self.subTest(rule):
+                self.assert_fault("a rule is", [rule], BOIL)
+
+
+class Files(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.project = Path(folder.name)
+        self.shipped, slim = (self.project / name for name in recorder.WORDING_FILES)
+        slim.parent.mkdir()
+        slim.write_text("{}")
+        self.ship(RULES)
+
+    def ship(self, rules):
+        wording = {"_about": "Ours.", "tool_descriptions": {"kettle": rules}, "skill_hints": {"tea": "茶"}, "on": True}
+        self.shipped.write_text(json.dumps(wording))
+
+    def run_recorder(self, *arguments, corpus=CORPUS):
+        """Returns the exit code, and keeps what was printed."""
+        cache = self.project / "texts.cache"
+        cache.write_text(json.dumps(corpus))
+        output = io.StringIO()
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(mock.patch.object(recorder, "PROJECT", self.project))
+            stack.enter_context(contextlib.redirect_stdout(output))
+            stack.enter_context(contextlib.redirect_stderr(output))
+            code = recorder.main(["--texts", str(cache), *arguments])
+        self.printed = output.getvalue()
+        return code
+
+    def files(self):
+        return {path: path.read_bytes() for path in self.project.rglob("*.json")}
+
+    def rows(self):
+        return recorder.read_json(self.project / recorder.RECORDS_FILE)["records"]["tool kettle"]
+
+    def test_the_records(self):
+        self.assertEqual(self.run_recorder(), 0)
+        key = recorder.lean._statement_key(recorder.lean._ties_of([SAY_BOIL])[0])
+        self.assertIn(["Boil the water", key, recorder.lean._fingerprint(BOIL), "0.9.0 0.10.0 0.11.0"], self.rows())
+        self.assertEqual(len(self.rows()), 3)
+
+    def test_the_layout(self):
+        self.run_recorder()
+        expected = """{
+  "_about": "Ours.",
+  "tool_descriptions": {
+    "kettle": [
+      {"for": "Boil the water", "say": "Boil water."},
+      {"for": "at most {limit} seconds", "say": "Max {limit}s."},
+      {"drop": "Descale", "_why": "Upkeep.", "_in": "0.10.0-0.11.0"}
+    ]
+  },
+  "skill_hints": {
+    "tea": "茶"
+  },
+  "on": true
+}
+"""
+        self.assertEqual(self.shipped.read_text(encoding="utf-8"), expected)
+
+    def test_only_new_pairs_are_printed(self):
+        self.run_recorder()
+        self.ship([{**SAY_BOIL, "say": "Boil."}, *RULES[1:]])
+        self.run_recorder()
+        self.assertIn(f'{BOIL}\n    => "Boil."', self.printed)
+        self.assertNotIn(WAIT, self.printed)
+
+    def test_old_rows_stay_until_fresh(self):
+        self.run_recorder()
+        self.ship([{**SAY_BOIL, "say": "Boil."}, *RULES[1:]])
+        self.run_recorder()
+        self.assertEqual(len(self.rows()), 4)
+        self.run_recorder("--fresh")
+        self.assertEqual(len(self.rows()), 3)
+
+    def test_a_fault_writes_nothing(self):
+        self.ship(RULES[:2])
+        before = self.files()
+        self.assertEqual(self.run_recorder(), 1)
+        self.assertEqual(self.files(), before)
+
+    def test_check(self):
+        before = self.files()
+        self.assertEqual(self.run_recorder("--check"), 1)
+        self.assertEqual(self.files(), before)
+        self.run_recorder()
+        self.assertEqual(self.run_recorder("--check"), 0)
+
+    def test_some_releases_can_be_checked_but_not_recorded(self):
+        self.run_recorder()
+        oldest = {"0.9.0": CORPUS["0.9.0"]}
+        self.assertEqual(self.run_recorder("--check", corpus=oldest), 0)
+        self.assertEqual(self.run_recorder(corpus=oldest), 2)
+        self.assertIn("0.10.0, 0.11.0", self.printed)
+        reworded = {"0.9.0": {"tool kettle": [f"Boil the water twice. {WAIT}"]}}
+        self.assertEqual(self.run_recorder("--check", corpus=reworded), 1)
+
+    def test_a_draft_is_shown_and_not_written(self):
+        before = self.files()
+        self.assertEqual(self.run_recorder("--draft", str(self.shipped), "--show", "kettle"), 0)
+        self.assertIn(f"3 {DESCALE}", self.printed)
+        self.assertIn('"Boil water. Max 90s."', self.printed)
+        self.assertEqual(self.files(), before)
+
+    def test_a_repeated_key_is_refused(self):
+        self.shipped.write_text('{"tool_descriptions": {"kettle": [], "kettle": []}}')
+        self.assertEqual(self.run_recorder(), 2)
+        self.assertIn('"kettle" stands twice', self.printed)
+
+
+class Names(unittest.TestCase):
+    def test_the_entries_of_a_file(self):
+        wording = {
+            "parameter_descriptions": {"_why": "A note.", "kettle": {"_why": ["A", "note."], "cup.size": RULES}},
+            "prompt_strings": {"_HINT": RULES, "PLAIN": "Text."},
+        }
+        self.assertEqual(set(recorder.entries_of(wording)), {"parameter kettle.cup.size", "prompt _HINT"})
+
+    def test_the_texts_of_a_tool(self):
+        schema = {
+            "properties": {"cups": {"items": {"anyOf": [{"properties": {"size": {"description": "Size."}}}]}}},
+            "$defs": {"Lid": {"properties": {"shut": {"description": "Shut."}}}},
+        }
+        function = {"name": "tool_search", "description": "Search.\n\nThe catalog.", "parameters": schema}
+        found = {name: text for name, text in hermes_texts.tool_texts([{"function": function}]) if text}
+        expected = {
+            "tool tool_search": "Search.",
+            "parameter tool_search.cups.size": "Size.",
+            "parameter tool_search.$defs.Lid.shut": "Shut.",
+        }
+        self.assertEqual(found, expected)
+
+
+if __name__ == "__main__":
+    unittest.main()
