@@ -1,17 +1,34 @@
-"""Real Hermes installs for the tests. HERMES_LEAN_TEST_HOMES lists their homes; the tests patch and restore them."""
+"""Real Hermes installs for the tests, which patch and restore them. hermes_lab.py builds them. Linux only.
 
+    python tests/hermes_lab.py install 0.22.2 /tmp/h22
+    HERMES_LEAN_TEST_HOMES=/tmp/h22 python -m unittest discover -s tests
+
+HERMES_LEAN_TEST_HOMES   The homes of plain installs, one for each release, separated as in PATH. Tests of a
+                         release that is not among them skip. "none" skips every RealCase, even under ..._ALL.
+HERMES_LEAN_TEST_BUSY    The home of another install of 0.22.2, after `hermes_lab.py furnish`, for BusyCase.
+HERMES_LEAN_TEST_ALL     A test fails where it would skip for lack of an install, a display or a tool.
+HERMES_LAB_RECORDINGS    The recordings that the 0.23.5 stand-in is built from. They are not in this
+                         repository, so without this variable its tests may skip, even under ..._ALL.
+HERMES_LAB_CACHE         The lab's downloads and tokenizer; ~/.cache/hermes-lab by default.
+
+Two test runs must not share an install. Run as a script, this lists the test cases that need one, for .ci/run.
+"""
+
+import functools
 import json
 import os
 import re
 import shutil
 import sys
+import unittest
 from pathlib import Path
-from types import SimpleNamespace
 
+import hermes_lab
 from support import SCRIPT, TESTS, ScratchCase, by_name, lean, need, run
 
-OFFLINE = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-LAB = os.environ.get("HERMES_LEAN_TEST_LAB")  # a script with `install`, `update` and `wire` commands
+RELEASES = ("0.17.0", "0.19.0", "0.21.5", "0.22.2", *hermes_lab.STAND_INS)
+OFFLINE = hermes_lab.OFFLINE
+LAB = TESTS / "hermes_lab.py"
 LAB_ENVIRONMENT = dict(os.environ)  # it keeps a cache in the real home
 
 
@@ -19,25 +36,34 @@ def release_of(home):
     return re.search(r'(?m)^version = "(.*)"', (home / "hermes-agent/pyproject.toml").read_text("utf-8")).group(1)
 
 
-HOMES = {
-    release_of(Path(home)): Path(home)
-    for home in os.environ.get("HERMES_LEAN_TEST_HOMES", "").split(os.pathsep)
-    if home
-}
+def folders_in(variable):
+    return [Path(each).resolve() for each in os.environ.get(variable, "").split(os.pathsep) if each]
+
+
+LEFT_OUT = os.environ.get("HERMES_LEAN_TEST_HOMES") == "none"
+HOMES = {} if LEFT_OUT else {release_of(home): home for home in folders_in("HERMES_LEAN_TEST_HOMES")}
+BUSY = next(iter(folders_in("HERMES_LEAN_TEST_BUSY")), None)
 
 
 def lab(*words):
-    need(LAB, "HERMES_LEAN_TEST_LAB")
     done = run(sys.executable, LAB, *words, env=LAB_ENVIRONMENT)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
-def for_each_release(namespace):
-    """Decorates a mixin: puts a test case for each tested release into the module."""
+def need_release(release):
+    """The home of that release's install. Skips without one."""
+    if release in hermes_lab.STAND_INS and release not in HOMES and not hermes_lab.RECORDINGS:
+        raise unittest.SkipTest(f"needs the stand-in for Hermes {release}, built from HERMES_LAB_RECORDINGS")
+    need(release in HOMES, f"Hermes {release} in HERMES_LEAN_TEST_HOMES")
+    return HOMES[release]
+
+
+def for_each_release(namespace, releases=None):
+    """Decorates a mixin: puts a test case for each of these releases, or each tested one, into the module."""
 
     def expand(mixin):
-        for release in sorted({"0.17.0", "0.19.0", "0.21.5", "0.22.2", *HOMES}):
+        for release in releases or sorted({*RELEASES, *HOMES}):
             name = f"{mixin.__name__}_{release.replace('.', '_')}"
             namespace[name] = type(name, (mixin, RealCase), {"release": release, "__module__": mixin.__module__})
         return mixin
@@ -45,21 +71,62 @@ def for_each_release(namespace):
     return expand
 
 
+class Request:
+    """One request, as the model got it."""
+
+    def __init__(self, body):
+        self.body = body
+        self.prompt = hermes_lab.system_prompt(body)
+        self.tools = by_name(body["tools"])
+
+    @functools.cached_property
+    def tokens(self):
+        """The prompt and the tools together, in exact o200k_base tokens."""
+        return hermes_lab.sizes(self.body)["total"]
+
+
+class Chat:
+    """One run of `hermes chat`. `prompt`, `tools` and `tokens` are those of its first request."""
+
+    def __init__(self, requests, screen):
+        main_chat, subagents = hermes_lab.split_chats(requests)
+        self.requests = [Request(body) for body in requests]  # all of them, in order
+        self.subagents = [Request(body) for body in subagents]  # the first request of each
+        self.replies = [body["messages"][-1]["content"] for body in main_chat[1:]]  # to the scripted calls
+        self.screen = screen
+
+    prompt = property(lambda self: self.requests[0].prompt)
+    tools = property(lambda self: self.requests[0].tools)
+    tokens = property(lambda self: self.requests[0].tokens)
+
+
 class RealCase(ScratchCase):
-    """A scratch Hermes home around one release's checkout."""
+    """A scratch Hermes home around one release's checkout. `new` is true from 0.21 on."""
 
     release = "0.22.2"
 
+    @classmethod
+    def setUpClass(cls):
+        if LEFT_OUT:
+            raise unittest.SkipTest("HERMES_LEAN_TEST_HOMES is none")
+        cls.install = cls.find_install()
+        cls.new = tuple(map(int, cls.release.split("."))) >= (0, 21)
+
+    @classmethod
+    def find_install(cls):
+        return need_release(cls.release)
+
     def setUp(self):
-        need(self.release in HOMES, f"Hermes {self.release} in HERMES_LEAN_TEST_HOMES")
         super().setUp()
-        self.new = tuple(map(int, self.release.split("."))) >= (0, 21)
-        self.home, self.root = self.scratch / "home", HOMES[self.release] / "hermes-agent"
-        shutil.copytree(self.root / "skills", self.home / "skills")
+        self.home, self.root = self.scratch / "home", self.install / "hermes-agent"
+        self.fill_home()
         (self.home / "hermes-agent").symlink_to(self.root)
         self.restore()
         self.addCleanup(self.restore)
         self.original = self.targets()
+
+    def fill_home(self):
+        shutil.copytree(self.root / "skills", self.home / "skills")
 
     def restore(self):
         lean.restore(lean.Options(self.root), purge=True)
@@ -69,15 +136,30 @@ class RealCase(ScratchCase):
         self.assertEqual(done.returncode, code, done.stderr)
         return json.loads(done.stdout)
 
-    def wire(self, model="gpt-4.1", settings=None, calls=(), flags=(), cwd=None):
-        job = {"model": model, "settings": settings or {}, "calls": calls, "flags": flags, "cwd": str(cwd or self.user)}
-        done = run(*OFFLINE, sys.executable, TESTS / "wire.py", self.home, json.dumps(job))
-        self.assertEqual(done.returncode, 0, done.stderr)
-        first, *later = json.loads(done.stdout)
-        prompt = first["messages"][0]["content"]
-        prompt = prompt if isinstance(prompt, str) else "".join(part["text"] for part in prompt)
-        replies = [request["messages"][-1]["content"] for request in later]
-        return SimpleNamespace(prompt=prompt, tools=by_name(first["tools"]), replies=replies)
+    def write_settings(self, settings=None, model="gpt-4.1", profile=None):
+        """Write the config.yaml that `wire` would, without a chat."""
+        hermes_lab.write_config(self.home / "profiles" / profile if profile else self.home, model, settings or {})
+
+    def wire(self, model="gpt-4.1", settings=None, calls=(), flags=(), *, typed=(), **options):
+        """Chat once, and return the Chat. It replaces config.yaml, but for `plugins` and what `furnish` set.
+
+        `calls` are (tool, arguments) for the model to make. `flags` go to `hermes chat`. `typed` are messages
+        and /commands to type in place of the usual "hi"; such a chat ends with /quit, so it can be resumed.
+        The options are those of `hermes_lab.py wire`: cwd, profile, subagents, one_shot and resume.
+        """
+        words = [f"--model={model}", f"--settings={json.dumps(settings or {})}", f"--user={self.user}"]
+        words += [f"--call={tool}={json.dumps(arguments)}" for tool, arguments in calls]
+        words += [f"--flag={flag}" for flag in flags]
+        words += [f"--type={line}" for line in typed]
+        for name, value in options.items():
+            if value:
+                option = "--" + name.replace("_", "-")
+                words.append(option if value is True else f"{option}={value}")
+        return Chat(**json.loads(lab("wire", self.home, "--json", *words)))
+
+    def slash(self, command, **chat):
+        """Type a command such as /status into a new chat, and return the screen."""
+        return self.wire(typed=[command], **chat).screen
 
     def in_hermes(self, code):
         """Run code in Hermes's interpreter; returns the JSON on the last line that it prints."""
@@ -92,3 +174,52 @@ class RealCase(ScratchCase):
         )
         self.assertEqual(done.returncode, 0, done.stderr)
         return json.loads(done.stdout.splitlines()[-1])
+
+
+class BusyCase(RealCase):
+    """A scratch copy of the furnished home, with its MCP schema cache filled. AGENTS.md is in `self.user`."""
+
+    SCHEMA_CACHE = "cache/mcp_schema_cache.json"
+
+    @classmethod
+    def find_install(cls):
+        need(BUSY, "a furnished install in HERMES_LEAN_TEST_BUSY")
+        if not (BUSY / cls.SCHEMA_CACHE).exists():
+            lab("wire", BUSY)
+        return BUSY
+
+    def fill_home(self):
+        for folder in ("skills", "plugins", "memories", "profiles/ops/skills"):
+            shutil.copytree(BUSY / folder, self.home / folder)
+        (self.home / "cache").mkdir()
+        for name in (
+            self.SCHEMA_CACHE,
+            ".env",
+            "lab-settings.json",
+            "profiles/ops/.env",
+            "profiles/ops/lab-settings.json",
+        ):
+            shutil.copy(BUSY / name, self.home / name)
+        shutil.copy(BUSY / "lab-user/AGENTS.md", self.user)
+        self.write_settings()
+        self.write_settings(profile="ops")
+
+
+def list_real_cases():
+    import real  # the module that the tests know, not this script
+
+    def tests_in(suite):
+        for each in suite:
+            yield from tests_in(each) if isinstance(each, unittest.TestSuite) else [each]
+
+    loader = unittest.TestLoader()
+    cases = dict.fromkeys(type(test) for test in tests_in(loader.discover(TESTS)))
+    if loader.errors:
+        sys.exit("\n".join(loader.errors))
+    for case in cases:
+        if issubclass(case, real.RealCase):
+            print(f"{case.__module__}.{case.__qualname__}")
+
+
+if __name__ == "__main__":
+    list_real_cases()
