@@ -27,6 +27,22 @@ jobs:
       - if: runner.os == 'Linux'
         run: xvfb-run -a python -m unittest discover -s tests
 
+  # Recordings are not public, so this leaves out the stand-in for the newest release.
+  real:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # one test runs release 1.0 from the history
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Allow `unshare -rn`, which keeps Hermes off the network
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: .ci/run real
+
   lint:
     runs-on: ubuntu-latest
     steps:
