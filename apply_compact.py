@@ -4,18 +4,23 @@
 Run `python apply_compact.py --help` for the commands. The sections of this file do what modules
 would, and each uses only those above it:
 
- 1. Errors and results   what every operation raises or returns
- 2. Config               reading, validating and merging the JSON layers
- 3. Finding Hermes       its checkout, home and interpreter; a fingerprint of its sources
- 4. Inside Hermes        the code that the blocks carry, and that runs in Hermes's process
- 5. Blocks               rendering and splicing them: bytes in, bytes out
- 6. Safe writes          refusals, the lock, all-or-nothing changes, saved state
- 7. The probe            building Hermes's real requests in an isolated subprocess
- 8. Review               what reaches the model, the saving, drift and warnings
- 9. Operations           the public functions; they never print or exit
-10. Command line
-
-`--check` has to be quick, so modules that it does not need are imported where they are used.
+ 1. Messages             everything that is said to the user, in English and Traditional Chinese
+ 2. Errors and results   what every operation raises or returns
+ 3. Inside Hermes        the code that blocks and the plugin carry, and that runs in Hermes's process
+ 4. Inside the plugin    what automatic mode adds to that
+ 5. Inside the probe     the code that builds Hermes's real requests, in an isolated subprocess
+ 6. Config               reading, validating, merging and editing the JSON layers
+ 7. Finding Hermes       its checkout, home, interpreter and skills; a fingerprint of its sources
+ 8. Generated code       rendering blocks and the plugin, and splicing blocks: bytes in, bytes out
+ 9. Safe writes          refusals, the lock, all-or-nothing changes
+10. Saved state          what is remembered between runs
+11. Running the probe    its scratch folder, its process and its answer
+12. Judging entries      whether each one reaches the model, and what is wrong with it
+13. Review               the whole picture: switches, drift, the saving, captures
+14. Automatic mode       putting the plugin into each profile, and taking it out
+15. Operations           the public functions; they never print or exit
+16. Private settings     the public functions through which the window edits the config
+17. Command line
 """
 
 from __future__ import annotations
@@ -23,28 +28,797 @@ from __future__ import annotations
 import argparse
 import codecs
 import contextlib
+import copy
+import difflib
+import enum
+import faulthandler
 import functools
+import gc
 import hashlib
 import importlib
+import importlib.machinery
+import importlib.util
 import inspect
 import json
+import locale
+import logging
 import os
 import re
+import shutil
 import signal
 import stat
+import subprocess
 import sys
+import tempfile
+import textwrap
+import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+import traceback
+from ast import literal_eval
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Callable, NoReturn, Optional
+from typing import Any, Callable, Literal, NamedTuple, NoReturn, Optional, TypedDict, Union
 from warnings import catch_warnings, simplefilter
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 
 # ======================================================================================================
-# 1. Errors and results
+# 1. Messages
 # ======================================================================================================
+
+LANGUAGES = ("en", "zh-TW")
+Templates = Mapping["Say", tuple[str, str]]
+
+
+class Message(str):
+    """English text that remembers which message it is, and its values, so that it can be translated."""
+
+    say: Say
+    values: dict[str, Any]
+
+
+def _filled(say: Say, values: Mapping[str, Any], language: str, instead: Templates) -> str:
+    """A value may be a message itself. A list of them is shown as bullets."""
+    shown = {}
+    for name, value in values.items():
+        if isinstance(value, list):
+            shown[name] = "".join(f"\n  - {translate(line, language, instead)}" for line in value)
+        else:
+            shown[name] = translate(value, language, instead) if isinstance(value, Message) else value
+    return instead.get(say, (say.english, say.chinese))[LANGUAGES.index(language)].format(**shown)
+
+
+def translate(text: str, language: str, instead: Optional[Templates] = None) -> str:
+    """A message in one of LANGUAGES; other text stays as it is. `instead` has other words for some messages."""
+    if not isinstance(text, Message) or (language == "en" and not instead):
+        return text
+    return _filled(text.say, text.values, language, instead or {})
+
+
+@enum.unique
+class Say(enum.Enum):
+    """Every message, in English and in Traditional Chinese as Taiwan writes it. Call one with its values."""
+
+    def __init__(self, english: str, chinese: str) -> None:
+        self.english, self.chinese = english, chinese
+
+    def __call__(self, **values: object) -> Message:
+        message = Message(_filled(self, values, "en", {}))
+        message.say, message.values = self, values
+        return message
+
+    # Joints
+    ABOUT = "{name}: {text}", "{name}：{text}"
+    IN_TURN = "{first} {second}", "{first}{second}"
+    IN_FILE = "{text} (in {file})", "{text}（位於 {file}）"
+    INDENTED = "    {text}", "    {text}"
+    BECAUSE = "{failure}: {reason}.", "{failure}：{reason}。"
+    NEXT_STEP = "{problem}\nNext step: {remedy}", "{problem}\n下一步：{remedy}"
+    DID_YOU_MEAN = ' Did you mean "{name}"?', "你是指「{name}」嗎？"
+    UNEXPECTED = "Unexpected {kind}: {error}.", "發生未預期的 {kind}：{error}。"
+    REPORT_IT = (
+        "Check again, and report this to hermes-lean's maintainers.",
+        "請再檢查一次，並回報給 hermes-lean 的維護者。",
+    )
+
+    # Reading a config
+    CANNOT_READ = "Cannot read {path}", "無法讀取 {path}"
+    CHECK_NAME = "Check the file's name and permissions.", "請檢查檔名與權限。"
+    NOT_UNICODE = (
+        "{path}, line {line}: this is not UTF-8 or UTF-16. The file was probably saved in a legacy code page "
+        '("ANSI", Big5/cp950, cp1252).',
+        "{path} 第 {line} 行：不是 UTF-8 或 UTF-16，檔案可能存成了舊式編碼（ANSI、Big5/cp950、cp1252）。",
+    )
+    SAVE_AS_UTF8 = "Save it again with the encoding UTF-8.", "請改用 UTF-8 編碼重新儲存。"
+    TOO_LARGE = "{path} is over 16 MiB.", "{path} 超過 16 MiB。"
+    SPLIT_IT = "Check that this is the file you meant, or split it.", "請確認沒有選錯檔案，或把它拆開。"
+    AT_POSITION = "{path}, line {line}, column {column}: {cause}.", "{path} 第 {line} 行第 {column} 字：{cause}。"
+    BAD_JSON = "{cause}", "JSON 語法錯誤（{cause}）"
+    OPEN_COMMENT = "This comment is never closed", "這段註解沒有結尾"
+    TOO_DEEP = "Nested over {levels} levels deep", "巢狀結構超過 {levels} 層"
+    NO_JSON = (
+        "The file holds no JSON. Write {{}} for a config that sets nothing.",
+        "檔案裡沒有 JSON。不做任何設定時請寫 {{}}。",
+    )
+    MARKDOWN_FENCE = (
+        "Remove the ``` lines of the Markdown fence around the JSON.",
+        "請刪掉 JSON 前後的 Markdown 標記 ```。",
+    )
+    BACKSLASH = "Write a backslash as \\\\ inside JSON text.", "JSON 字串中的反斜線要寫成 \\\\。"
+    LINE_BREAK = (
+        "Close the quotes on that line, and write a line break as \\n and a tab as \\t.",
+        "請補上該行的結尾引號；換行請寫成 \\n，定位字元請寫成 \\t。",
+    )
+    STRAIGHT_QUOTES = (
+        'Found {found} there. JSON needs straight double quotes (") and ASCII commas and colons.',
+        '該處是 {found}。JSON 必須使用半形的雙引號（"）、逗號與冒號。',
+    )
+    MEND_JSON = "Mend the JSON at that place, then run again.", "請修正該處的 JSON，再執行一次。"
+    REINSTALL = "Download or install hermes-lean again.", "請重新下載或安裝 hermes-lean。"
+
+    # Validating a config
+    BAD_CONFIG = "The config cannot be used:{faults}", "設定檔無法使用：{faults}"
+    MEND_KEYS = (
+        "Mend those keys (docs/config.md lists them all), then run again.",
+        "請修正這些項目（docs/config.md 列有全部的設定），再執行一次。",
+    )
+    AND_MORE = "and {count} more.", "另有 {count} 項。"
+    WRONG_TYPE = "expected {wanted}, found {found}.", "應為{wanted}，卻是{found}。"
+    A_TEXT = "text", "文字"
+    A_FLAG = "true or false", "布林值（true 或 false）"
+    A_NUMBER = "a number", "數字"
+    A_LIST = "a list", "清單"
+    A_NULL = "null", "空值（null）"
+    AN_OBJECT = "an object", "物件"
+    HALF_SURROGATE = (
+        "holds half of a \\u surrogate pair, which no model can be sent.",
+        "含有不成對的 \\u 代理字元，無法送給模型。",
+    )
+    MUST_BE = "must be one of {choices}.{hint}", "必須是 {choices} 其中之一。{hint}"
+    GIVEN_TWICE = "is given twice.", "重複出現。"
+    UNKNOWN_KEY = "unknown key.{hint}", "沒有這個設定。{hint}"
+    VALID_HERE = " Valid here: {names}.", "這裡可以用：{names}。"
+    NO_SUCH_FEATURE = (
+        "hermes-lean has no such feature. Remove the key, or set it to false.",
+        "hermes-lean 沒有這項功能。請刪除它，或設為 false。",
+    )
+    UNKNOWN_PLACEHOLDER = "unknown placeholder {name}.{hint}{valid}", "沒有 {name} 這個預留位置。{hint}{valid}"
+    BAD_PATTERN = "is not a regular expression ({error}).", "不是有效的正規表示式（{error}）。"
+    SAY_OR_COPY = 'needs either "say" or "copy".', '必須有 "say" 或 "copy" 其中之一。'
+    GOES_WITH_COPY = '"as" and "each" go with "copy".', '"as" 與 "each" 只能搭配 "copy"。'
+    NEEDS_TEXT = 'needs "text".', '缺少 "text"。'
+    EMPTY_DESCRIPTION = (
+        "a tool's description cannot be empty. Use null to keep Hermes's.",
+        "工具的說明不能是空的。要保留 Hermes 的原文請用 null。",
+    )
+    BAD_QUOTE = (
+        "a quote needs some of Hermes's words, and a name of its own for each value.",
+        "引文必須含有 Hermes 的字句，每個值也要有各自的名稱。",
+    )
+    BAD_RULE = (
+        'a rule needs "for" with "say", or "drop", or "keep".',
+        '規則必須有 "for" 加 "say"，或是 "drop"、"keep"。',
+    )
+    VALUE_UNUSED = (
+        "takes {name} from Hermes's text, but does not say it.",
+        "從 Hermes 的原文取出了 {name}，卻沒有寫進精簡文字。",
+    )
+    NOT_SAVED = "That cannot be saved:{faults}", "無法儲存：{faults}"
+    MEND_AND_SAVE = "Mend it, then save again.", "請修正後再儲存。"
+
+    # Finding Hermes
+    CANNOT_LOOK = "Cannot look for Hermes", "無法尋找 Hermes"
+    CHECK_FOLDER = "Check that you may read that folder.", "請確認你有權限讀取該資料夾。"
+    NOT_FOUND = "Hermes was not found at {places}.", "在 {places} 找不到 Hermes。"
+    NOT_FOUND_ANYWHERE = (
+        "Hermes was not found at {places}, or through `hermes` on PATH.",
+        "在 {places} 找不到 Hermes，PATH 上的 `hermes` 也沒有指向它。",
+    )
+    NAME_THE_FOLDER = (
+        "Name the folder that holds model_tools.py, or the Hermes home above it, with --hermes-root.",
+        "請用 --hermes-root 指定 model_tools.py 所在的資料夾，或其上層的 Hermes 主資料夾。",
+    )
+    NO_PROFILE = 'There is no profile "{name}" in {home}.{hint}', "{home} 裡沒有名為「{name}」的 profile。{hint}"
+    CHOOSE_FROM = "Choose one of: {names}.", "請從這些當中選一個：{names}。"
+    NO_PYTHON_AT = "There is no interpreter at {path}.", "{path} 不是 Python 直譯器。"
+    NO_PYTHON = "Hermes's interpreter was not found in {places}.", "在 {places} 找不到 Hermes 的 Python 直譯器。"
+    NAME_THE_PYTHON = (
+        "Name the Python that runs Hermes with --python, or repair Hermes with `hermes update`.",
+        "請用 --python 指定執行 Hermes 的 Python，或用 `hermes update` 修復 Hermes。",
+    )
+    NO_LAUNCHER = "The `hermes` command was not found.", "找不到 `hermes` 指令。"
+    UPDATE_YOURSELF = "Run `hermes update` yourself, then apply.", "請自行執行 `hermes update`，再套用一次。"
+    OTHER_COPY = (
+        "Hermes does not run the code in {root}: its Python imports the copy in {other}.",
+        "Hermes 執行的不是 {root} 的程式碼：它的 Python 載入的是 {other} 裡的那一份。",
+    )
+    USE_OTHER_COPY = (
+        "Choose {other} as Hermes's folder, or install the checkout with `pip install -e`.",
+        "請改選 {other} 作為 Hermes 的資料夾，或用 `pip install -e` 安裝原始碼。",
+    )
+    OTHER_ON_PATH = (
+        "`hermes` on PATH starts another install. If that is the one you use, choose its folder: {other}",
+        "PATH 上的 `hermes` 啟動的是另一份安裝。若你用的是那一份，請改選它的資料夾：{other}",
+    )
+    CHECK_SOURCES = (
+        "Check that you may read Hermes's files, and that no update is running.",
+        "請確認你有權限讀取 Hermes 的檔案，而且目前沒有在更新。",
+    )
+
+    # Hermes's files
+    DAMAGED = "{name}, line {line}: {damage}.", "{name} 第 {line} 行：{damage}。"
+    CONFLICT_MARKER = "a git conflict marker is left from an update", "留有更新時產生的 git 衝突標記"
+    END_WITHOUT_BLOCK = "an end marker has no block", "結束標記沒有對應的開頭"
+    BLOCK_IN_BLOCK = "a block starts inside a block", "前一段還沒結束，又出現開頭標記"
+    BLOCK_WITHOUT_END = "a block has no end marker", "開頭標記沒有對應的結束標記"
+    MEND_BY_HAND = (
+        "Mend the file by hand, or run `git checkout HEAD -- {name}` in Hermes's folder to get Hermes's own copy "
+        "back (that drops every edit to it). Then run again.",
+        "請手動修正，或在 Hermes 的資料夾執行 `git checkout HEAD -- {name}` 取回原檔（對該檔的修改會全部消失），"
+        "再執行一次。",
+    )
+    IS_LINK = (
+        "{path} is a symlink or reparse point, so a write could land outside Hermes.",
+        "{path} 是符號連結或重新分析點，寫入時可能改到 Hermes 以外的地方。",
+    )
+    REPLACE_LINK = (
+        "Replace the link with the real file or folder, or choose the real checkout as Hermes's folder.",
+        "請把連結換成真正的檔案或資料夾，或改選 Hermes 實際所在的資料夾。",
+    )
+    TARGET_MISSING = (
+        "{path} is missing. hermes-lean needs Hermes 0.17 or later, with this file in place.",
+        "找不到 {path}。hermes-lean 需要 Hermes 0.17 以上的版本，而且必須有這個檔案。",
+    )
+    UPDATE_EITHER = (
+        "Run `hermes update`. If Hermes is current, it has moved the file: update hermes-lean.",
+        "請執行 `hermes update`。若 Hermes 已是最新版，表示檔案換了位置，請更新 hermes-lean。",
+    )
+    SEALED = (
+        "{root} is a sealed install ({owner}), which cannot be patched.",
+        "{root} 是封裝好的安裝（{owner}），不能修改。",
+    )
+    READ_ONLY = "{path} is read-only.", "{path} 是唯讀的。"
+    MAKE_WRITABLE = (
+        "Make it writable, or run as the user who installed Hermes.",
+        "請開放寫入權限，或改用安裝 Hermes 的帳號執行。",
+    )
+    USE_AUTO = (
+        "Automatic mode leaves Hermes's files alone: turn it on with --auto on.",
+        "自動模式不會修改 Hermes 的檔案：可用 --auto on 開啟。",
+    )
+    RESTORE_INSTEAD = (
+        "Keep automatic mode, or remove the short wording altogether with --restore.",
+        "請繼續使用自動模式，或用 --restore 完全移除精簡文字。",
+    )
+    NEEDS_WRITING_ONCE = (
+        "Hermes's files hold short wording, which has to be taken out of them.",
+        "Hermes 的檔案裡還有精簡文字，必須先移除。",
+    )
+
+    # Writing
+    CANNOT_SAVE_STATE = (
+        "hermes-lean cannot save its own files in {folder}",
+        "hermes-lean 無法在 {folder} 儲存自己的檔案",
+    )
+    SET_DATA_FOLDER = (
+        "Set HERMES_LEAN_HOME to a folder that you may write, or move hermes-lean to one.",
+        "請把環境變數 HERMES_LEAN_HOME 設為可寫入的資料夾，或把 hermes-lean 搬到可寫入的地方。",
+    )
+    CANNOT_LOCK = "Cannot lock {root}", "無法鎖定 {root}"
+    USE_LOCAL_DISK = (
+        "Keep Hermes on a local disk, in a folder that you may read.",
+        "請把 Hermes 放在本機磁碟上你有權限讀取的資料夾。",
+    )
+    OTHER_RUN = "Another hermes-lean run is working on {root}.", "另一個 hermes-lean 正在處理 {root}。"
+    LET_IT_FINISH = "Let it finish, then run again.", "請等它結束後再執行一次。"
+    CANNOT_WRITE = "Cannot write {path}", "無法寫入 {path}"
+    CANNOT_REPLACE = "Cannot replace {path}", "無法取代 {path}"
+    CLOSE_THE_FILE = (
+        "Quit Hermes and any editor that has the file open, check free space and permissions, then run again.",
+        "請結束 Hermes 與開著該檔案的編輯器，檢查剩餘空間與權限，再執行一次。",
+    )
+    CHANGED_MEANWHILE = "Something else changed {path} just now.", "{path} 剛剛被其他程式修改了。"
+    NOT_AS_WRITTEN = "{path} does not hold what was written to it.", "{path} 的內容和剛才寫入的不一致。"
+    NOT_PUT_BACK = (
+        "A write failed, and these files could not be put back. Hermes still starts.{files}",
+        "寫入失敗，而且下列檔案未能復原。Hermes 仍可啟動。{files}",
+    )
+    STUCK = "{path}: {reason} (its old bytes are in {backup})", "{path}：{reason}（原本的內容在 {backup}）"
+    APPLY_OR_RESTORE = "Quit Hermes, then apply again or restore.", "請結束 Hermes，再套用一次或還原。"
+    BACKUP_STUCK = "{path} could not be deleted; delete it by hand", "無法刪除 {path}，請手動刪除"
+    NEWER_STATE = (
+        "{path} was saved by a newer hermes-lean (format {version}).",
+        "{path} 是較新版的 hermes-lean 儲存的（格式 {version}）。",
+    )
+    UPDATE_OR_MOVE = "Update hermes-lean, or move that file away.", "請更新 hermes-lean，或把該檔案移走。"
+
+    # The probe
+    CANNOT_PREPARE = "Cannot prepare a scratch folder", "無法準備暫存資料夾"
+    FREE_SPACE = "Free some space in the system's temporary folder.", "請在系統的暫存資料夾騰出一些空間。"
+    CANNOT_START = "Cannot start {program}", "無法啟動 {program}"
+    TIMED_OUT = "Hermes did not build its request within {seconds} seconds.", "Hermes 沒有在 {seconds} 秒內組出請求。"
+    ALLOW_MORE_TIME = (
+        "Check that `hermes` itself starts. On a slow machine, set HERMES_LEAN_TIMEOUT to more seconds.",
+        "請確認 `hermes` 本身能啟動。電腦較慢時，可把環境變數 HERMES_LEAN_TIMEOUT 設為更多秒。",
+    )
+    SLOW_PATTERN = (
+        "A `copy` pattern in the config was still running after {seconds} seconds, and would hang Hermes.",
+        "設定檔中有個 `copy` 樣式執行了 {seconds} 秒仍未結束，會讓 Hermes 卡住。",
+    )
+    SIMPLIFY_PATTERN = (
+        "Simplify your `copy` patterns: a repeat inside a repeat, like (a+)+, is the usual cause.",
+        "請簡化 `copy` 樣式：常見原因是重複之中又有重複，例如 (a+)+。",
+    )
+    BAD_TIMEOUT = 'HERMES_LEAN_TIMEOUT is "{given}".', "環境變數 HERMES_LEAN_TIMEOUT 的值是「{given}」。"
+    SET_TIMEOUT = "Set it to a number of seconds, or unset it.", "請設為秒數，或取消這個設定。"
+    CRASHED = "Hermes could not build its request:{output}", "Hermes 無法組出請求：{output}"
+    CHECK_HERMES_STARTS = (
+        "Check that `hermes` itself starts and that {python} is its interpreter (--python names another). If both "
+        "hold, this Hermes is newer than hermes-lean knows: update hermes-lean.",
+        "請確認 `hermes` 本身能啟動，而且 {python} 是它的直譯器（可用 --python 另外指定）。若都沒問題，表示這版 "
+        "Hermes 太新，請更新 hermes-lean。",
+    )
+
+    # What became of an entry
+    NO_TOOL = 'this Hermes has no tool "{name}".{hint}', "這版 Hermes 沒有「{name}」這個工具。{hint}"
+    NO_PARAMETER = (
+        'this Hermes has no {tool} parameter "{name}".{hint}',
+        "這版 Hermes 的 {tool} 沒有「{name}」這個參數。{hint}",
+    )
+    NO_CONSTANT = 'this Hermes has no text constant "{name}".{hint}', "這版 Hermes 沒有「{name}」這個文字常數。{hint}"
+    CALLED_HERE = ' Here it is called "{name}".', "在這一版叫做「{name}」。"
+    USED_WHERE_PRESENT = "not in this Hermes; used wherever it is present", "這版 Hermes 沒有；有的時候就會使用"
+    NOT_OFFERED = (
+        "disabled, needs a key, or not offered with these settings",
+        "已停用、缺少金鑰，或在目前的設定下不提供",
+    )
+    DEFERRED = (
+        "deferred behind tool_search, which hands out Hermes's own text",
+        "延後載入，由 tool_search 提供 Hermes 的原文",
+    )
+    SENT_BY_DESCRIBE = "sent by tool_describe", "由 tool_describe 送出"
+    SENT_ELSEWHERE = "sent with another model, platform or setting", "換成其他模型、平台或設定時才會送出"
+    NOT_IN_YOUR_CHAT = (
+        "not in your chat: no skills, or a named profile",
+        "你的對話用不到：沒有技能，或使用的是具名的 profile",
+    )
+    NOT_IN_YOUR_REQUEST = "not in your request", "不在你的請求中"
+    WINDOWS_ONLY = "sent on Windows only", "只在 Windows 上送出"
+    WSL_ONLY = "sent under WSL only", "只在 WSL 下送出"
+    KANBAN_ONLY = "sent to kanban workers only", "只送給看板（kanban）的工作代理"
+    REMOTE_BACKEND = "not sent with the {backend} backend", "使用 {backend} 後端時不會送出"
+    OWN_SOUL = "your own SOUL.md is sent instead", "改送你自己的 SOUL.md"
+    MEMORY_IS_READ_ONLY = "memory is read-only", "記憶已設為唯讀"
+    NO_SENTENCE_KNOWN = (
+        "Hermes has reworded all of it, so Hermes's own text is sent",
+        "Hermes 已整段改寫，因此送出 Hermes 的原文",
+    )
+    GIVES_WAY = (
+        "it was read against another text, so Hermes's own text is sent",
+        "當初對照的原文已不同，因此送出 Hermes 的原文",
+    )
+    COPY_FAILS = (
+        "the copy pattern {pattern} no longer matches, so Hermes's own text is sent",
+        "copy 樣式 {pattern} 已比對不到，因此送出 Hermes 的原文",
+    )
+    NO_PIECE_APPLIES = (
+        "none of its pieces applies, so Hermes's own text is sent",
+        "沒有任何片段適用，因此送出 Hermes 的原文",
+    )
+    NO_PIECE_LEFT = (
+        "no piece is left with these tools, so Hermes's own text is sent",
+        "在目前的工具下沒有剩下任何片段，因此送出 Hermes 的原文",
+    )
+    NOT_IN_TOOL_LIST = "does not reach the tool list that Hermes sends", "沒有進入 Hermes 送出的工具清單"
+    STILL_SENDS_OWN = (
+        "does not reach the prompt: Hermes still sends its own text",
+        "沒有進入提示詞：Hermes 仍然送出原文",
+    )
+    NEVER_SENT = (
+        "does not reach the prompt: this Hermes never sends that text",
+        "沒有進入提示詞：這版 Hermes 從不送出這段文字",
+    )
+    KEEP_STEER_PREFIX = (
+        'must start with "{prefix}", by which Hermes knows a steering message',
+        "開頭必須是「{prefix}」，Hermes 靠它辨識中途插入的訊息",
+    )
+    NO_EFFECT = "has no effect on this Hermes; set it to {off}", "對這版 Hermes 沒有作用，請設為 {off}"
+    SCHEMAS_DIFFER = "the tool list is not what the config asks for", "工具清單與設定不符"
+    NOT_IN_INDEX = "not in your skill index.{hint}", "不在你的技能清單中。{hint}"
+    MISFIT = "The config does not fit this Hermes:{faults}", "設定不適用於這版 Hermes：{faults}"
+    RENAME_OR_SKIP = (
+        "Rename or remove those entries, or add --skip-missing to apply the rest.",
+        "請把這些項目改名或刪除，或加上 --skip-missing 只套用其餘部分。",
+    )
+    REMOVE_ENTRIES = (
+        "Remove those entries (null in a later file takes one back), or update hermes-lean.",
+        "請刪除這些項目（在較後面的設定檔寫 null 即可取消），或更新 hermes-lean。",
+    )
+
+    # Warnings and notes
+    DRIFTED = (
+        "Hermes's text has changed; see --diff {name}, then --accept {name}",
+        "Hermes 的原文改了；請先看 --diff {name}，再執行 --accept {name}",
+    )
+    SENTENCES_REMOVED = "- ({count} sentence(s) removed or reworded)", "- （有 {count} 句被刪除或改寫）"
+    ORDER_CHANGED = "  (the order changed)", "  （順序變了）"
+    LONGER = (
+        "is longer than Hermes's text ({ours} characters against {own})",
+        "比 Hermes 的原文還長（{ours} 個字元，原文 {own} 個）",
+    )
+    OTHER_LIMIT = (
+        "states a limit of {stated}, but Hermes's text has {live}",
+        "寫的上限是 {stated}，但 Hermes 的原文是 {live}",
+    )
+    DROPS_RULE = 'drops the rule "{rule}"', "漏掉了規則「{rule}」"
+    DROPS_MARK = 'drops "{mark}", which Hermes relies on', "漏掉了 Hermes 需要的「{mark}」"
+    BREAKS_RESUME = (
+        "stops this Hermes noticing that a resumed chat is in another folder",
+        "會讓 Hermes 無法察覺接續的對話換了資料夾",
+    )
+    NOT_IN_ENUM = (
+        'names the value "{value}", which this Hermes rejects; it takes {allowed}',
+        "提到的值「{value}」會被這版 Hermes 拒絕；可用的是 {allowed}",
+    )
+    WAITS_FOR_TOOL = (
+        "waits for a tool {name}, which this Hermes lacks.{hint}",
+        "以工具 {name} 為條件，但這版 Hermes 沒有它。{hint}",
+    )
+    NAMES_DISABLED = "names the tool {name}, which is disabled", "提到已停用的工具 {name}"
+    NAMES_RENAMED = "names {name}, which is now {now}", "提到 {name}，但它已改名為 {now}"
+    NAMES_UNKNOWN = (
+        "names {name}, which is no tool or parameter of this Hermes",
+        "提到 {name}，但這版 Hermes 沒有這個工具或參數",
+    )
+    HOOK_FAILED = "hermes-lean's code failed inside Hermes ({error})", "hermes-lean 的程式在 Hermes 內部出錯（{error}）"
+    SETTINGS_UNREADABLE = (
+        "Hermes's config.yaml could not be read ({cause}); figures are for default settings",
+        "無法讀取 Hermes 的 config.yaml（{cause}），數字是以預設設定計算的",
+    )
+    NOT_LOADED = (
+        "Verified without these, which could not be loaded: {names}.",
+        "下列項目無法載入，驗證時未包含：{names}。",
+    )
+    UNREAD = (
+        "{count} sentences are newer than this wording and are sent in full ({tokens} tokens).",
+        "有 {count} 句比精簡文字還新，會照原文送出（{tokens} 個 token）。",
+    )
+    ONE_UNREAD = (
+        "{count} sentence is newer than this wording and is sent in full ({tokens} tokens).",
+        "有 {count} 句比精簡文字還新，會照原文送出（共 {tokens} 個 token）。",
+    )
+    TOOLS_GONE = (
+        "These tools have short wording, but are gone from this Hermes: {names}.",
+        "這些工具有精簡文字，但這版 Hermes 已經沒有它們：{names}。",
+    )
+    DROPS_FILES = (
+        "The last apply also used {files}; this one leaves that out.",
+        "上次套用時還用了 {files}，這次沒有包含。",
+    )
+    SKIPPED = "Skipped, as missing from it: {names}.", "因為找不到而略過：{names}。"
+    STRICT = "--strict treats these warnings as failures:{warnings}", "--strict 會把這些警告視為失敗：{warnings}"
+    SETTLE_WARNINGS = (
+        "Mend the wording, or settle changed text with --diff and --accept. For newer sentences, update hermes-lean.",
+        "請修正文字，或用 --diff 與 --accept 確認改過的原文。若是較新的句子，請更新 hermes-lean。",
+    )
+
+    # Where things stand
+    NOT_YET = "Hermes has its own wording.", "Hermes 目前使用自己的原文。"
+    WAS_RESTORED = "Hermes has had its own wording since you restored it.", "還原之後，Hermes 使用的是自己的原文。"
+    WAS_DROPPED = (
+        "Hermes has its own wording again, probably after an update.",
+        "Hermes 又變回自己的原文了，可能是更新造成的。",
+    )
+    NOT_CURRENT = "The short wording in Hermes is not current.", "Hermes 裡的精簡文字不是最新的。"
+    NEVER_VERIFIED = (
+        "The short wording is in place, but was never verified on this Hermes.",
+        "精簡文字已就位，但還沒在這版 Hermes 上驗證過。",
+    )
+    HERMES_CHANGED = "Hermes has changed since the short wording was verified.", "上次驗證之後，Hermes 有變動。"
+    CURRENT = (
+        "The short wording is current, and was verified on this Hermes.",
+        "精簡文字是最新的，並已在這版 Hermes 上驗證。",
+    )
+    CANNOT_APPLY = "It cannot be applied as things are. {why}", "目前無法套用。{why}"
+    AUTO_CURRENT = (
+        "Automatic mode is on. The short wording is current, and was verified on this Hermes.",
+        "自動模式已開啟。精簡文字是最新的，並已在這版 Hermes 上驗證。",
+    )
+    AUTO_UNCONFIRMED = (
+        "Automatic mode is on, but Hermes has changed, and no chat has confirmed the short wording since.",
+        "自動模式已開啟，但 Hermes 有變動，之後還沒有對話確認過精簡文字。",
+    )
+    PLUGIN_REPORTED = (
+        "Automatic mode is on, and has reported from this Hermes that the short wording is sent.",
+        "自動模式已開啟，並已從這版 Hermes 回報精簡文字有送出。",
+    )
+    PLUGIN_FAULTS = (
+        "Automatic mode could not shorten everything on this Hermes ({faults}).",
+        "自動模式在這版 Hermes 上有部分無法精簡（{faults}）。",
+    )
+    PLUGIN_IS_OFF = "The settings in {path} keep automatic mode from loading.", "{path} 裡的設定讓自動模式無法載入。"
+    NEW_PROFILE = "A profile does not have automatic mode yet.", "有 profile 還沒啟用自動模式。"
+
+    # Progress and outcomes
+    WAITING = "Waiting for another hermes-lean run to finish", "等待另一個 hermes-lean 結束"
+    BUILDING = "Building Hermes's real requests", "正在組出 Hermes 實際的請求"
+    WRITING = "Backing up and writing", "正在備份與寫入"
+    UPDATING = "Running `hermes update`", "正在執行 `hermes update`"
+    APPLIED = "Applied and verified.", "已套用並通過驗證。"
+    IN_PLACE = "Already in place, and verified.", "先前已套用，驗證通過。"
+    RESTART = (
+        "Quit Hermes fully (and restart its gateway, if you run one), then start a new chat.",
+        "請完全結束 Hermes（有執行 gateway 的話也要重新啟動），再開一個新對話。",
+    )
+    RESTART_GATEWAY = (
+        "Your gateway restarted before the short wording was back: run `hermes gateway restart`.",
+        "gateway 在精簡文字放回之前就重新啟動了：請執行 `hermes gateway restart`。",
+    )
+    WORKS = "The config works on this Hermes.", "這份設定適用於這版 Hermes。"
+    REPORTED = "The first request of a new chat, with this config.", "以上是採用這份設定時，新對話的第一個請求。"
+    RESTORED = "Hermes has its own wording again.", "Hermes 已恢復原文。"
+    WOULD_RESTORE = "A restore would remove the short wording.", "還原會移除精簡文字。"
+    NOTHING_TO_RESTORE = "Hermes holds no short wording.", "Hermes 裡沒有精簡文字。"
+    TEXT_CHANGED = "Hermes's text has changed under {count} override(s).", "有 {count} 個項目的 Hermes 原文改了。"
+    TEXT_UNCHANGED = "Hermes's text has not changed.", "Hermes 的原文沒有變動。"
+    NO_SUCH_TEXT = 'There is nothing called "{name}".{hint}', "沒有名為「{name}」的項目。{hint}"
+    NAME_ONE = (
+        "Name a tool, tool.parameter, a constant or a rewrite, or give no name for all that changed.",
+        "請指定工具、工具.參數、常數或改寫項目；不指定則列出所有變動。",
+    )
+    ACCEPTED = "Accepted: {names}.", "已接受：{names}。"
+    NOTHING_TO_ACCEPT = "Nothing had changed; the present text is on record.", "沒有需要接受的變動；已記下目前的原文。"
+    CAPTURED = "Saved the live wording as {path}.", "已把目前送出的文字存成 {path}。"
+    CAPTURE_IN_USE = (
+        "A capture cannot be saved as {path}, which is in use.",
+        "{path} 正在使用中，不能拿來存放擷取結果。",
+    )
+    NAME_ANOTHER_FILE = "Name another .json file.", "請指定另一個 .json 檔。"
+    UPDATE_FINISHED = "`hermes update` finished.", "`hermes update` 已完成。"
+    UPDATE_FAILED = "`hermes update` failed with exit code {code}.", "`hermes update` 失敗，結束代碼為 {code}。"
+    UPDATE_INTERRUPTED = "`hermes update` was interrupted.", "`hermes update` 被中斷了。"
+    NOT_PUT_IN_AGAIN = (
+        "The short wording could not be applied afterwards, so Hermes may be sending its own.",
+        "之後未能套用精簡文字，Hermes 目前可能送出自己的原文。",
+    )
+    APPLIED_ANYWAY = (
+        "{failure} Next step: run it yourself. The wording: {applied}",
+        "{failure}下一步：請自行執行。精簡文字：{applied}",
+    )
+
+    # Automatic mode
+    AUTO_ON_PLAN = (
+        "This installs a plugin for every profile, has Hermes add it to the plugin list in config.yaml (backed up "
+        "first), and takes the short wording out of Hermes's own files.",
+        "這會為每個 profile 安裝一個外掛，請 Hermes 把它加入 config.yaml 的外掛清單（會先備份），並把精簡文字從 "
+        "Hermes 的檔案中移除。",
+    )
+    AUTO_OFF_PLAN = (
+        "This puts the short wording into Hermes's own files, and removes the plugin from every profile.",
+        "這會把精簡文字寫進 Hermes 的檔案，並從每個 profile 移除外掛。",
+    )
+    AUTO_APPLIED = (
+        "Applied and verified. Automatic mode is on, so it stays through updates.",
+        "已套用並通過驗證。自動模式已開啟，Hermes 更新後仍然有效。",
+    )
+    AUTO_IN_PLACE = "Already in place, and verified. Automatic mode is on.", "先前已套用，驗證通過。自動模式已開啟。"
+    FOREIGN_PLUGIN = (
+        "{folder} is a link, or holds a plugin that is not hermes-lean's.",
+        "{folder} 是連結，或裡面的外掛不是 hermes-lean 的。",
+    )
+    MOVE_IT_AWAY = "Move that folder away, then run again.", "請把該資料夾移走，再執行一次。"
+    SETTINGS_BROKEN = "{path} is not valid YAML.", "{path} 不是有效的 YAML。"
+    MEND_SETTINGS = "Mend it (`hermes config edit`), then run again.", "請修正它（`hermes config edit`），再執行一次。"
+    PLUGINS_ISOLATED = (
+        "{path} has `plugins.isolation: host`. A plugin then runs in another process, where it can change nothing.",
+        "{path} 設定了 `plugins.isolation: host`，外掛會在另一個處理程序中執行，無法修改任何文字。",
+    )
+    PLUGIN_DISABLED = (
+        "{path} has hermes-lean under `plugins.disabled`.",
+        "{path} 把 hermes-lean 列在 `plugins.disabled` 中。",
+    )
+    SAFE_MODE = (
+        "{path} sets HERMES_SAFE_MODE, under which Hermes loads no plugin.",
+        "{path} 設定了 HERMES_SAFE_MODE，Hermes 不會載入任何外掛。",
+    )
+    CHANGE_OR_KEEP_BLOCKS = "Change that setting, or do without automatic mode.", "請修改該設定，或不要使用自動模式。"
+    DROPS_COMMENTS = (
+        "This Hermes cannot add a plugin to config.yaml without dropping your comments from it.",
+        "這版 Hermes 把外掛加入 config.yaml 時，會刪掉你寫在裡面的註解。",
+    )
+    UPDATE_OR_KEEP_BLOCKS = (
+        "Run `hermes update` first, or do without automatic mode.",
+        "請先執行 `hermes update`，或不要使用自動模式。",
+    )
+    LIST_NOT_SET = (
+        "Hermes did not set the plugin list in {path}:{output}",
+        "Hermes 沒有更新 {path} 裡的外掛清單：{output}",
+    )
+    CHECK_CONFIG_SET = (
+        "Check that `hermes config set` works, and that you may write that file.",
+        "請確認 `hermes config set` 可以使用，而且你有權限寫入該檔案。",
+    )
+    MORE_CHANGED = (
+        "Hermes changed more than the plugin list in {path}, so the file was put back.",
+        "Hermes 在 {path} 裡改到了外掛清單以外的內容，因此已把檔案復原。",
+    )
+    KEEP_BLOCKS = (
+        "Add hermes-lean to `plugins.enabled` there yourself and run again, or do without automatic mode.",
+        "請自行把 hermes-lean 加入該檔的 `plugins.enabled` 再執行一次，或不要使用自動模式。",
+    )
+    PLUGIN_STUCK = (
+        "{folder} could not be deleted, so automatic mode is still on.",
+        "無法刪除 {folder}，因此自動模式仍然開著。",
+    )
+    DELETE_BY_HAND = "Quit Hermes and delete that folder by hand.", "請結束 Hermes，再手動刪除該資料夾。"
+    NAME_STAYS = (
+        "The plugin is gone, but its name may still be listed in {path}. That does no harm.",
+        "外掛已移除，但名稱可能還留在 {path} 的清單中，不影響使用。",
+    )
+    LEAN_HELP = "Show whether the short wording is on, and what it saves", "顯示精簡文字是否生效，以及省下多少"
+    LEAN_ON = (
+        "hermes-lean: the short wording is on, and saves about {saved:,} tokens a request.",
+        "hermes-lean：精簡文字已生效，每次請求約省下 {saved:,} 個 token。",
+    )
+    LEAN_WAITING = (
+        "hermes-lean: the short wording is on. When last verified it saved about {saved:,} tokens a request; ask "
+        "again in a new chat, after its first message, for today's figure.",
+        "hermes-lean：精簡文字已開啟。上次驗證時每次請求約省下 {saved:,} 個 token；在新對話送出訊息後再查一次，"
+        "可看到目前的數字。",
+    )
+    LEAN_UNREAD = (
+        "Sentences that are newer than the wording, and sent in full: {count}",
+        "比精簡文字還新、照原文送出的句子：{count} 句",
+    )
+    LEAN_FAULTS = (
+        "hermes-lean: part of the short wording is off, and Hermes's own text is sent there ({faults}). Update "
+        "hermes-lean.",
+        "hermes-lean：部分精簡文字沒有生效，該處送出的是 Hermes 的原文（{faults}）。請更新 hermes-lean。",
+    )
+
+    # The command line's output
+    STEP = "{step}...", "{step}…"
+    ERROR = "Error: {error}", "錯誤：{error}"
+    NOTHING_CHANGED = "Nothing was changed.", "沒有變更任何檔案。"
+    APPLY_IS_DUE = "An apply is due. {reason}", "需要套用。{reason}"
+    QUESTION = "Verify, back up and apply? [y/N] ", "要驗證、備份並套用嗎？[y/N] "
+    NO_TERMINAL = "There is no terminal to ask in.", "沒有終端機可以詢問。"
+    PASS_YES = "Run again with --yes.", "請加上 --yes 再執行一次。"
+    NOT_CONFIRMED = "You did not say yes.", "你沒有同意。"
+    ANSWER_YES = "Run again and answer y, or pass --yes.", "請再執行一次並回答 y，或加上 --yes。"
+    INTERRUPTED = "Interrupted. No change was left half made.", "已中斷，沒有留下做到一半的變更。"
+    RUN_CHECK = "Run --check to see where things stand.", "可執行 --check 查看目前的狀態。"
+    USAGE = "{error}.", "參數有誤（{error}）。"
+    SEE_HELP = "See `{program} --help`.", "請參考 `{program} --help`。"
+    EMPTY_PATH = "The path is empty.", "路徑是空的。"
+    NAME_A_PATH = "Give a file or a folder there.", "請指定檔案或資料夾。"
+    GOES_WITH = "{flag} goes with {other}.", "{flag} 必須搭配 {other}。"
+    DOES_NOT_GO_WITH = "{flag} does not go with {other}.", "{flag} 不能和 {other} 一起使用。"
+    LINE_SAVING = (
+        "About {before} tokens a request before, {after} after: {percent}% less.",
+        "每次請求原本約 {before} 個 token，精簡後約 {after} 個：省下 {percent}%。",
+    )
+    LINE_GROWTH = (
+        "About {before} tokens a request before, {after} after: {percent}% more.",
+        "每次請求原本約 {before} 個 token，改寫後約 {after} 個：多了 {percent}%。",
+    )
+    LINE_SCOPE = (
+        'That is profile "{profile}", without memories and project files. One config serves every profile.',
+        "以上是 profile「{profile}」的數字，不含記憶與專案檔案。所有 profile 共用同一份設定。",
+    )
+    LINE_WARNING = "Warning: {warning}", "警告：{warning}"
+    LINE_SKIPPED = "Skipped: {name}: {detail}", "已略過：{name}：{detail}"
+    LINE_MORE = (
+        "{count} more need attention: --verbose shows them.",
+        "另有 {count} 項需要注意：加上 --verbose 即可查看。",
+    )
+    LINE_HERMES = "Hermes: {root}", "Hermes 的位置：{root}"
+    LINE_CONFIG = "Config: {path}", "設定檔：{path}"
+    LINE_CHANGED = "Changed: {files}", "已變更：{files}"
+    LINE_WOULD_CHANGE = "Would change: {files}", "將會變更：{files}"
+    LINE_BACKUP = "Backup: {path}", "備份：{path}"
+    LINE_LIVE = "Live in your request: {count} overrides.", "在你的請求中生效：{count} 個項目。"
+    LINE_CONDITIONAL = (
+        "Verified for other models, platforms or settings: {names}",
+        "已在其他模型、平台或設定下驗證：{names}",
+    )
+    LINE_INACTIVE = "Inactive ({detail}): {names}", "未送出（{detail}）：{names}"
+    LINE_ABSENT = "Optional, and not in this Hermes: {names}", "選用，且這版 Hermes 沒有：{names}"
+    AND_PARAMETERS = (
+        "{names}, {count} parameters (--json names them)",
+        "{names}，以及 {count} 個參數（--json 會列出名稱）",
+    )
+    REPORT_HEADING = (
+        "{indent}    characters      ~tokens    # sent, . saved\n{indent}  Hermes    ours  Hermes   ours",
+        "{indent}       字元數      約 token    # 送出，. 省下\n{indent}    原文  精簡後    原文 精簡後",
+    )
+    REPORT_UNCHANGED = "{row}  uncompacted", "{row}  未精簡"
+    REPORT_DEFERRED = (
+        "\nDeferred tools, with the tokens that each costs only once the model loads it:\n{names}",
+        "\n延後載入的工具，以及模型載入時才會用掉的 token 數：\n{names}",
+    )
+    DEFER_ADVICE = (
+        "\nHermes itself can save about {tokens} tokens more, by deferring {tools}.\n"
+        "The cost is one more round trip when the model first uses each. This keeps what is deferred already:\n"
+        "  {command}",
+        "\n讓 Hermes 延後載入 {tools}，還能再省下約 {tokens} 個 token。\n"
+        "代價是模型第一次使用各工具時要多一次往返。下列指令會保留原本已延後的工具：\n"
+        "  {command}",
+    )
+    DIFF_CHANGED = "Hermes changed:", "Hermes 的變動："
+    DIFF_UNREAD = "Newer than the wording, and sent in full:", "比精簡文字還新，照原文送出："
+    DIFF_HERMES = "Hermes's text now:", "Hermes 目前的原文："
+    DIFF_OURS = "Your wording:", "你的文字："
+    DIFF_DETAIL = "Status:", "狀態："
+
+    # The command line's help
+    HELP_ABOUT = (
+        "Put shorter tool and prompt wording into Hermes Agent.\nWith no action: show the plan, ask, apply.",
+        "把較精簡的工具說明與提示詞放進 Hermes Agent。\n不指定動作時：顯示計畫、詢問，然後套用。",
+    )
+    HELP_EXAMPLES = (
+        "examples:\n"
+        "  {program} --yes            apply\n"
+        "  {program} --auto on        keep it through every Hermes update\n"
+        "  {program} --report         see where the tokens go\n"
+        "  {program} --diff terminal  read Hermes's text beside ours\n"
+        "  {program} --restore        give Hermes its own wording back\n"
+        "\nExit codes: 0 done, 1 failed and undone, 2 wrong usage, 3 an apply is due, 130 interrupted.",
+        "範例：\n"
+        "  {program} --yes            套用\n"
+        "  {program} --auto on        Hermes 更新後仍自動生效\n"
+        "  {program} --report         查看 token 用在哪裡\n"
+        "  {program} --diff terminal  對照原文與精簡文字\n"
+        "  {program} --restore        還原成 Hermes 的原文\n"
+        "\n結束代碼：0 完成，1 失敗並已復原，2 用法錯誤，3 需要套用，130 已中斷。",
+    )
+    HELP_HELP = "show this help", "顯示這份說明"
+    HELP_AUTO = "automatic mode: keep the short wording through updates", "自動模式：Hermes 更新後仍保留精簡文字"
+    HELP_RESTORE = "remove the short wording from Hermes", "從 Hermes 移除精簡文字"
+    HELP_REPORT = "show the saving for each tool and each part of the prompt", "列出每個工具與每段提示詞省下多少"
+    HELP_DIFF = "show what Hermes changed, or its text for NAME", "顯示 Hermes 的變動，或 NAME 的原文"
+    HELP_ACCEPT = "record that your wording still fits", "確認你的文字仍然適用"
+    HELP_CAPTURE = "save the live wording as a config", "把目前送出的文字存成設定檔"
+    HELP_UPDATE = "run `hermes update`, then apply", "執行 `hermes update`，然後套用"
+    HELP_VERSION = "show hermes-lean's version", "顯示 hermes-lean 的版本"
+    HELP_YES = "go ahead without asking", "不詢問，直接執行"
+    HELP_CHECK = "dry run: write nothing, and run none of Hermes's code", "只檢查：不寫入，也不執行 Hermes 的程式"
+    HELP_EXIT_CODE = "with --check: exit 3 if an apply is due", "搭配 --check：需要套用時以代碼 3 結束"
+    HELP_VERIFY = "with --check: run the full verification too", "搭配 --check：一併執行完整驗證"
+    HELP_PURGE = "with --restore: delete our backups too", "搭配 --restore：一併刪除備份"
+    HELP_CONFIG = "base config (repeatable)", "基礎設定檔（可重複指定）"
+    HELP_ADD_CONFIG = "extra config (repeatable)", "額外的設定檔（可重複指定）"
+    HELP_ROOT = "Hermes's checkout, or the Hermes home", "Hermes 的程式資料夾或主資料夾"
+    HELP_PYTHON = "Hermes's interpreter", "Hermes 的 Python 直譯器"
+    HELP_PROFILE = (
+        "whose request is measured; one config serves every profile",
+        "要量測哪個 profile；所有 profile 共用同一份設定",
+    )
+    HELP_SKIP = "apply the rest when names are gone from Hermes", "Hermes 缺少某些名稱時，仍套用其餘部分"
+    HELP_STRICT = "fail on warnings, and on sentences newer than the wording", "有警告或較新的句子時視為失敗"
+    HELP_VERBOSE = "show the files, the backups and what became of each entry", "顯示檔案、備份與每個項目的結果"
+    HELP_LANG = "the language; by default the system's", "語言；預設跟隨系統"
+    HELP_JSON = "print one JSON object, in English", "輸出一個 JSON 物件（英文）"
+
+
+def _in_turn(first: str, *others: str) -> str:
+    """Sentences, one after another."""
+    return Say.IN_TURN(first=first, second=_in_turn(*others)) if others else first
+
+
+# ======================================================================================================
+# 2. Errors and results
+# ======================================================================================================
+
+ErrorCode = Literal["error", "not_found", "missing", "partial", "usage", "interrupted"]
+State = Literal["ok", "needs_apply", "error"]
+Status = Literal["live", "conditional", "inactive", "absent", "missing", "dead", "own"]
+Kind = Literal["tool", "parameter", "prompt", "rewrite", "setting", "skill"]
+Mode = Literal["blocks", "auto", ""]
+Cause = Literal["never", "restored", "hermes_changed", "config_changed", "unverified", "new_profile", ""]
+Origin = Literal["shipped", "private", "other", ""]
+Progress = Callable[[str], None]
 
 
 class LeanError(Exception):
@@ -54,9 +828,15 @@ class LeanError(Exception):
     "partial" (a change could not be undone). The command line adds "usage" and "interrupted".
     """
 
-    def __init__(self, problem: str, remedy: str, code: str = "error") -> None:
-        super().__init__(f"{problem}\nNext step: {remedy}")
+    def __init__(self, problem: str, remedy: str, code: ErrorCode = "error") -> None:
+        self.message = Say.NEXT_STEP(problem=problem, remedy=remedy)
+        super().__init__(self.message)
         self.problem, self.remedy, self.code = problem, remedy, code
+
+    @property
+    def unwritable(self) -> bool:
+        """Hermes cannot be patched, so automatic mode is the way."""
+        return getattr(self.problem, "say", None) in (Say.SEALED, Say.READ_ONLY)
 
 
 @dataclass(frozen=True)
@@ -79,12 +859,25 @@ class Part:
 
 @dataclass(frozen=True)
 class Saving:
-    """The first request of a new chat, in Hermes's wording and in ours."""
+    """The first request of a new chat, in Hermes's wording and in ours.
+
+    `deferred` has the tools that the model fetches on demand. They are no part of the totals.
+    """
 
     before: Size
     after: Size
     percent: float
     parts: tuple[Part, ...] = ()
+    deferred: tuple[Part, ...] = ()
+
+
+@dataclass(frozen=True)
+class Deferral:
+    """What Hermes's own `tools.tool_search.defer` would save on top, and the command that sets it."""
+
+    tools: tuple[str, ...]
+    tokens_saved: int
+    command: str
 
 
 @dataclass(frozen=True)
@@ -93,27 +886,37 @@ class Override:
 
     `status` is "live" (seen in the user's own request), "conditional" (seen with another model,
     platform or setting), "inactive" (cannot be sent here), "absent" (optional, and not in this
-    Hermes), "missing" (not in this Hermes) or "dead" (Hermes sends something else).
-    `changes` holds what Hermes changed since the entry was accepted, as lines of a diff.
+    Hermes), "missing" (not in this Hermes), "dead" (Hermes sends something else) or "own" (no entry).
+    `changes` holds what Hermes changed since the entry was accepted, as lines of a diff, and
+    `unread` the sentences that are sent in full because the wording was not read against them.
+    `outranked_by` names a file that sets the entry and comes after the private one.
     """
 
     name: str
-    kind: str
-    status: str
+    kind: Kind
+    status: Status
     detail: str = ""
     hermes_text: str = ""
     text: str = ""
     warnings: tuple[str, ...] = ()
     changes: tuple[str, ...] = ()
+    unread: tuple[str, ...] = ()
+    file: str = ""
+    origin: Origin = ""
+    outranked_by: str = ""
 
 
 @dataclass(frozen=True)
 class Result:
-    """The outcome of an operation. `changed` lists the files written or, in a dry run, due.
-    `skipped` names the overrides that were left out because this Hermes lacks them."""
+    """The outcome of an operation.
+
+    `changed` lists the files written or, in a dry run, due. `skipped` names the overrides that were left
+    out because this Hermes lacks them. `notes` are worth knowing, but no faults. `mode` says how the
+    wording is in Hermes, and `cause` why an apply is due.
+    """
 
     action: str
-    state: str
+    state: State
     message: str
     root: str
     changed: tuple[str, ...] = ()
@@ -123,15 +926,22 @@ class Result:
     overrides: tuple[Override, ...] = ()
     warnings: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    mode: Mode = ""
+    cause: Cause = ""
+    profile: str = ""
+    deferral: Optional[Deferral] = None
 
 
 @dataclass(frozen=True)
 class Skill:
-    """An installed skill. `locked_by` names a file, other than the private one, that keeps it."""
+    """An installed skill. `locked_by` names a file, other than the private one, that keeps its description."""
 
     name: str
     kept: bool
     locked_by: str
+    description: str = field(default="", compare=False)
+    tokens: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -143,40 +953,57 @@ class SkillSettings:
     gate_locked_by: str
 
 
+@dataclass(frozen=True)
+class Switches:
+    """The window's switches. `locked_by` names, for a key, a file that outranks the private one."""
+
+    auto: bool
+    slim_layer: bool
+    memory_read_only: bool
+    skill_index_descriptions: str
+    locked_by: dict[str, str]
+
+
 @contextlib.contextmanager
-def _explained(doing: str, remedy: str) -> Iterator[None]:
+def _explained(failure: str, remedy: str) -> Iterator[None]:
     """Turn an operating-system error into one with a next step."""
     try:
         yield
     except OSError as error:
-        where = error.filename2 or error.filename
-        raise LeanError(
-            f"Cannot {doing}: {error.strerror or error}{f' ({where})' if where else ''}.", remedy
-        ) from error
+        reason = error.strerror or str(error)
+        if where := error.filename2 or error.filename:
+            reason += f" ({where})"
+        raise LeanError(Say.BECAUSE(failure=failure, reason=reason), remedy) from error
 
 
 def explain(error: Exception) -> LeanError:
     """Any error as a LeanError: a bug of ours still deserves a next step, not a traceback."""
     if isinstance(error, LeanError):
         return error
-    return LeanError(
-        f"Unexpected {type(error).__name__}: {error}.", "Run --check, and report this to hermes-lean's maintainers."
-    )
+    return LeanError(Say.UNEXPECTED(kind=type(error).__name__, error=str(error)), Say.REPORT_IT())
 
 
-def _bullets(lines: Iterable[str]) -> str:
-    return "".join(f"\n  - {line}" for line in lines)
-
-
-def _nearest(name: str, known: Iterable[str]) -> str:
+def _nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """A hint that names the likeliest of `known`, or ""."""
-    import difflib
-
     by_case = {candidate.lower(): candidate for candidate in sorted(known)}
     wanted = name.lower()[:200]
-    longer = [candidate for candidate in by_case if wanted in re.split(r"[_.]", candidate)]
-    close = difflib.get_close_matches(wanted, by_case, 1) or longer
-    return f' Did you mean "{by_case[close[0]]}"?' if close else ""
+    close = difflib.get_close_matches(wanted, by_case, 1, likeness)
+    close += [candidate for candidate in by_case if wanted in re.split(r"[_.]", candidate)]
+    if not close:
+        return ""
+    return Say.DID_YOU_MEAN(name=by_case[close[0]])
+
+
+# ======================================================================================================
+# 3. Inside Hermes
+#
+# Blocks and the plugin carry this region whole. It may use REGION_IMPORTS, and nothing else of this file.
+# Keep it ASCII, and its annotations valid at run time. Its one entry point is _install, at the end.
+# ======================================================================================================
+
+# region: inside Hermes
+
+Schema = dict[str, Any]  # a tool, or a parameter, as Hermes has it
 
 
 def _digest(*chunks: bytes) -> str:
@@ -187,21 +1014,2047 @@ def _digest(*chunks: bytes) -> str:
     return digest.hexdigest()
 
 
+def estimate_tokens(text: str) -> int:
+    """An estimate of o200k_base tokens: cut as its tokenizer first cuts, with weights fitted to Hermes's requests."""
+    word = r"[ -/:-@\[-`{-~]?(?:[A-Z]*[a-z]+|[A-Z]+)"
+    other = r"[0-9]{1,3}| ?[!-/:-@\[-`{-~]+\n*|\s*\n|\s+(?!\S)|."
+    total = 0.0
+    for piece in re.findall(f"{word}|{other}", text):
+        if not piece.isascii():
+            total += 0.9
+        elif piece.isspace():
+            total += 1
+        elif not piece[-1].isalpha():
+            total += 1 + 0.4 * max(0, len(piece) - 3)
+        else:
+            total += 1 + 0.02 * max(0, len(piece) - 8)
+            if piece[0] == "-":
+                total += 1.2
+            elif not piece[0].isalpha() and piece[0] not in " _":
+                total += 0.5
+            if len(piece) > 3 and piece.isupper():
+                total += 0.4
+    return round(total)
+
+
+# ---- Pieces: wording that is put together from parts ----
+
+# A piece is text, or an object with "say" or "copy" and their conditions (see docs/config.md).
+Piece = Union[str, dict[str, Any]]
+ToolNames = Optional[set[str]]  # the tools of a session; None stands for all
+
+
+def _fill(template: str, values: dict[str, Any]) -> str:
+    return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]) or "", template)
+
+
+def _joined(parts: list[str]) -> str:
+    """Parts with a space between them, except before punctuation or beside white space."""
+    text = ""
+    for part in filter(None, parts):
+        touches = not text or text[-1].isspace() or re.match(r"\s|[.,;:)](?!\w)", part)
+        text += part if touches else " " + part
+    return text
+
+
+def _fits_text(piece: dict[str, Any], original: str) -> bool:
+    is_barred = "unless_text" in piece and piece["unless_text"] in original
+    return piece.get("if_text", "") in original and not is_barred
+
+
+def _copied(piece: dict[str, Any], original: str) -> list[str]:
+    matches = list(re.finditer(piece["copy"], original))
+    if not matches:
+        raise LookupError(piece["copy"])
+    copies = []
+    for found in matches if piece.get("each") else matches[:1]:
+        groups = {str(number): found[number] for number in range(found.re.groups + 1)}
+        copies.append(_fill(piece.get("as", "{0}"), groups))
+    return copies
+
+
+def _compose(pieces: list[Piece], original: str, tools: ToolNames) -> str:
+    """Join the pieces that apply. Raises LookupError, with the pattern if one fails to match, or if none applies."""
+    parts = []
+    for piece in pieces:
+        if isinstance(piece, str):
+            parts.append(piece)
+        elif not _fits_text(piece, original):
+            continue
+        elif tools is not None and "if_tool" in piece and piece["if_tool"] not in tools:
+            parts.append("")
+        elif "say" in piece:
+            parts.append(_compose(["", *piece["say"]], original, tools))
+        else:
+            parts += _copied(piece, original)
+    if not parts:
+        raise LookupError
+    return _joined(parts)
+
+
+# ---- Ties: wording that is tied to the sentences that it stands for ----
+
+SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)(?<!\.\.\.)\s+|\s*\n\s*")
+LIST_NUMBER = re.compile(r"\d+\.")
+LIST_MARK = re.compile(r"[-*\u2022] |\d+[.)] ")
+QUOTE_MARKS = re.compile(r"(\{\w+\}|\.\.\.)")
+
+
+class Tie(TypedDict):
+    """A short statement, and the sentences of Hermes's that it stands for."""
+
+    quotes: list[list[str]]  # for each sentence, the quotes that find it: one, or one for each release
+    say: Optional[list[Piece]]  # None keeps the sentences as Hermes has them; an empty list drops them
+    read: list[str]  # the fingerprints of the sentences that the statement was read against
+
+
+class Sentence(NamedTuple):
+    text: str
+    gap: str  # the white space before it
+
+
+class Quoted(NamedTuple):
+    """A sentence that a quote was found in. The fingerprint leaves out the values, which may change freely."""
+
+    fingerprint: str
+    values: dict[str, str]
+
+
+class Claim(NamedTuple):
+    """A tie that applies: the positions of its sentences, and the live values in them."""
+
+    tie: Tie
+    positions: list[int]
+    values: dict[str, str]
+
+
+def _split_sentences(text: str) -> list[Sentence]:
+    sentences = []
+    body = text.rstrip()
+    start = len(body) - len(body.lstrip())
+    gap = body[:start]
+    for end in SENTENCE_END.finditer(body, start):
+        words = body[start : end.start()]
+        if "\n" in end[0] or not LIST_NUMBER.fullmatch(words):
+            sentences.append(Sentence(words, gap))
+            start, gap = end.end(), end[0]
+    if body:
+        sentences.append(Sentence(body[start:], gap))
+    return sentences
+
+
+def _fingerprint(sentence: str) -> str:
+    plain = " ".join(sentence.split())
+    return hashlib.sha256(plain.encode("utf-8", "replace")).hexdigest()[:10]
+
+
+def _find_quote(quote: str, sentence: str) -> Optional[Quoted]:
+    """In a quote, `...` skips words and `{name}` takes a live value. At either end, a value runs to the sentence's."""
+    if "{" not in quote and "..." not in quote:
+        return Quoted(_fingerprint(sentence), {}) if quote in sentence else None
+    parts = QUOTE_MARKS.split(quote)
+    words, marks = parts[::2], parts[1::2]
+    if not all(each in sentence for each in words):
+        return None
+    pattern = re.escape(words[0])
+    for mark, following in zip(marks, words[1:]):
+        pattern += ".*?" if mark == "..." else f"(?P<{mark[1:-1]}>.+?)"
+        pattern += re.escape(following)
+    found = re.search(pattern if words[-1] else pattern + r"\.?$", sentence)
+    if not found:
+        return None
+    for name in reversed(list(found.groupdict())):
+        sentence = f"{sentence[: found.start(name)]}{{}}{sentence[found.end(name) :]}"
+    return Quoted(_fingerprint(sentence), found.groupdict())
+
+
+def _claim(tie: Tie, free: dict[int, str]) -> Optional[Claim]:
+    """The tie applies only if every sentence that it stands for is there, word for word as it was read."""
+    claim = Claim(tie, [], {})
+    for quotes in tie["quotes"]:
+        count = len(claim.positions)
+        for position, sentence in free.items():
+            for quote in quotes:
+                found = _find_quote(quote, sentence)
+                if not found or found.fingerprint not in tie["read"]:
+                    continue
+                if all(claim.values.setdefault(name, value) == value for name, value in found.values.items()):
+                    claim.positions.append(position)
+                    break
+        if len(claim.positions) == count:
+            return None
+    return claim
+
+
+def _claims(ties: list[Tie], sentences: list[Sentence]) -> dict[int, Claim]:
+    """For each sentence that the wording accounts for, the first tie that applies to it."""
+    free = {position: sentence.text for position, sentence in enumerate(sentences)}
+    claims = {}
+    for tie in ties:
+        if claim := _claim(tie, free):
+            for position in claim.positions:
+                free.pop(position, None)
+                claims[position] = claim
+    return claims
+
+
+def _lead_in(sentences: list[Sentence], position: int) -> Optional[int]:
+    """The sentence that introduces a list item or an indented line: "Do not use it for:", say."""
+
+    def depth(line: Sentence) -> int:
+        return len(line.gap.rpartition("\n")[2]) + bool(LIST_MARK.match(line.text))
+
+    starts = [at for at in range(position + 1) if at == 0 or "\n" in sentences[at].gap]
+    for line, next_line in reversed(list(zip(starts, starts[1:]))):
+        if depth(sentences[line]) < depth(sentences[starts[-1]]):
+            return next_line - 1
+    return None
+
+
+def _shorten(ties: list[Tie], original: str, tools: ToolNames) -> str:
+    """Hermes's text, with each statement in place of the sentences that it stands for, and the rest as written."""
+    sentences = _split_sentences(original)
+    claims = _claims(ties, sentences)
+    gaps = [*(sentence.gap for sentence in sentences), original[len(original.rstrip()) :]]
+    text, owed_gap = "", ""  # a line break beside one of Hermes's own sentences is kept
+    written: set[int] = set()
+
+    def add(words: str, gap: str) -> str:
+        gap = max(gap, owed_gap.rstrip(" \t"), key=lambda each: each.count("\n"))
+        if text and "\n" in gap:
+            return text.rstrip() + gap + words.lstrip("\n")
+        return _joined([text, words]) if text else words.lstrip("\n")
+
+    for position in range(len(sentences)):
+        claim = claims.get(position)
+        if claim is None or claim.tie["say"] is None:
+            lead_in = None if claim else _lead_in(sentences, position)
+            for own in (lead_in, position):
+                if own is not None and own not in written:
+                    text = add(sentences[own].text, gaps[own])
+                    owed_gap = gaps[own + 1]
+                    written.add(own)
+        elif position == min(claim.positions):
+            statement = _fill(_compose(["", *claim.tie["say"]], original, tools), claim.values)
+            if statement:
+                text = add(statement, "")
+                owed_gap = ""
+    if len(written) == len(sentences):
+        return original
+    return text.rstrip() + (gaps[-1] if len(sentences) - 1 in written else "")
+
+
+def _unread(ties: list[Tie], original: str) -> list[str]:
+    """The sentences that no tie accounts for, and which are therefore sent in full."""
+    sentences = _split_sentences(original)
+    claims = _claims(ties, sentences)
+    return [sentence.text for position, sentence in enumerate(sentences) if position not in claims]
+
+
+# ---- Wording of any form ----
+
+
+class Wording(TypedDict, total=False):
+    """What a config entry says. It has one of `text`, `pieces` and `ties`."""
+
+    text: str
+    pieces: list[Piece]
+    optional: bool  # with pieces: no failure where Hermes lacks the name
+    reviewed: list[str]  # with pieces: the signatures of the texts that they were read against
+    ties: list[Tie]
+
+
+class Settings(TypedDict, total=False):
+    """The config, as the code in Hermes reads it. A block holds only the keys that it needs."""
+
+    tool_descriptions: dict[str, Wording]
+    parameter_descriptions: dict[str, dict[str, Wording]]
+    prompt_strings: dict[str, Wording]
+    compact_rewrites: dict[str, Wording]
+    memory_block_compact: bool
+    tool_catalog_compact: bool
+    compact_tool_search_schemas: bool
+    memory_read_only: bool
+    skill_index_descriptions: str
+    skill_description_exception_skills: list[str]
+    skill_hints: dict[str, str]
+    skill_index_gate: str
+    skill_index_categories: Optional[list[str]]
+
+
+def _plain_sentences(text: str) -> list[str]:
+    """Sentences as drift and `reviewed` records cut them. Stored records depend on this staying as it is."""
+    return [" ".join(each.split()) for each in re.split(r"(?<=[.!?])\s+|\n", text) if each.strip()]
+
+
+def _signature(text: str) -> str:
+    """Six hex digits a sentence: enough to tell which are new, without holding Hermes's text."""
+    sentences = _plain_sentences(text.replace("\\", "/"))
+    return "".join(_digest(each.encode("utf-8", "replace"))[:6] for each in sentences)
+
+
+def _piece_values(pieces: list[Piece], key: str) -> Iterator[str]:
+    """Every `copy` pattern, say, or every `if_tool` name, at any depth."""
+    for piece in pieces:
+        if isinstance(piece, dict):
+            if key in piece:
+                yield piece[key]
+            yield from _piece_values(piece.get("say", []), key)
+
+
+def _gives_way(wording: Wording, original: str, values: dict[str, str]) -> bool:
+    """True for pieces with a `reviewed` record, where Hermes's text is no longer the one on record.
+
+    The record is of default settings, so a sentence may differ where the pieces copy a number or a path from it.
+    """
+    if not wording.get("reviewed"):
+        return False
+    if values.get("root"):
+        original = original.replace(values["root"], "<home>")
+    sentences = _plain_sentences(original)
+    patterns = list(_piece_values(wording["pieces"], "copy"))
+
+    def is_known(sentence: str, recorded: str) -> bool:
+        if _signature(sentence) == recorded:
+            return True
+        copies = (re.search(pattern, sentence) for pattern in patterns)
+        return any(found and re.search(r"[\d/\\]", found[0]) for found in copies)
+
+    for signature in wording["reviewed"]:
+        recorded = re.findall(".{6}", signature)
+        if len(recorded) == len(sentences) and all(map(is_known, sentences, recorded)):
+            return False
+    return True
+
+
+def _render(wording: Wording, original: str, tools: ToolNames) -> str:
+    """What an entry says in place of Hermes's text, in a session with these tools."""
+    if "text" in wording:
+        return wording["text"]
+    if "ties" in wording:
+        return _shorten(wording["ties"], original, tools)
+    try:
+        return _compose(wording["pieces"], original, tools)
+    except LookupError:
+        return original
+
+
+def _render_prompt(wording: Optional[Wording], original: str, values: dict[str, str], tools: ToolNames) -> str:
+    """The same for prompt text, which may have placeholders, or no entry."""
+    if wording is None or _gives_way(wording, original, values):
+        return original
+    return _fill(_render(wording, original, tools), values)
+
+
+# ---- Patching a module ----
+
+
+class Call(NamedTuple):
+    """A call of one of Hermes's functions that has returned."""
+
+    result: Any
+    arguments: dict[str, Any]
+    function: Callable[..., Any]
+
+
+class Replaced(NamedTuple):
+    holder: Any
+    key: str
+    old: Any
+    new: Any
+
+
+class Use(NamedTuple):
+    """Prompt text that passed through us: Hermes's, and what took its place."""
+
+    name: str
+    original: str
+    text: str
+    wording: Optional[Wording]
+    values: dict[str, str]
+
+
+MARK = "_hermes_lean"  # the name under which a patched module holds its _Patcher
+USES_KEPT = 200
+ERRORS_KEPT = 20
+
+
+def _held(holder: Any, key: str) -> Any:
+    if isinstance(holder, dict):
+        return holder.get(key)
+    if isinstance(holder, type):
+        return inspect.getattr_static(holder, key, None)
+    return getattr(holder, key, None)
+
+
+def _store(holder: Any, key: str, value: Any) -> None:
+    if isinstance(holder, dict):
+        holder[key] = value
+    elif isinstance(holder, type):
+        setattr(holder, key, value)
+    else:
+        object.__setattr__(holder, key, value)  # frozen dataclasses too
+
+
+def _rebind(changes: list[Replaced]) -> None:
+    """Reach the modules that have already run `from module import name`."""
+    by_name = {change.key for change in changes}
+    for module in list(sys.modules.values()):
+        if type(module) is type(sys) and not by_name.isdisjoint(list(vars(module))):
+            for change in changes:
+                if vars(module).get(change.key) is change.old:
+                    vars(module)[change.key] = change.new
+
+
+def _when_imported(name: str, action: Callable[[dict[str, Any]], object]) -> None:
+    """Call action(the module's globals) once its import has ended, which may be now. Imports nothing itself.
+
+    The import may be under way, in this thread or another. Python ends one by clearing `_initializing` on the
+    module's spec, before any importer gets the module, so that is what is watched.
+    """
+    once = threading.Lock()
+
+    def act_if_imported() -> None:
+        module = sys.modules.get(name)
+        if module and not getattr(module.__spec__, "_initializing", False) and once.acquire(blocking=False):
+            action(vars(module))
+
+    def watch(spec: Any) -> None:
+        def set_and_look(self: Any, key: str, value: Any) -> None:
+            unwatched.__setattr__(self, key, value)
+            if key == "_initializing" and not value:
+                act_if_imported()
+
+        unwatched: Any = type(spec)
+        spec.__class__ = type(unwatched.__name__, (unwatched,), {"__setattr__": set_and_look})
+
+    class Watcher:
+        def find_spec(self, wanted: str, path: Any = None, target: Any = None) -> Any:
+            if wanted != name or once.locked():
+                return None
+            for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+                if hasattr(finder, "find_spec") and (spec := finder.find_spec(wanted, path, target)):
+                    watch(spec)
+                    return spec
+            return None
+
+    if name not in sys.modules:
+        sys.meta_path = [Watcher(), *sys.meta_path]  # a new list, as another thread may be walking the old one
+    if name in sys.modules:
+        if getattr(sys.modules[name].__spec__, "_initializing", False):
+            watch(sys.modules[name].__spec__)
+        act_if_imported()
+
+
+class _Patcher:
+    """Makes one module's changes. It keeps a journal, from which the probe can undo them, and what went wrong."""
+
+    def __init__(self, module: str, namespace: dict[str, Any], settings: Settings) -> None:
+        self.module, self.namespace, self.settings = module, namespace, settings
+        self.journal: list[Replaced] = []
+        self.errors: list[str] = []
+        self.called: set[str] = set()
+        self.uses: dict[tuple[str, str], Use] = {}
+        self.own_tools: list[Schema] = []  # the last tool list, as Hermes built it
+        self.sent_tools: list[Schema] = []
+        self.user_texts = threading.local()  # what this thread last loaded of SOUL.md and the project's files
+        self.last_prompt = ""  # kept by the plugin alone
+
+    @contextlib.contextmanager
+    def guarded(self, label: str) -> Iterator[None]:
+        """Whatever Hermes has become, it must go on working."""
+        try:
+            yield
+        except Exception as error:
+            line = f"{label}: {error!r}"
+            if line not in self.errors and len(self.errors) < ERRORS_KEPT:
+                self.errors.append(line)
+
+    def put(self, holder: Any, key: str, value: Any) -> None:
+        """Replace an item or attribute, if it is there."""
+        old = _held(holder, key)
+        if old is not None:
+            self.journal.append(Replaced(holder, key, old, value))
+            _store(holder, key, value)
+
+    def wrap(self, holder: Any, name: str, rewrite: Callable[[Call], Any], *, optional: bool = False) -> None:
+        """Pass a function's result through `rewrite`. If that fails, the result passes as it is."""
+        original = _held(holder, name)
+        if not callable(original) or isinstance(original, (staticmethod, classmethod, type)):
+            if not optional:
+                self.errors.append(f"{name}: not found")
+            return
+        parameters = list(inspect.signature(original).parameters)
+
+        @functools.wraps(original)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            result = original(*args, **kwargs)
+            self.called.add(name)
+            with self.guarded(name):
+                return rewrite(Call(result, dict(zip(parameters, args), **kwargs), original))
+            return result
+
+        self.put(holder, name, wrapper)
+
+    def wrap_in(self, module: str, name: str, rewrite: Callable[[Call], Any], *, optional: bool = False) -> None:
+        """Wrap a function of another module, whenever Hermes imports that."""
+
+        def wrap(namespace: dict[str, Any]) -> None:
+            with self.guarded(name):
+                self.wrap(namespace, name, rewrite, optional=optional)
+
+        _when_imported(module, wrap)
+
+    def note(self, use: Use) -> str:
+        self.uses[use.name, use.original] = use
+        for oldest in list(self.uses)[:-USES_KEPT]:
+            self.uses.pop(oldest, None)
+        return use.text
+
+    def say(self, name: str, wording: Optional[Wording], original: str, values: dict[str, str]) -> str:
+        """Prompt wording for a session that has every tool. _fit_prompt_to_tools trims it for the others."""
+        return self.note(Use(name, original, _render_prompt(wording, original, values, None), wording, values))
+
+
+def _patchers() -> list[_Patcher]:
+    """Those of every patched module, whichever copy of this code made them. Block format 1 has another kind."""
+    marks = (getattr(sys.modules.get(module), MARK, None) for module in STEPS)
+    return [mark for mark in marks if mark is not None and hasattr(mark, "uses")]
+
+
+def _all_uses() -> list[Use]:
+    return [use for patcher in _patchers() for use in list(patcher.uses.values())]
+
+
+def _hook_errors() -> list[str]:
+    return list(dict.fromkeys(error for patcher in _patchers() for error in patcher.errors))
+
+
+# ---- Tools ----
+
+FILLER_WORDS = set(
+    """a about across after all an and another any are as at based be before between by can current currently do
+    does each etc for from full given has have how if in including into is it its like more need needs new not of
+    on one or other over own per should so some specific specified such than that the their them then these this
+    those through to tool tools up use used user users uses using via want wants what when whenever which while
+    will with without you your""".split()
+)
+PLAIN_VERBS = set("available complete content detailed get list perform retrieve return run show".split())
+
+
+def _split_catalog(function: Schema) -> tuple[str, str]:
+    """A tool's description, and the catalog of deferred tools that follows it in tool_search."""
+    text = function.get("description") or ""
+    if function.get("name") != "tool_search":
+        return text, ""
+    head, gap, catalog = text.partition("\n\n")
+    return head, gap + catalog
+
+
+def _tool_names(functions: Iterable[Schema]) -> set[str]:
+    """The tools that a model can reach: those in the list, and those in the catalog."""
+    names = set()
+    for function in functions:
+        names.add(function.get("name", ""))
+        catalog = _split_catalog(function)[1]
+        names.update(re.findall(r"(?m)^- (\w+)", catalog))
+        for listed in re.findall(r"(?m)^\w+(?:, \w+)*$", catalog):
+            names.update(listed.split(", "))
+    return names
+
+
+def _functions(definitions: Optional[Iterable[Schema]]) -> list[Schema]:
+    return [each["function"] for each in definitions or [] if "function" in each]
+
+
+def _session_tools(agent: Any) -> set[str]:
+    return set(agent.valid_tool_names) | _tool_names(_functions(agent.tools))
+
+
+def _parameters(schema: Any, prefix: str = "") -> Iterator[tuple[str, Schema]]:
+    """Every parameter with its dotted path. The branches of an anyOf may repeat a path."""
+    if isinstance(schema, list):
+        for branch in schema:
+            yield from _parameters(branch, prefix)
+    elif isinstance(schema, dict):
+        for key, lead in (("properties", ""), ("$defs", "$defs."), ("definitions", "$defs.")):
+            for name, parameter in (schema.get(key) or {}).items():
+                if isinstance(parameter, dict):
+                    yield prefix + lead + name, parameter
+                    yield from _parameters(parameter, f"{prefix}{lead}{name}.")
+        for key in ("items", "anyOf", "oneOf", "allOf"):
+            yield from _parameters(schema.get(key), prefix)
+
+
+def _descriptions(function: Optional[Schema], path: str) -> list[str]:
+    """A tool's description or, with a path, that of each parameter there."""
+    if function is None:
+        return []
+    if not path:
+        return [_split_catalog(function)[0]]
+    return [each.get("description", "") for at, each in _parameters(function.get("parameters")) if at == path]
+
+
+def _reword_tool(function: Schema, settings: Settings, tools: ToolNames) -> Schema:
+    wording = settings["tool_descriptions"].get(function.get("name", ""))
+    by_path = settings["parameter_descriptions"].get(function.get("name", ""), {})
+    if wording is None and not by_path:
+        return function
+    reworded: Schema = json.loads(json.dumps(function))  # Hermes shares these dicts, even between parameters
+    original, catalog = _split_catalog(function)
+    if wording is not None and not _gives_way(wording, original, {}):
+        text = _render(wording, original, tools)
+        reworded["description"] = (text if text.strip() else original) + catalog  # a provider rejects an empty one
+    for path, parameter in _parameters(reworded.get("parameters")):
+        wording = by_path.get(path)
+        if wording is None:
+            continue
+        if "reviewed" in wording and _gives_way(wording, "\n".join(_descriptions(function, path)), {}):
+            continue
+        parameter["description"] = _render(wording, parameter.get("description", ""), tools)
+        if not parameter["description"]:
+            del parameter["description"]
+    return reworded
+
+
+def _stems(text: str) -> set[str]:
+    """The telling words of a text, cut so that "directory" and "directories" are one."""
+    words = set(re.findall(r"[^\W_]+", text.lower())) - FILLER_WORDS
+    return {word.rstrip("s")[:5] for word in words}
+
+
+def _only_repeats(name: str, description: str) -> bool:
+    """True if a catalog row's description adds next to nothing to the tool's name."""
+    said = re.sub(r"(?:from )?MCP server '.*'", "", description)
+    added = _stems(said) - _stems(name) - _stems(" ".join(PLAIN_VERBS))
+    return said.isascii() and len(added) <= 1
+
+
+def _shorten_catalog(catalog: str) -> str:
+    """Every name stays. Those whose description only repeats them go on one line, in Hermes's names-only form."""
+
+    def shorten_group(rows: re.Match[str]) -> str:
+        bare, described = [], []
+        for name, description in re.findall(r"(?m)^- (\w+): (.*)", rows[0]):
+            if _only_repeats(name, description.rstrip("\u2026")):
+                bare.append(name)
+            else:
+                described.append(f"\n- {name}: {description}")
+        return ("\n" + ", ".join(bare) if bare else "") + "".join(described)
+
+    return re.sub(r"(?:\n- \w+: .*)+", shorten_group, catalog)
+
+
+def _without_memory_row(catalog: str) -> str:
+    return re.sub(r"(?m)\n- memory\b.*|\nmemory$|(?<=\n)memory, |, memory(?=, |$)", "", catalog)
+
+
+def _reword_tool_list(definitions: list[Schema], settings: Settings) -> list[Schema]:
+    tools = _tool_names(_functions(definitions))
+    if settings["memory_read_only"]:
+        tools.discard("memory")
+    reworded = []
+    for definition in definitions:
+        if "function" not in definition:
+            reworded.append(definition)
+            continue
+        function = _reword_tool(definition["function"], settings, tools)
+        if catalog := _split_catalog(definition["function"])[1]:
+            head = function["description"].removesuffix(catalog)
+            if settings["memory_read_only"]:
+                catalog = _without_memory_row(catalog)
+            if settings["tool_catalog_compact"]:
+                catalog = _shorten_catalog(catalog)
+            function = {**function, "description": head + catalog}
+        reworded.append({**definition, "function": function})
+    return reworded
+
+
+def _patch_tools(lean: _Patcher) -> None:
+    def rewrite(call: Call) -> list[Schema]:
+        definitions: list[Schema] = call.result
+        if lean.settings["memory_read_only"]:
+            definitions = [each for each in definitions if each.get("function", {}).get("name") != "memory"]
+        if not call.arguments.get("skip_tool_search_assembly"):
+            reworded = _reword_tool_list(definitions, lean.settings)
+            lean.own_tools, lean.sent_tools = _functions(call.result), _functions(reworded)
+            return reworded
+        if lean.settings["compact_tool_search_schemas"]:
+            return _reword_tool_list(definitions, lean.settings)
+        return definitions
+
+    lean.wrap(lean.namespace, "get_tool_definitions", rewrite)
+
+
+# What an agent adds to its tools after get_tool_definitions, and again at each MCP refresh: attribute, method.
+LATE_TOOL_SOURCES = (("_memory_manager", "get_all_tool_schemas"), ("context_compressor", "get_tool_schemas"))
+
+
+def _patch_late_tools(lean: _Patcher) -> None:
+    def rewrite(call: Call) -> Any:
+        agent = call.arguments["agent"]
+        tools = _session_tools(agent) if hasattr(agent, "tools") else None
+
+        def reword(schema: Schema) -> Schema:
+            if "function" in schema:
+                return {**schema, "function": reword(schema["function"])}
+            return _reword_tool(schema, lean.settings, tools)
+
+        for attribute, method in LATE_TOOL_SOURCES:
+            source = getattr(agent, attribute, None)
+            get_schemas = getattr(source, method, None)
+            if get_schemas is None or hasattr(get_schemas, MARK):  # agents can share a source
+                continue
+            names = {each.get("function", each).get("name") for each in get_schemas()} - _tool_names(lean.own_tools)
+            if names:
+                agent.tools[:] = [reword(each) if each["function"]["name"] in names else each for each in agent.tools]
+                again = functools.partial(lambda get: [reword(each) for each in get()], get_schemas)
+                setattr(again, MARK, True)
+                setattr(source, method, again)
+        return call.result
+
+    lean.wrap_in("agent.agent_init", "init_agent", rewrite, optional=True)
+
+
+# ---- Prompt constants ----
+
+PLATFORM_PREFIX = "PLATFORM_HINTS__"
+CODE_SUFFIXES = ("_CMD", "_COMMAND", "_RE", "_PATTERN", "_HEADING", "_HEADER", "_END", "_SENTENCE")
+BUILT_CONSTANTS = {  # function: the constants that are only samples of what it builds
+    "build_memory_guidance": ("MEMORY_GUIDANCE", "USER_PROFILE_GUIDANCE"),
+    "computer_use_guidance": ("COMPUTER_USE_GUIDANCE",),
+}
+
+
+class _Shortened(str):
+    """A constant in our wording that still answers to Hermes's edits by exact text: they come first."""
+
+    original: str
+    reword: Callable[[str], str]
+
+    def replace(self, old: str, new: str, count: Any = -1) -> str:
+        if old not in self.original:
+            return str.replace(self, old, new, count)
+        return self.reword(self.original.replace(old, new, count))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return str, (str.__str__(self),)
+
+
+def _text_constants(namespace: dict[str, Any]) -> dict[str, str]:
+    """A module's prose constants. Identifiers, commands, patterns and what Hermes searches for stay out."""
+    found = {name: value for name, value in namespace.items() if name.isupper()}
+    if isinstance(found.get("PLATFORM_HINTS"), dict):
+        found.update({PLATFORM_PREFIX + name: hint for name, hint in found["PLATFORM_HINTS"].items()})
+    return {
+        name: value
+        for name, value in found.items()
+        if isinstance(value, str) and " " in value and not name.endswith(CODE_SUFFIXES)
+    }
+
+
+def _reword_constants(own: dict[str, str], names: Iterable[str], reword: Callable[[str, str], str]) -> dict[str, str]:
+    """All the constants, those named reworded. Hermes builds long ones from short ones, so a change carries over."""
+    texts = dict(own)
+    for name in sorted(own.keys() & names, key=lambda name: (len(own[name]), name)):
+        old = texts[name]
+        texts[name] = reword(name, old)
+        for other in texts:
+            if old and own[name] in own[other] and own[name] != own[other]:
+                texts[other] = texts[other].replace(old, texts[name])
+    return texts
+
+
+def _say_constant(lean: _Patcher, name: str, original: str) -> str:
+    wording = lean.settings["prompt_strings"][name]
+    text = lean.say(name, wording, original, {})
+    if "ties" not in wording:
+        return text
+    shortened = _Shortened(text)
+    shortened.original = original
+    shortened.reword = functools.partial(_say_constant, lean, name)
+    return shortened
+
+
+def _patch_constants(lean: _Patcher) -> None:
+    own = _text_constants(lean.namespace)
+    coding_profile = lean.namespace.get("CODING_PROFILE")
+    reworded = _reword_constants(own, lean.settings["prompt_strings"], functools.partial(_say_constant, lean))
+    for name, text in reworded.items():
+        if text == own[name]:
+            continue
+        if name.startswith(PLATFORM_PREFIX):
+            lean.put(lean.namespace["PLATFORM_HINTS"], name.removeprefix(PLATFORM_PREFIX), text)
+        else:
+            lean.put(lean.namespace, name, text)
+        if getattr(coding_profile, "guidance", None) == own[name]:  # captured at import
+            lean.put(coding_profile, "guidance", text)
+
+
+def _patch_built_constants(lean: _Patcher) -> None:
+    samples = {use.name: use.original for use in lean.uses.values()}
+
+    def rewrite(names: tuple[str, ...], call: Call) -> Any:
+        for name in names:  # the opening words tell which constant this is a variant of
+            if name in samples and call.result.split()[:3] == samples[name].split()[:3]:
+                return _say_constant(lean, name, call.result)
+        return call.result
+
+    for function, names in BUILT_CONSTANTS.items():
+        lean.wrap(lean.namespace, function, functools.partial(rewrite, names), optional=True)
+
+
+def _is_default_soul(text: str) -> bool:
+    seeds = importlib.import_module("hermes_cli.default_soul")
+    is_old_seed = getattr(seeds, "is_legacy_template_soul", lambda _: False)
+    return bool(text.split() == seeds.DEFAULT_SOUL_MD.split() or is_old_seed(text))
+
+
+def _patch_user_files(lean: _Patcher) -> None:
+    """Note what the user wrote, so that it is never reworded. A SOUL.md that Hermes seeded is Hermes's."""
+    name = "DEFAULT_AGENT_IDENTITY"
+    wording = lean.settings["prompt_strings"].get(name)
+
+    def soul(call: Call) -> Any:
+        is_seeded = call.result and _is_default_soul(call.result)
+        lean.user_texts.soul = "" if is_seeded else call.result
+        if not is_seeded or wording is None:
+            return call.result
+        if "ties" in wording:
+            return _say_constant(lean, name, call.result)
+        return lean.namespace[name]
+
+    def project_files(call: Call) -> Any:
+        lean.user_texts.project = call.result
+        return call.result
+
+    lean.wrap(lean.namespace, "load_soul_md", soul, optional=True)
+    lean.wrap(lean.namespace, "build_context_files_prompt", project_files, optional=True)
+
+
+def _edit_hermes_text(call: Call, edit: Callable[[str], str]) -> dict[str, str]:
+    """Edit the tiers of a system prompt as one text, with what the user wrote taken out meanwhile."""
+    parts: dict[str, str] = call.result
+    store = getattr(call.arguments["agent"], "_memory_store", None)
+    written = [call.arguments.get("system_message")]
+    for patcher in _patchers():
+        written += vars(patcher.user_texts).values()
+    if store:
+        written += map(store.format_for_system_prompt, ("memory", "user"))
+    joint = f"\0{os.urandom(8).hex()}\0"
+    whole = "\n" + f"\n{joint}\n".join(parts.values()) + "\n"
+    hidden = {}
+    for text in sorted({each.strip() for each in written if each and each.strip()}, key=len, reverse=True):
+        stand_in = f"\0{os.urandom(8).hex()}\0"
+        whole = whole.replace(f"\n{text}\n", f"\n{stand_in}\n", 1)
+        hidden[stand_in] = text
+    whole = edit(whole)
+    for stand_in, text in hidden.items():
+        whole = whole.replace(stand_in, text)
+    return dict(zip(parts, whole[1:-1].split(f"\n{joint}\n")))
+
+
+def _fit_prompt_to_tools(lean: _Patcher) -> None:
+    """Drop the `if_tool` pieces of prompt wording whose tool this session lacks."""
+
+    def fit(tools: set[str], prompt: str) -> str:
+        for use in sorted(_all_uses(), key=lambda use: len(use.text), reverse=True):
+            text = use.text.strip()
+            if use.wording and text and text in prompt:
+                fitted = _render_prompt(use.wording, use.original, use.values, tools).strip()
+                if fitted != text and (found := re.search(rf"(?<!\S){re.escape(text)}(?!\S)", prompt)):
+                    prompt = prompt[: found.start()] + fitted + prompt[found.end() :]
+        return prompt
+
+    def rewrite(call: Call) -> dict[str, str]:
+        return _edit_hermes_text(call, functools.partial(fit, _session_tools(call.arguments["agent"])))
+
+    lean.wrap(lean.namespace, "build_system_prompt_parts", rewrite)
+
+
+# ---- Rewrites: prompt text that is no constant ----
+
+Reword = Callable[[str, dict[str, str]], str]  # (Hermes's text, the values of its placeholders) -> ours
+SKILLS_LAYOUT = re.compile(
+    r"(?s)(?P<lead>.*?)(?P<preamble>(?:## Skills.*?)?)(?P<open><available_skills>\n)(?P<index>.*)"
+    r"(?P<close>\n</available_skills>)(?P<closing>(?:\n\nOnly proceed[^\n]*)?)(?P<rest>.*)"
+)
+
+
+def _reword_match(text: str, found: Optional[re.Match[str]], reword: Reword) -> str:
+    if not found:
+        return text
+    return text[: found.start()] + reword(found[0], found.groupdict()) + text[found.end() :]
+
+
+def _reword_profile_line(prompt: str, reword: Reword) -> str:
+    """Hermes's line is the last of its kind. That of a named profile stays."""
+    default = re.compile(r"Active Hermes profile: default\. .*?under (?P<root>.+?)/profiles/<name>/.*")
+    start = prompt.rfind("\nActive Hermes profile: ") + 1
+    return _reword_match(prompt, default.match(prompt, start), reword)
+
+
+def _reword_skills_preamble(text: str, reword: Reword) -> str:
+    """The rules before the index and the one after it become one text, before it. One-shot runs have their own."""
+    is_one_shot = getattr(sys.modules.get("agent.oneshot_footprint"), "is_single_query_session", bool)
+    found = SKILLS_LAYOUT.match(text)
+    if not found or not found["preamble"] or is_one_shot():
+        return text
+    original = found["preamble"] + found["closing"]
+    short = reword(original, {})
+    if short == original:
+        return text
+    return f"{found['lead']}{short}\n{found['open']}{found['index']}{found['close']}{found['rest']}"
+
+
+def _reword_host_text(pattern: str, hints: str, reword: Reword) -> str:
+    """Hermes's lines about the host are the first paragraph. The user's own hints follow it."""
+    paragraph = hints.partition("\n\n")[0]
+    return _reword_match(hints, re.search(f"(?m)^{pattern}$", paragraph), reword)
+
+
+class Rewrite(NamedTuple):
+    """A key of `compact_rewrites`. The validator, the patcher and the judge all read this row."""
+
+    module: str
+    function: str  # Hermes's function whose result holds the text
+    apply: Callable[[str, Reword], str]  # finds the text in that result, and has it reworded
+    placeholders: tuple[str, ...] = ()
+    sent: Literal["always", "locally", "on windows"] = "always"  # "locally": not with a remote terminal backend
+    only_facts: bool = False  # it is all facts about the machine, so it can neither drift nor be too long
+    read_by_hermes: str = ""  # a pattern that Hermes's code may look for in it
+
+
+HOST_LINES = r"Host: (?P<host>.*)\nUser home directory: (?P<home>.*)\nCurrent working directory: (?P<cwd>.*)"
+REWRITES = {
+    "profile_line": Rewrite("agent.system_prompt", "build_system_prompt_parts", _reword_profile_line, ("root",)),
+    "skills_preamble": Rewrite("agent.prompt_builder", "build_skills_system_prompt", _reword_skills_preamble),
+    "host_note": Rewrite(
+        "agent.prompt_builder",
+        "build_environment_hints",
+        functools.partial(_reword_host_text, "Note: on Windows, .*"),
+        sent="on windows",
+    ),
+    "scratch_line": Rewrite(
+        "agent.prompt_builder",
+        "build_environment_hints",
+        functools.partial(_reword_host_text, "Scratch directory: .*"),
+        sent="locally",
+    ),
+    "host_line_template": Rewrite(
+        "agent.prompt_builder",
+        "build_environment_hints",
+        functools.partial(_reword_host_text, HOST_LINES),
+        ("host", "home", "cwd"),
+        sent="locally",
+        only_facts=True,
+        read_by_hermes=r"(?m)^(User home directory:).*\nCurrent working directory:",
+    ),
+}
+
+
+def _patch_rewrites(lean: _Patcher) -> None:
+    def rewrite(name: str, call: Call) -> Any:
+        reword = functools.partial(lean.say, name, lean.settings["compact_rewrites"].get(name))
+        if isinstance(call.result, dict):
+            return _edit_hermes_text(call, lambda prompt: REWRITES[name].apply(prompt, reword))
+        return REWRITES[name].apply(call.result, reword)
+
+    for name, row in REWRITES.items():
+        if row.module == lean.module:
+            unused = name not in lean.settings["compact_rewrites"]
+            lean.wrap(lean.namespace, row.function, functools.partial(rewrite, name), optional=unused)
+
+
+# ---- The skill index ----
+
+INDEX_NAME = "skill index"
+FOLDED_LINE = re.compile(r" *(\S.*?) \[names only\]: (.*)")
+HINT_TOKENS = 5  # the colon is one more
+HINT_WORDS = 3
+CJK_RUN = r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
+CJK_FILLERS = (  # "use", "used for", "help", "can", "user", "when", and particles
+    "\u4f7f\u7528\u8005|\u4f7f\u7528|\u7528\u65bc|\u7528\u4e8e|\u7528\u4f86|\u5354\u52a9|\u5e6b\u52a9|\u53ef\u4ee5"
+    "|[\u7576\u7684\u8207\u548c\u53ca\u4e26\u6216\u5c07\u628a]"
+)
+
+
+class IndexLine(NamedTuple):
+    kind: Literal["heading", "skill", "other"]
+    text: str  # as Hermes has it
+    name: str = ""
+    description: str = ""
+
+
+class _EveryCategory(frozenset[str]):
+    """Has Hermes fold every category, and so list its skills' whole names with no description between them."""
+
+    def __contains__(self, category: object) -> bool:
+        return True
+
+
+def _index_of(skills_prompt: str) -> str:
+    found = SKILLS_LAYOUT.match(skills_prompt)
+    return found["index"] if found else ""
+
+
+def _full_descriptions() -> dict[str, str]:
+    """Slow, as Hermes reads every skill for it. Only needed where a description runs over several lines."""
+    skills = importlib.import_module("tools.skills_tool")._find_all_skills()
+    return {skill["name"]: skill["description"] for skill in skills}
+
+
+def _read_index(index: str, folded: str) -> list[IndexLine]:
+    """Tell what each line is, by the names in `folded`: the same index with every category folded.
+
+    The rows alone cannot tell: a name can hold ": ", and a line of a description can look like a row.
+    """
+    lists = {found[1]: found[2] for found in map(FOLDED_LINE.fullmatch, folded.split("\n")) if found}
+    names = f", {', '.join(lists.values())}, "
+    descriptions = functools.cache(_full_descriptions)
+    lines: list[IndexLine] = []
+    listed: set[str] = set()
+
+    def as_skill(line: str) -> Optional[IndexLine]:
+        bullet, _, row = line.lstrip(" ").partition(" ")
+        cuts = [len(row), *reversed([colon.start() for colon in re.finditer(": ", row)])]
+        for cut in sorted(cuts, key=lambda cut: row[:cut] in listed):
+            if bullet == "-" and f", {row[:cut]}, " in names:
+                listed.add(row[:cut])
+                return IndexLine("skill", line, row[:cut], row[cut + 2 :])
+        return None
+
+    def as_heading(line: str) -> Optional[IndexLine]:
+        for category in lists:
+            if f"{line} ".lstrip(" ").startswith(f"{category}: "):
+                return IndexLine("heading", line, category)
+        return None
+
+    def continues(above: IndexLine, line: str) -> bool:
+        if above.kind == "other" or FOLDED_LINE.fullmatch(line) or line in folded.split("\n"):
+            return False
+        if above.kind == "heading":
+            return not line.startswith(" ")
+        return line.strip().removesuffix("...") in descriptions().get(above.name, "")
+
+    for line in index.split("\n"):
+        known = as_skill(line) or as_heading(line)
+        if not known and lines and continues(lines[-1], line):
+            above = lines.pop()
+            known = above._replace(text=f"{above.text}\n{line}", description=f"{above.description} {line.strip()}")
+        lines.append(known or IndexLine("other", line))
+    return lines
+
+
+def _hint_cost(word: str) -> float:
+    """Tokens, on the high side: a common word is one, but names and long words are cut up."""
+    if not word.isascii():
+        return 1.25 * len(word)
+    if word.isalpha() and word.islower():
+        return 1 + len(word) // 6 * 0.5
+    return 1 + len(word) // 3 * 0.75
+
+
+def _derived_hint(name: str, description: str) -> str:
+    """A few telling words of a description, that the name does not have already."""
+    whole_words = re.sub(r"[A-Za-z]*\.\.\.$", "", description)  # Hermes cuts in the middle of a word
+    said = _stems(name)
+    words: list[str] = []
+    spare: float = HINT_TOKENS
+    for found in re.findall(rf"{CJK_RUN}|[^\W\d_][A-Za-z\xc0-\u052f\d]+", re.sub(CJK_FILLERS, " ", whole_words)):
+        word = found.lower() if found.istitle() else found
+        if re.fullmatch(CJK_RUN, word):
+            word = word[: int(spare / 1.25) // 2 * 2]  # most words have two characters
+        if word and _stems(word) - said and _hint_cost(word) <= spare and len(words) < HINT_WORDS:
+            words.append(word)
+            said |= _stems(word)
+            spare -= _hint_cost(word)
+    return " ".join(words)
+
+
+def _skill_row(skill: IndexLine, settings: Settings) -> str:
+    if skill.name in settings["skill_description_exception_skills"]:
+        text = skill.description
+    elif skill.name in settings["skill_hints"]:
+        text = settings["skill_hints"][skill.name]
+    elif settings["skill_index_descriptions"] == "hints":
+        text = _derived_hint(skill.name, skill.description)
+    else:
+        text = ""
+    if skill.name == "hermes-agent" and skill.description:  # Hermes picks its help text by finding "- hermes-agent:"
+        text = text or "Hermes itself"
+    return f"- {skill.name}: {' '.join(text.split())}" if text.strip() else f"- {skill.name}"
+
+
+def _indent(line: IndexLine) -> int:
+    return len(line.text) - len(line.text.lstrip(" "))
+
+
+def _reword_index(lines: list[IndexLine], skills: list[IndexLine], settings: Settings) -> str:
+    """`skills` has every skill's row, for those in folded categories that keep their description."""
+    as_hermes = settings["skill_index_descriptions"] == "all"
+    kept = {"hermes-agent", *settings["skill_description_exception_skills"]}
+    loose: list[str] = []  # skills under no heading go first, or they would seem to belong to the one above
+    grouped: list[str] = []
+    heading: Optional[IndexLine] = None
+    for position, line in enumerate(lines):
+        if folded := FOLDED_LINE.fullmatch(line.text if line.kind == "other" else ""):
+            rows = [_skill_row(s, settings) for s in skills if s.name in kept and f", {s.name}, " in f", {folded[2]}, "]
+            grouped += [line.text, *(f"    {row}" for row in rows)] if as_hermes else [line.text.lstrip(" "), *rows]
+        elif as_hermes or line.kind == "other":
+            grouped.append(line.text)
+        elif line.kind == "heading":
+            members = [each.name for each in lines[position + 1 : position + 3] if _indent(each) > _indent(line)]
+            heading = line
+            if members[:1] == [line.name] and len(members) == 1:
+                heading = None
+            else:
+                grouped.append(f"{line.name}:")
+        elif heading and _indent(line) > _indent(heading):
+            grouped.append(_skill_row(line, settings))
+        else:
+            loose.append(_skill_row(line, settings))
+    return "\n".join(loose + grouped)
+
+
+def _patch_skill_index(lean: _Patcher) -> None:
+    def rewrite(call: Call) -> Any:
+        found = SKILLS_LAYOUT.match(call.result)
+        is_folded = bool(call.arguments.get("compact_categories"))
+        if not found or (lean.settings["skill_index_descriptions"] == "all" and not is_folded):
+            return call.result
+
+        def index_with(categories: Optional[frozenset[str]]) -> str:
+            return _index_of(call.function(**{**call.arguments, "compact_categories": categories}))
+
+        headings = re.findall(r"(?m)^ +([^\s/:-][^/:\n]*?)(?: \[names only\]|[/:])", found["index"])
+        folded = index_with(_EveryCategory(["*", *headings]))
+        lines = _read_index(found["index"], folded)
+        unfolded = _read_index(index_with(None), folded) if is_folded else lines
+        index = _reword_index(lines, [line for line in unfolded if line.kind == "skill"], lean.settings)
+        lean.note(Use(INDEX_NAME, found["index"], index, None, {}))
+        return call.result[: found.start("index")] + index + call.result[found.end("index") :]
+
+    def indent_rows(call: Call) -> dict[str, str]:
+        """Hermes tells the model of a new skill with its row, and reads that note back by the row's indent."""
+        return {name: row and f"    {row.lstrip()}" for name, row in call.result.items()}
+
+    lean.wrap(lean.namespace, "build_skills_system_prompt", rewrite)
+    lean.wrap_in("agent.skills_index_delta", "index_entries", indent_rows, optional=True)
+
+
+def _patch_gate(lean: _Patcher) -> None:
+    def rewrite(call: Call) -> Any:
+        mode, folded = call.arguments["self"], call.result
+        applies = mode.is_coding or lean.settings["skill_index_gate"] == "focus"
+        if mode.config_mode != "focus" or not applies or not isinstance(folded, (set, frozenset)):
+            return folded
+        if (chosen := lean.settings["skill_index_categories"]) is not None:
+            return frozenset(chosen)
+        return frozenset(folded or lean.namespace["CODING_PROFILE"].compact_skill_categories)
+
+    lean.wrap(lean.namespace["RuntimeMode"], "compact_skill_categories", rewrite)
+
+
+# ---- Memory ----
+
+MEMORY_RULE = "Memory is read-only: do not edit memories/MEMORY.md or memories/USER.md with any tool."
+MEMORY_REFUSAL = "Memory is read-only (hermes-lean). Only the user edits it."
+
+
+def _without_rules(block: Optional[str]) -> Optional[str]:
+    return block and re.sub(r"\A\u2550+\n(.*)\n\u2550+\n", r"\1\n", block)
+
+
+def _patch_memory_frame(lean: _Patcher) -> None:
+    """Done in the store, because compression and /context look for the store's block in the prompt."""
+    if lean.settings["memory_block_compact"]:
+        store = importlib.import_module("tools.memory_tool").MemoryStore
+        lean.wrap(store, "format_for_system_prompt", lambda call: _without_rules(call.result))
+
+
+def _refuse_memory_writes(lean: _Patcher) -> None:
+    """Several modules do this, because a process need not import them all."""
+    if not lean.settings["memory_read_only"]:
+        return
+    module = importlib.import_module("tools.memory_tool")
+    refusal = {"success": False, "error": MEMORY_REFUSAL}
+
+    def refuse_write(*_: Any, **__: Any) -> None:
+        raise RuntimeError(MEMORY_REFUSAL)
+
+    lean.put(vars(module), "memory_tool", lambda *_, **__: json.dumps(refusal))
+    for name in ("add", "replace", "patch", "remove", "apply_batch", "_mutate"):
+        lean.put(module.MemoryStore, name, staticmethod(lambda *_, **__: dict(refusal)))
+    for name in ("_write_file", "save_to_disk"):
+        lean.put(module.MemoryStore, name, staticmethod(refuse_write))
+
+
+def _note_memory_source(lean: _Patcher) -> None:
+    """An agent forgets whether it was built with skip_memory, so note that, and its profile's folder."""
+
+    def note(call: Call) -> Any:
+        folder = importlib.import_module("tools.memory_tool").get_memory_dir()
+        call.arguments["agent"]._hermes_lean_memories = None if call.arguments.get("skip_memory") else folder
+        return call.result
+
+    if lean.settings["memory_read_only"]:
+        lean.wrap_in("agent.agent_init", "init_agent", note)
+
+
+def _whole_memory_block(path: Any, title: str) -> Optional[str]:
+    try:
+        data = path.read_bytes()
+    except OSError:
+        return None
+    text = data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n").strip()
+    rule = "\u2550" * 46
+    return f"{rule}\n{title} [read-only]\n{rule}\n{text}" if text else None
+
+
+def _patch_read_only_prompt(lean: _Patcher) -> None:
+    """Give each agent a store that holds both files whole, so that Hermes itself places them."""
+
+    def freeze(agent: Any) -> None:
+        module = importlib.import_module("tools.memory_tool")
+        folder = getattr(agent, "_hermes_lean_memories", agent._memory_store and module.get_memory_dir())
+        agent._memory_enabled = agent._user_profile_enabled = bool(folder)
+        agent._hermes_lean_frozen = True
+        if not folder:
+            return
+        if home := lean.namespace.get("_agent_home", lambda _: None)(agent):
+            folder = home / "memories"
+        blocks = {
+            "memory": _whole_memory_block(folder / "MEMORY.md", "MEMORY (your personal notes)"),
+            "user": _whole_memory_block(folder / "USER.md", "USER PROFILE (who the user is)"),
+        }
+        if lean.settings["memory_block_compact"]:
+            blocks = {target: _without_rules(block) for target, block in blocks.items()}
+        agent._memory_store = module.MemoryStore()
+        agent._memory_store.format_for_system_prompt = lambda target, *_, **__: blocks[target]
+        agent._memory_store.load_from_disk = lambda *_, **__: None
+
+    def rewrite(call: Call) -> dict[str, str]:
+        parts = call.result
+        if not hasattr(call.arguments["agent"], "_hermes_lean_frozen"):
+            freeze(call.arguments["agent"])
+            parts = call.function(**call.arguments)
+        return {**parts, "stable": f"{parts['stable']}\n\n{MEMORY_RULE}"}
+
+    if lean.settings["memory_read_only"]:
+        lean.wrap(lean.namespace, "build_system_prompt_parts", rewrite)
+
+
+# ---- The entry point ----
+
+STEPS: dict[str, tuple[Callable[[_Patcher], None], ...]] = {
+    "model_tools": (_patch_tools, _patch_late_tools, _refuse_memory_writes, _note_memory_source),
+    "agent.prompt_builder": (
+        _patch_constants,
+        _patch_built_constants,
+        _patch_user_files,
+        _patch_skill_index,
+        _patch_rewrites,
+        _refuse_memory_writes,
+    ),
+    "agent.coding_context": (_patch_constants, _patch_gate, _patch_rewrites),
+    "agent.system_prompt": (
+        _patch_read_only_prompt,
+        _refuse_memory_writes,
+        _patch_memory_frame,
+        _patch_rewrites,
+        _fit_prompt_to_tools,
+    ),
+}
+
+
+def _install(module: str, namespace: dict[str, Any], settings: Settings) -> Optional[_Patcher]:
+    """Patch one of the modules in STEPS, given its globals. Does nothing to one that is patched already."""
+    if MARK in namespace:
+        return None
+    namespace[MARK] = lean = _Patcher(module, namespace, settings)
+    for step in STEPS[module]:
+        with lean.guarded(step.__name__):
+            step(lean)
+    return lean
+
+
+# endregion
+
 # ======================================================================================================
-# 2. Config
+# 4. Inside the plugin
+#
+# The plugin is the region above, then this one. Hermes calls its register(), which calls _register_plugin.
+# ======================================================================================================
+
+# region: inside the plugin
+
+REPORT_FILE = "report.json"
+MEASURED_FILE = "measured.json"
+SENTENCES_SHOWN = 10
+
+
+class PluginData(TypedDict):
+    settings: Settings
+    build: str  # tells this plugin from one that was generated with other wording or code
+    words: dict[str, str]  # what /lean says
+
+
+class PluginReport(TypedDict):
+    """What the plugin found in a real chat. A check believes it if Hermes has not changed since `started`."""
+
+    root: str
+    build: str
+    started: float
+    faults: list[str]
+
+
+class Measured(TypedDict):
+    """For /lean: tokens saved on a request, and the sentences that are sent in full."""
+
+    saved: int
+    unread: list[str]
+
+
+def _note_missed_hooks(lean: _Patcher, agent: Any, prompt: str) -> None:
+    """A hook that is in place may still be bypassed, so look at what this agent is about to send."""
+    called = {name for patcher in _patchers() for name in patcher.called}
+    missed = [module for module in STEPS if module in sys.modules and not hasattr(sys.modules[module], MARK)]
+    own = {each["name"]: each for patcher in _patchers() for each in patcher.own_tools}
+    sent = {each["name"]: each for patcher in _patchers() for each in patcher.sent_tools}
+    as_built = [each for each in _functions(agent.tools) if each == own.get(each["name"]) != sent.get(each["name"])]
+    if agent.tools and (as_built or "get_tool_definitions" not in called):
+        missed.append("get_tool_definitions")
+    if "\n</available_skills>" in prompt and "build_skills_system_prompt" not in called:
+        missed.append("build_skills_system_prompt")
+    for use in _all_uses():
+        if use.original.strip() in prompt and use.original.strip() not in use.text and use.text.strip() not in prompt:
+            missed.append(use.name)
+    lean.errors += [line for name in missed if (line := f"{name}: bypassed") not in lean.errors]
+
+
+def _measure_last_request(prompt: str) -> Measured:
+    saved, unread = 0, []
+    for use in {use.name: use for use in _all_uses()}.values():
+        is_sent = any(line in prompt for line in use.text.strip().splitlines()[:1])
+        if is_sent:
+            saved += estimate_tokens(use.original) - estimate_tokens(use.text)
+            unread += _unread(use.wording["ties"], use.original) if use.wording and "ties" in use.wording else []
+    for patcher in _patchers():
+        for tools, sign in ((patcher.own_tools, 1), (patcher.sent_tools, -1)):
+            saved += sign * estimate_tokens(json.dumps(tools, ensure_ascii=False, separators=(",", ":")))
+        for function in patcher.own_tools:
+            by_path = dict(patcher.settings["parameter_descriptions"].get(function["name"], {}))
+            by_path[""] = patcher.settings["tool_descriptions"].get(function["name"], {})
+            for path, wording in by_path.items():
+                for original in _descriptions(function, path) if "ties" in wording else []:
+                    unread += _unread(wording["ties"], original)
+    return Measured(saved=saved, unread=unread)
+
+
+def _lean_command(folder: str, words: dict[str, str]) -> str:
+    """The answer to /lean."""
+    if faults := _hook_errors():
+        return words["faults"].format(faults="; ".join(faults))
+    prompt = "".join(patcher.last_prompt for patcher in _patchers())
+    if prompt:
+        measured = _measure_last_request(prompt)
+        lines = [words["on"].format(saved=measured["saved"])]
+    else:
+        with open(os.path.join(folder, MEASURED_FILE), encoding="utf-8") as file:
+            measured = json.load(file)
+        lines = [words["waiting"].format(saved=measured["saved"])]
+    lines.append(words["unread"].format(count=len(measured["unread"])))
+    return "\n".join(lines + [f"- {sentence}" for sentence in measured["unread"][:SENTENCES_SHOWN]])
+
+
+def _register_plugin(context: Any, folder: str, data: PluginData) -> None:
+    """Hermes may call this before, during or after the imports of the modules, and once for each profile."""
+    started = time.time()
+    reported: list[list[str]] = []
+
+    def report(lean: _Patcher, faults: list[str]) -> None:
+        if faults in reported:
+            return
+        if faults and not any(reported):
+            logging.getLogger("hermes-lean").warning("%s", data["words"]["faults"].format(faults="; ".join(faults)))
+        reported.append(faults)
+        root = os.path.realpath(lean.namespace["__file__"])
+        for _ in lean.module.split("."):
+            root = os.path.dirname(root)
+        with contextlib.suppress(OSError), open(os.path.join(folder, REPORT_FILE), "w", encoding="utf-8") as file:
+            json.dump(PluginReport(root=root, build=data["build"], started=started, faults=faults), file)
+
+    def audit(lean: _Patcher, call: Call) -> Any:
+        def look(prompt: str) -> str:
+            lean.last_prompt = prompt
+            _note_missed_hooks(lean, call.arguments["agent"], prompt)
+            return prompt
+
+        with lean.guarded("audit"):
+            _edit_hermes_text(call, look)
+        report(lean, _hook_errors())
+        return call.result
+
+    def patch(module: str, namespace: dict[str, Any]) -> None:
+        lean = _install(module, namespace, data["settings"])
+        if lean is None:
+            return
+        with lean.guarded("plugin"):
+            if module == "agent.system_prompt":
+                lean.wrap(namespace, "build_system_prompt_parts", functools.partial(audit, lean))
+            _rebind(lean.journal)
+            if lean.errors:
+                report(lean, _hook_errors())
+
+    for module in STEPS:
+        _when_imported(module, functools.partial(patch, module))
+    context.register_command("lean", lambda *_: _lean_command(folder, data["words"]), data["words"]["help"])
+
+
+# endregion
+
+# ======================================================================================================
+# 5. Inside the probe
+#
+# One subprocess of Hermes's interpreter imports Hermes with the would-be files in place of the real ones,
+# builds each scenario's request, undoes our changes, and builds them again. Its program is the region
+# "inside Hermes", then this one, with PROBE_IMPORTS.
+# ======================================================================================================
+
+# region: inside the probe
+
+PLUGIN_NAME = "hermes-lean"
+DUMMY = "dummy-not-a-key"
+SECRET_NAME = re.compile(r"(?i)(?:^|_)(?:\w*key|\w*token|secret|password|passwd|credentials?|cookies?|auth)(?:$|_id$)")
+SECRET_FILES = (".env", "auth.json", "credentials.json")
+STARTS_SOMETHING = ("hooks", "secrets", "lsp", "fallback_model", "fallback_providers", "providers", "custom_providers")
+MCP_SETTINGS_KEPT = ("enabled", "tools")
+MOST_DEFERRED = 6
+# Hermes leaves guidance out of the prompt for most of these once they are deferred, and found that models stop
+# using a deferred `clarify`.
+NEVER_DEFERRED = "clarify terminal read_file memory skill_view skills_list skill_manage".split()
+BRIDGE_TOOLS = ("tool_search", "tool_describe", "tool_call")
+
+
+class Scenario(TypedDict):
+    home: str
+    folder: str
+    tools: Optional[list[str]]  # None: the user's own chat, with its real tools
+    skip_memory: bool
+    attributes: dict[str, Any]  # set on the agent
+
+
+class Job(TypedDict):
+    """What the probe is asked to do. Paths are in the scratch folder, unless they are said to be the user's."""
+
+    root: str
+    scratch: str
+    sources: dict[str, str]  # a file of Hermes's: where its would-be bytes are
+    settings: Settings
+    profile: str  # the user's
+    private: list[str]  # the user's, and not to be read
+    variables: dict[str, str]  # those that the user's settings name, less secrets; "~" is the user's folder
+    keys: dict[str, str]  # the names in .env, with dummy values
+    homes: dict[str, dict[str, Any]]  # the made-up homes, with their settings
+    scenarios: dict[str, Scenario]
+    with_plugins: bool
+    as_plugin: bool
+    try_deferring: bool
+
+
+class Request(TypedDict):
+    prompt: str
+    tools: list[Schema]
+    side: list[Schema]  # every enabled tool, as tool_describe hands it out
+    available: list[str]  # the names that the model can reach
+
+
+class Yours(TypedDict):
+    """More about the user's own chat."""
+
+    enabled: list[str]
+    has_own_soul: bool
+    skills: list[str]  # by Hermes's own account
+    backend: str
+    unreadable: str  # the kind of error, if config.yaml could not be read
+    not_loaded: list[str]  # plugins, MCP servers and the memory provider
+
+
+class Deferred(TypedDict):
+    added: list[str]
+    setting: list[str]
+    request: Request
+
+
+class Seen(TypedDict):
+    """What the probe saw. `before` and `after` hold a request per scenario, without and with our wording."""
+
+    before: dict[str, Request]
+    after: dict[str, Request]
+    yours: Yours
+    constants: dict[str, str]
+    live_constants: dict[str, str]
+    uses: list[tuple[str, str, str, dict[str, str]]]  # of each Use: name, original, text, values
+    registered: dict[str, Schema]  # each tool as registered
+    reference: dict[str, Schema]  # each tool as built under default settings, with none gated off
+    dynamic: list[str]  # the tools that are marked as built at run time
+    memory_writable: bool
+    errors: list[str]
+    deferred: Optional[Deferred]
+    keeps_comments: bool  # for the plugin: Hermes's `config set` can write a list, and keeps comments
+
+
+class PluginSettings(TypedDict):
+    """Of one config.yaml."""
+
+    enabled: list[str]
+    disabled: list[str]
+    isolation: str
+    rest: str  # a digest of everything but `enabled`
+
+
+# ---- The guard ----
+
+OUTWARD_EVENTS = {
+    *"socket.connect socket.sendto socket.sendmsg socket.getaddrinfo socket.getnameinfo".split(),
+    *"socket.gethostbyname socket.gethostbyaddr subprocess.Popen _winapi.CreateProcess os.system".split(),
+    *"os.exec os.spawn os.posix_spawn os.startfile os.fork os.forkpty".split(),
+}
+CHANGING_EVENTS = {  # event: the positions of the paths that it changes, or opens a way to
+    **dict.fromkeys("os.mkdir os.remove os.rmdir os.chmod os.chown os.chflags os.utime os.truncate".split(), (0,)),
+    **dict.fromkeys("os.setxattr os.removexattr shutil.rmtree sqlite3.connect dbm.open".split(), (0,)),
+    **dict.fromkeys("os.rename os.link os.symlink _winapi.CreateJunction".split(), (0, 1)),
+    **dict.fromkeys("shutil.copyfile _winapi.CopyFile2".split(), (1,)),
+}
+WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+
+
+def _is_under(path: Any, folders: Iterable[str]) -> bool:
+    """Links are followed, and a `file:` address of SQLite's counts as its path."""
+    name = os.fsdecode(path)
+    if name.startswith("file:"):
+        address = importlib.import_module("urllib.parse").urlsplit(name)
+        name = importlib.import_module("urllib.request").url2pathname(address.path)
+    real = os.path.normcase(os.path.join(os.path.realpath(name).removeprefix("\\\\?\\"), ""))
+    return any(real.startswith(os.path.normcase(os.path.join(folder, ""))) for folder in folders)
+
+
+def _isolate(scratch: str, private: list[str]) -> None:
+    """Refuse the network, other programs, secrets and memories, and changes outside the scratch folder."""
+
+    def is_outside(path: Any) -> bool:
+        return isinstance(path, (str, bytes, os.PathLike)) and path != os.devnull and not _is_under(path, [scratch])
+
+    def refuse_program(*_: Any) -> NoReturn:
+        raise PermissionError(13, "hermes-lean verifies offline")
+
+    def guard_open(path: Any, mode: Optional[str], flags: int) -> None:
+        is_import = str(path).endswith((".py", ".pyc")) and not flags & WRITING_FLAGS
+        if is_import or not is_outside(path):
+            return
+        if flags & WRITING_FLAGS or (mode is None and os.path.isdir(path)):  # a folder's handle is a way to its files
+            raise PermissionError(13, "hermes-lean verifies without writing", path)
+        if os.path.realpath(os.fsdecode(path)).endswith(SECRET_FILES) or str(path).endswith(SECRET_FILES):
+            raise FileNotFoundError(2, "hermes-lean verifies without secrets", path)
+        if _is_under(path, private):
+            raise FileNotFoundError(2, "hermes-lean verifies without secrets or memories", path)
+
+    def guard(event: str, args: tuple[Any, ...]) -> None:
+        if event == "open":
+            guard_open(*args)
+        elif event in CHANGING_EVENTS:
+            if any(is_outside(args[position]) for position in CHANGING_EVENTS[event]):
+                raise PermissionError(13, "hermes-lean verifies without writing", args[0])
+        elif event in ("os.kill", "os.killpg"):
+            if args[1] or sys.platform == "win32":  # elsewhere, signal 0 only asks whether a process is there
+                refuse_program()
+        elif event in OUTWARD_EVENTS and "socketpair" not in sys._getframe(1).f_code.co_name:  # asyncio, on Windows
+            refuse_program()
+
+    sys.addaudithook(guard)
+    if sys.platform != "win32":  # multiprocessing starts programs through this, unaudited
+        vars(importlib.import_module("_posixsubprocess"))["fork_exec"] = refuse_program
+
+
+# ---- The user's settings ----
+
+
+def _read_text(path: str) -> str:
+    if not os.path.exists(path):
+        return ""
+    with open(path, encoding="utf-8-sig") as file:
+        return file.read()
+
+
+def _parse_settings(text: str) -> dict[str, Any]:
+    """config.yaml, read as Hermes reads it: by YAML 1.1, where `off` is false."""
+    try:
+        return dict(json.loads(text or "{}"))
+    except ValueError:
+        library = "hermes_yaml" if importlib.util.find_spec("hermes_yaml") else "yaml"
+        return dict(importlib.import_module(library).safe_load(text) or {})
+
+
+def _without_secrets(value: Any, is_secret: bool = False) -> Any:
+    """Secrets become dummies, as some tools are offered only where one is set."""
+    if isinstance(value, dict):
+        return {
+            key: _without_secrets(item, is_secret or key in ("env", "headers") or bool(SECRET_NAME.search(str(key))))
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_without_secrets(item, is_secret) for item in value]
+    if isinstance(value, str) and re.fullmatch(r"\w+://\S+", value):  # an address can hold a key anywhere
+        return value.partition("://")[0] + "://127.0.0.1:9"
+    return DUMMY if is_secret and value and not isinstance(value, bool) else value
+
+
+def _user_folder(setting: Any, profile: str, variables: dict[str, str]) -> str:
+    """A folder in the user's settings, as Hermes would find it outside the scratch folder."""
+    path = re.sub(r"^~(?=$|[/\\])", lambda _: variables["~"], str(setting).strip())
+    path = re.sub(r"\$\{(\w+)\}|\$(\w+)|%(\w+)%", lambda v: variables.get(v[1] or v[2] or v[3], v[0]), path)
+    return os.path.normpath(os.path.join(profile, path))
+
+
+def _section(settings: dict[str, Any], name: str) -> dict[str, Any]:
+    if not isinstance(settings.get(name), dict):
+        settings[name] = {}
+    section: dict[str, Any] = settings[name]
+    return section
+
+
+def _as_list(setting: Any) -> list[Any]:
+    if isinstance(setting, list):
+        return setting
+    return [setting] if setting else []
+
+
+def _probe_settings(user_settings: dict[str, Any], job: Job) -> dict[str, Any]:
+    """All of the user's settings, less secrets and what would start something."""
+    settings: dict[str, Any] = _without_secrets(user_settings)
+    for name in STARTS_SOMETHING:
+        settings.pop(name, None)
+    _section(settings, "terminal").update(backend="local", env_type="local", cwd=".")
+    servers = _section(settings, "mcp_servers")
+    for name in servers:
+        kept = {key: item for key, item in _section(servers, name).items() if key in MCP_SETTINGS_KEPT}
+        servers[name] = {**kept, "command": "not-started"}
+    skills = _section(settings, "skills")
+    find = functools.partial(_user_folder, profile=job["profile"], variables=job["variables"])
+    skills["external_dirs"] = list(map(find, _as_list(skills.get("external_dirs"))))
+    if skills.get("create_dir"):
+        skills["create_dir"] = find(skills["create_dir"])
+    plugins = _section(settings, "plugins")
+    enabled = [name for name in _as_list(plugins.get("enabled")) if name != PLUGIN_NAME and job["with_plugins"]]
+    plugins.update(enabled=enabled + [PLUGIN_NAME] * job["as_plugin"], isolation="in_process")
+    if not job["with_plugins"]:
+        _section(settings, "memory").pop("provider", None)
+        _section(settings, "context").pop("engine", None)
+    return settings
+
+
+def _write_settings(home: str, settings: dict[str, Any]) -> None:
+    settings = copy.deepcopy(settings)
+    if isinstance(settings.get("model"), str):
+        settings["model"] = {"default": settings["model"]}
+    model = _section(settings, "model")
+    length = model.get("context_length")  # with one, Hermes looks nothing up; only some providers may have under 64K
+    length = max(length, 64000) if isinstance(length, int) else 200000
+    model.update(context_length=length, ollama_num_ctx=length, api_mode="chat_completions")
+    model.update(provider="custom", base_url="http://127.0.0.1:9/v1", api_key="none")
+    _section(settings, "agent").update(environment_probe=False)
+    _section(settings, "security").update(allow_lazy_installs=False, tirith_enabled=False)
+    with open(os.path.join(home, "config.yaml"), "w", encoding="utf-8") as file:
+        json.dump(settings, file, default=str, ensure_ascii=False, skipkeys=True)
+
+
+def _plugin_settings(text: str) -> PluginSettings:
+    settings = _parse_settings(text)
+    plugins = _section(settings, "plugins")
+    settings.pop("_config_version", None)  # Hermes's own mark, which it may add to a file that it writes
+    enabled = plugins.pop("enabled", None)
+
+    def ordered(value: Any) -> Any:
+        if isinstance(value, dict):
+            return sorted((repr(key), repr(ordered(item))) for key, item in value.items())
+        return list(map(ordered, value)) if isinstance(value, list) else value
+
+    return PluginSettings(
+        enabled=list(map(str, enabled)) if isinstance(enabled, list) else [],
+        disabled=list(map(str, _as_list(plugins.get("disabled")))),
+        isolation=str(plugins.get("isolation", "")).strip().lower(),
+        rest=_digest(ascii(ordered(settings)).encode()),
+    )
+
+
+def _config_set_keeps_comments(home: str) -> bool:
+    """Try Hermes's `config set` on made-up settings."""
+    os.environ["HERMES_HOME"] = home
+    path = os.path.join(home, "config.yaml")
+    with open(path, "w", encoding="utf-8") as file:
+        file.write('# a comment\n{"plugins": {"enabled": []}}\n')
+    try:
+        importlib.import_module("hermes_cli.config").set_config_value("plugins.enabled", json.dumps([PLUGIN_NAME]))
+        text = _read_text(path)
+        return "# a comment" in text and _plugin_settings(text.replace("# a comment", ""))["enabled"] == [PLUGIN_NAME]
+    except (Exception, SystemExit):
+        return False
+
+
+# ---- Hermes's requests ----
+
+
+def _import_hermes(root: str, sources: dict[str, str]) -> None:
+    """Import Hermes from the checkout, with the would-be files compiled in."""
+    code = {}
+    for name, would_be in sources.items():
+        with open(would_be, "rb") as file:
+            module = name.removesuffix(".py").replace("/", ".")
+            code[module] = compile(file.read(), os.path.join(root, name), "exec", dont_inherit=True)
+
+    class WouldBe(importlib.machinery.SourceFileLoader):
+        @classmethod
+        def find_spec(cls, name: str, path: Any = None, target: Any = None) -> Any:
+            if name not in code:
+                return None
+            location = os.path.normpath(code[name].co_filename)
+            return importlib.util.spec_from_file_location(name, location, loader=cls(name, location))
+
+        def get_code(self, fullname: str) -> Any:
+            return code[fullname]
+
+    sys.meta_path.insert(0, WouldBe)
+    sys.modules["hermes_bootstrap"] = bootstrap = type(sys)("hermes_bootstrap")  # it can sync packages and relaunch
+    vars(bootstrap).update(__file__=os.path.join(root, "hermes_bootstrap.py"), __getattr__=lambda _: lambda *_: None)
+    if os.path.exists(os.path.join(root, "hermes_cli", "env_loader.py")):
+        vars(importlib.import_module("hermes_cli.env_loader"))["load_hermes_dotenv"] = lambda *_, **__: []
+    importlib.import_module("run_agent").AIAgent._create_openai_client = lambda *_, **__: None  # nothing is sent
+    for module in code:
+        importlib.import_module(module)
+    with contextlib.suppress(ImportError):  # a provider gives its tools, but opens none of its memories
+        manager = importlib.import_module("agent.memory_manager").MemoryManager
+        manager.initialize_all = manager.build_system_prompt = lambda *_, **__: ""
+    for module in ("run_agent", "agent", "tools", "toolsets", "hermes_cli"):
+        origin = getattr(sys.modules.get(module), "__file__", None) or root
+        if not os.path.normcase(origin).startswith(os.path.normcase(root)):
+            raise ImportError(f"{module} was imported from {origin}, which is not this checkout")
+
+
+def _register_mcp_tools(servers: dict[str, Any], home: str) -> list[str]:
+    """Give Hermes each server's tools from its own schema cache. Returns the servers that this fails for."""
+    failed = []
+    for name, server in servers.items():
+        if server.get("enabled", True) in (False, "false"):
+            continue
+        try:
+            cached = json.loads(_read_text(os.path.join(home, "cache", "mcp_schema_cache.json")))[name]
+            importlib.import_module("tools.mcp_tool_registration")._register_from_cache_sync(name, server, cached)
+        except Exception:
+            failed.append(f"mcp_servers.{name}")
+    return failed
+
+
+def _plugins_not_loaded(wanted: list[str]) -> list[str]:
+    loaded = set()
+    with contextlib.suppress(Exception):
+        for plugin in sys.modules["hermes_cli.plugins"].get_plugin_manager().list_plugins():
+            if plugin["enabled"] or plugin.get("kind") == "exclusive":  # the latter are loaded as providers
+                loaded |= {plugin["name"], plugin.get("key")}
+    return [f"plugins.{name}" for name in wanted if name not in loaded and name != PLUGIN_NAME]
+
+
+def _listed_skills(prompt: str) -> list[str]:
+    """The skills by Hermes's own list or, failing that, by its own parser of the index."""
+    try:
+        listing = json.loads(importlib.import_module("tools.skills_tool").skills_list())
+        return [skill["name"] for skill in listing["skills"]]
+    except Exception:
+        return list(importlib.import_module("agent.skills_index_delta").index_entries(prompt))
+
+
+def _enter(scenario: Scenario, job: Job) -> None:
+    os.environ.update(HERMES_HOME=scenario["home"], TERMINAL_CWD=scenario["folder"])
+    os.chdir(scenario["folder"])
+    for name, dummy in job["keys"].items():
+        if scenario["home"] in job["homes"]:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = dummy
+
+
+def _build_agent(skip_memory: bool) -> Any:
+    settings = importlib.import_module("hermes_cli.config").load_config()
+    toolsets = importlib.import_module("hermes_cli.tools_config")._get_platform_tools(settings, "cli")
+    disabled = settings.get("agent", {}).get("disabled_toolsets")
+    model = settings["model"]
+    return sys.modules["run_agent"].AIAgent(
+        model=model.get("default") or model.get("model") or "",
+        provider=model["provider"],
+        base_url=model["base_url"],
+        api_key=model["api_key"],
+        enabled_toolsets=sorted(toolsets),
+        disabled_toolsets=disabled if isinstance(disabled, list) else None,
+        platform="cli",
+        quiet_mode=True,
+        skip_memory=skip_memory,
+    )
+
+
+def _side_tools(**selection: Any) -> list[Schema]:
+    get = sys.modules["model_tools"].get_tool_definitions
+    if "skip_tool_search_assembly" in inspect.signature(get).parameters:
+        selection["skip_tool_search_assembly"] = True
+    return _functions(get(quiet_mode=True, **selection))
+
+
+def _user_overlay() -> str:
+    """`agent.system_prompt`, or the chosen personality, which Hermes adds to the prompt as it sends it."""
+    settings = importlib.import_module("hermes_cli.config").load_config()
+    try:
+        return str(importlib.import_module("hermes_cli.personality").resolve_ephemeral_system_prompt(settings))
+    except (ImportError, AttributeError):
+        return str(settings.get("agent", {}).get("system_prompt") or "")
+
+
+def _build_request(agent: Any, scenario: Scenario) -> Request:
+    with contextlib.suppress(FileNotFoundError):  # 0.17 lists other skills from its cache than from a scan
+        os.remove(os.path.join(scenario["home"], ".skills_prompt_snapshot.json"))
+    agent = copy.copy(agent)
+    vars(agent).update(scenario["attributes"])
+    if scenario["tools"] is not None:
+        known = importlib.import_module("tools.registry").registry.get_all_tool_names()
+        agent.valid_tool_names, agent.tools = set(scenario["tools"]) & set(known), []
+        return Request(prompt=agent._build_system_prompt(), tools=[], side=[], available=sorted(agent.valid_tool_names))
+    return Request(
+        prompt="\n\n".join(filter(None, [agent._build_system_prompt(), _user_overlay()])),
+        tools=_functions(agent.tools),
+        side=_side_tools(enabled_toolsets=agent.enabled_toolsets, disabled_toolsets=agent.disabled_toolsets or None),
+        available=sorted(_session_tools(agent)),
+    )
+
+
+def _build_requests(job: Job) -> tuple[dict[str, Request], Any]:
+    """Each scenario's request, and the agent of the user's own chat."""
+    agents: dict[tuple[str, bool], Any] = {}
+    requests = {}
+    for name, scenario in job["scenarios"].items():
+        _enter(scenario, job)
+        key = (scenario["home"], scenario["skip_memory"])
+        if key not in agents:
+            agents[key] = _build_agent(scenario["skip_memory"])
+        requests[name] = _build_request(agents[key], scenario)
+    return requests, agents[job["scenarios"]["yours"]["home"], False]
+
+
+def _enabled_tools(agent: Any) -> list[str]:
+    resolve = importlib.import_module("toolsets").resolve_toolset
+    wanted = {tool for toolset in agent.enabled_toolsets for tool in resolve(toolset)}
+    unwanted = {tool for toolset in agent.disabled_toolsets or [] for tool in resolve(toolset)}
+    return sorted(wanted - unwanted)
+
+
+def _try_deferring(job: Job, settings: dict[str, Any], request: Request) -> Optional[Deferred]:
+    """The user's request with its largest tools deferred too, where this Hermes has that setting."""
+    scenario = job["scenarios"]["yours"]
+    _enter(scenario, job)
+    try:
+        search = importlib.import_module("tools.tool_search").load_config()
+        already = sorted(search.effective_defer_tools)
+    except (ImportError, AttributeError):
+        return None
+    can_defer = _tool_names(request["side"]) - {*NEVER_DEFERRED, *BRIDGE_TOOLS}
+    by_size = sorted(request["tools"], key=lambda function: len(json.dumps(function)), reverse=True)
+    added = [function["name"] for function in by_size if function["name"] in can_defer][:MOST_DEFERRED]
+    if search.enabled == "off" or not added:
+        return None
+    changed = copy.deepcopy(settings)
+    _section(_section(changed, "tools"), "tool_search")["defer"] = already + added
+    _write_settings(scenario["home"], changed)
+    deferred = _build_request(_build_agent(skip_memory=False), scenario)
+    _write_settings(scenario["home"], settings)
+    return Deferred(added=added, setting=already + added, request=deferred)
+
+
+def _memory_can_be_written() -> bool:
+    """Try each route to a write, on the made-up memories."""
+    module = importlib.import_module("tools.memory_tool")
+    path = module.get_memory_dir() / "MEMORY.md"
+    before = path.read_bytes()
+    store = module.MemoryStore()
+    store.load_from_disk()
+    attempts: list[Callable[[], Any]] = [
+        lambda: module.memory_tool(action="add", target="memory", content="By the tool.", store=store),
+        lambda: module.apply_memory_pending({"action": "add", "target": "memory", "content": "Approved."}, store),
+        lambda: store.add("memory", "By the store."),
+        lambda: module.MemoryStore._write_file(path, ["By an edit."]),
+    ]
+    for attempt in attempts:
+        with contextlib.suppress(Exception):
+            attempt()
+    return bool(path.read_bytes() != before)
+
+
+def _undo_patches() -> None:
+    """Those of block format 1 too: its journal has the same four fields."""
+    undone = []
+    for module in reversed(STEPS):
+        for holder, key, old, new in reversed(getattr(getattr(sys.modules[module], MARK, None), "journal", [])):
+            undone.append(Replaced(holder, key, new, old))
+    for _ in STEPS:  # several modules may have wrapped one function, in any order
+        for change in undone:
+            if _held(change.holder, change.key) is change.old:
+                _store(change.holder, change.key, change.new)
+    _rebind(undone * len(STEPS))
+
+
+def _all_constants() -> dict[str, str]:
+    coding, general = (vars(sys.modules[module]) for module in ("agent.coding_context", "agent.prompt_builder"))
+    return {**_text_constants(coding), **_text_constants(general)}
+
+
+def _ungate_tools(settings: Settings) -> tuple[dict[str, Schema], list[str]]:
+    """Have Hermes offer every tool. Returns each as registered, and the names of those built at run time."""
+    getattr(sys.modules.get("cli"), "CLI_CONFIG", {}).clear()  # 0.17 keeps the first settings that it read here
+    registry = importlib.import_module("tools.registry").registry
+    registered, dynamic = {}, []
+    for name in registry.get_all_tool_names():
+        entry = registry.get_entry(name)
+        entry.check_fn = None
+        registered[name] = {**entry.schema, "name": name}
+        if getattr(entry, "dynamic_schema_overrides", None):
+            dynamic.append(name)
+            if name not in settings["tool_descriptions"] and name not in settings["parameter_descriptions"]:
+                entry.dynamic_schema_overrides = None  # not needed, and some load every plugin again
+    return registered, dynamic
+
+
+def _reference_tools(registered: dict[str, Schema]) -> dict[str, Schema]:
+    built = _side_tools()
+    with contextlib.suppress(ImportError, AttributeError, TypeError):
+        built += _functions(importlib.import_module("tools.tool_search").bridge_tool_schemas(1))
+    return {**registered, **{function["name"]: function for function in built}}
+
+
+def _observe(job: Job) -> Seen:
+    own_chat, sample = job["scenarios"]["yours"], job["scenarios"]["sample"]
+    yours = Yours(enabled=[], has_own_soul=False, skills=[], backend="local", unreadable="", not_loaded=[])
+    user_settings: dict[str, Any] = {}
+    try:
+        text = _read_text(os.path.join(job["profile"], "config.yaml"))
+    except (OSError, ValueError) as error:
+        text, yours["unreadable"] = "", type(error).__name__
+    _isolate(job["scratch"], job["private"])
+    sys.path.insert(0, job["root"])
+    try:
+        user_settings = _parse_settings(text)
+    except Exception as error:  # its message could quote a secret
+        yours["unreadable"] = type(error).__name__
+    settings = _probe_settings(user_settings, job)
+    for home, home_settings in {**job["homes"], own_chat["home"]: settings}.items():
+        _write_settings(home, home_settings)
+
+    _enter(own_chat, job)
+    _import_hermes(job["root"], job["sources"])
+    yours["backend"] = str(_section(user_settings, "terminal").get("backend") or "local")
+    yours["not_loaded"] += _plugins_not_loaded(_as_list(_section(user_settings, "plugins").get("enabled")))
+    yours["not_loaded"] += _register_mcp_tools(settings["mcp_servers"], own_chat["home"])
+
+    after, _ = _build_requests(job)
+    live_constants = _all_constants()
+    uses = [(use.name, use.original, use.text, use.values) for use in _all_uses()]
+    _enter(sample, job)
+    memory_writable = job["settings"]["memory_read_only"] and _memory_can_be_written()
+    errors = _hook_errors()
+    deferred = _try_deferring(job, settings, after["yours"]) if job["try_deferring"] else None
+
+    _undo_patches()
+    before, agent = _build_requests(job)
+    _enter(own_chat, job)
+    soul = sys.modules["agent.prompt_builder"].load_soul_md()
+    yours["has_own_soul"] = bool(soul) and not _is_default_soul(soul)
+    yours["enabled"] = _enabled_tools(agent)
+    yours["skills"] = _listed_skills(before["yours"]["prompt"])
+    provider = _section(user_settings, "memory").get("provider")
+    if provider not in (None, "", "builtin") and not getattr(agent, "_memory_manager", None):
+        yours["not_loaded"].append(f"memory.provider {provider}")
+    registered, dynamic = _ungate_tools(job["settings"])
+    _enter(sample, job)
+    reference = _reference_tools(registered)
+
+    for function in (*reference.values(), *registered.values(), *before["yours"]["side"]):
+        _reword_tool(function, job["settings"], None)  # a pattern that hangs must do so here, under the time limit
+    for name, constant in _all_constants().items():
+        _render_prompt(job["settings"]["prompt_strings"].get(name), constant, {}, None)
+    return Seen(
+        before=before,
+        after=after,
+        yours=yours,
+        constants=_all_constants(),
+        live_constants=live_constants,
+        uses=uses,
+        registered=registered,
+        reference=reference,
+        dynamic=dynamic,
+        memory_writable=memory_writable,
+        errors=errors,
+        deferred=deferred,
+        keeps_comments=job["as_plugin"] and _config_set_keeps_comments(sample["home"]),
+    )
+
+
+def _read_plugin_settings(root: str, scratch: str, files: list[str]) -> list[Optional[PluginSettings]]:
+    """None for a file that cannot be parsed."""
+    texts = list(map(_read_text, files))
+    _isolate(scratch, [])
+    sys.path.insert(0, root)
+    found: list[Optional[PluginSettings]] = []
+    for text in texts:
+        try:
+            found.append(_plugin_settings(text))
+        except Exception:  # its message could quote a secret
+            found.append(None)
+    return found
+
+
+def _probe_main(task_file: str) -> None:
+    """The task names one of the two functions above, and has its arguments."""
+    gc.disable()  # the process is short-lived, and collecting slows Hermes's imports
+    task = json.loads(_read_text(task_file))
+    faulthandler.dump_traceback_later(task["seconds"], exit=True)  # shows where it hangs, and works if we were killed
+    try:
+        answer = {"result": globals()[task["function"]](*task["arguments"])}
+    except BaseException:
+        answer = {"crash": traceback.format_exc()}
+    with open(task["answer"], "x", encoding="utf-8") as file:
+        file.write(json.dumps(answer, default=str))
+    os._exit(0)  # Hermes's threads and exit handlers have nothing to save
+
+
+# endregion
+
+# ======================================================================================================
+# 6. Config
 # ======================================================================================================
 
 MAX_CONFIG_BYTES = 16 * 1024 * 1024
 MAX_CONFIG_DEPTH = 32
 MAX_FAULTS_SHOWN = 100
 SHIPPED_NAME = "compact-overrides.example.json"
+RECORDS_NAME = "compact-overrides.records.json"
+SLIM_NAME = "95-prompt-slim.example.json"
 PRIVATE_FILE = "overrides.d/90-private.json"
 SCRIPT_FOLDER = Path(__file__).resolve().parent
 PACKAGE_DATA = SCRIPT_FOLDER / "hermes_lean_data"  # only an installed package has it
 
-Config = dict[str, Any]
-Faults = list[str]
-Rule = Callable[[Any, str, Faults], Any]  # (value, where it stands, faults so far) -> the clean value
+
+def _shipped(name: str) -> Path:
+    if PACKAGE_DATA.is_dir():
+        return PACKAGE_DATA / name
+    return SCRIPT_FOLDER / "overrides.d" / name if name == SLIM_NAME else SCRIPT_FOLDER / name
+
+
+# ---- Reading JSON as people save it ----
 
 
 class _Object(dict[str, Any]):
@@ -217,269 +3070,409 @@ class _Object(dict[str, Any]):
 
 
 def _decode(data: bytes, path: Path) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    else:
-        encoding = "utf-8-sig"
     try:
-        return data.decode(encoding)
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise LeanError(
-            f"{path}, line {line}: this is not UTF-8 or UTF-16. The file was probably saved in a legacy "
-            'code page ("ANSI", Big5/cp950, cp1252).',
-            "Save it again with the encoding UTF-8.",
-        ) from None
+        raise LeanError(Say.NOT_UNICODE(path=path, line=line), Say.SAVE_AS_UTF8()) from None
 
 
-def _strict_json(text: str) -> str:
-    """Blank out comments, trailing commas and odd spaces. Every other character keeps its offset."""
+def _lenient_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where the comments, trailing commas and odd spaces are."""
     token = re.compile(r'["\[\]{},\xa0\u3000\ufeff]|//[^\r\n]*|/\*|[^\s"\[\]{},/\ufeff]+')
-    skip_string, blanks = json.JSONDecoder().raw_decode, []
-    position, depth, previous, comma = 0, 0, "", None
+    skip_string = json.JSONDecoder().raw_decode
+    position, depth, previous = 0, 0, ""
+    comma: Optional[int] = None
     while found := token.search(text, position):
-        word, (start, position) = found.group(), found.span()
-        if word == "/*" and (position := text.find("*/", position) + 2) == 1:
-            raise json.JSONDecodeError("This comment is never closed", text, start)
+        word, (start, position) = found[0], found.span()
+        if word == "/*":
+            position = text.find("*/", position) + 2
+            if position == 1:
+                raise json.JSONDecodeError(Say.OPEN_COMMENT(), text, start)
         if word[0] in "/\xa0\u3000\ufeff":
-            blanks.append((start, position))
+            yield start, position
             continue
         if word == '"':
             position = skip_string(text, start)[1]
         elif word in ("]", "}"):
             depth -= 1
-            blanks += [] if comma is None else [(comma, comma + 1)]
-        elif word in ("[", "{") and (depth := depth + 1) > MAX_CONFIG_DEPTH:
-            raise json.JSONDecodeError(f"Nested over {MAX_CONFIG_DEPTH} levels deep", text, start)
-        comma, previous = start if word == "," and previous not in ("[", "{") else None, word
+            if comma is not None:
+                yield comma, comma + 1
+        elif word in ("[", "{"):
+            depth += 1
+            if depth > MAX_CONFIG_DEPTH:
+                raise json.JSONDecodeError(Say.TOO_DEEP(levels=MAX_CONFIG_DEPTH), text, start)
+        comma = start if word == "," and previous not in ("[", "{") else None
+        previous = word
+
+
+def _strict_json(text: str) -> str:
+    """Blank out what JSON does not allow. Every other character keeps its offset."""
     kept, position = [], 0
-    for start, end in sorted(blanks):
-        kept += [text[position:start], "\n".join(" " * len(line) for line in text[start:end].split("\n"))]
+    for start, end in sorted(_lenient_spans(text)):
+        kept += [text[position:start], re.sub(r"[^\n]", " ", text[start:end])]
         position = end
     return "".join(kept) + text[position:]
 
 
-def _syntax_remedy(error: json.JSONDecodeError) -> str:
+def _syntax_remedy(error: json.JSONDecodeError) -> Message:
     culprit = error.doc[error.pos : error.pos + 1]
     if not error.doc.strip():
-        return "The file holds no JSON. Write {} for a config that sets nothing."
+        return Say.NO_JSON()
     if culprit == "`":
-        return "Remove the ``` lines of the Markdown fence around the JSON."
+        return Say.MARKDOWN_FENCE()
     if "escape" in error.msg:
-        return "Write a backslash as \\\\ inside JSON text."
+        return Say.BACKSLASH()
     if "control character" in error.msg:
-        return "Close the quotes on that line, and write a line break as \\n and a tab as \\t."
+        return Say.LINE_BREAK()
     if culprit == "'" or not culprit.isascii():
-        return f'Found {culprit} there. JSON needs straight double quotes (") and ASCII commas and colons.'
-    return "Mend the JSON at that place, then run again."
-
-
-def _parse_json(text: str) -> Any:
-    """Most files are small and strict already, and skipping _strict_json for them keeps --check quick."""
-    parse = functools.partial(json.loads, object_pairs_hook=_Object, parse_int=float)
-
-    def depth(value: Any) -> int:
-        inner = value.values() if isinstance(value, dict) else value
-        return 1 + max(map(depth, inner), default=0) if isinstance(value, (dict, list)) else 0
-
-    with contextlib.suppress(json.JSONDecodeError, RecursionError):
-        if len(text) < MAX_CONFIG_BYTES // 16 and depth(value := parse(text)) <= MAX_CONFIG_DEPTH:
-            return value
-    return parse(_strict_json(text))
+        return Say.STRAIGHT_QUOTES(found=culprit)
+    return Say.MEND_JSON()
 
 
 def _read_json(path: Path) -> Any:
-    """A config file's value, however an editor saved it."""
-    with _explained(f"read the config {path}", "Check the file's name and permissions."), path.open("rb") as file:
+    with _explained(Say.CANNOT_READ(path=path), Say.CHECK_NAME()), path.open("rb") as file:
         data = file.read(MAX_CONFIG_BYTES + 1)
     if len(data) > MAX_CONFIG_BYTES:
-        raise LeanError(f"{path} is over 16 MiB.", "Check that this is the file you meant, or split it.")
+        raise LeanError(Say.TOO_LARGE(path=path), Say.SPLIT_IT())
     try:
-        return _parse_json(_decode(data, path))
+        return json.loads(_strict_json(_decode(data, path)), object_pairs_hook=_Object, parse_int=float)
     except json.JSONDecodeError as error:
-        raise LeanError(
-            f"{path}, line {error.lineno}, column {error.colno}: {error.msg.removesuffix(' at')}.",
-            _syntax_remedy(error),
-        ) from None
+        cause = error.msg if isinstance(error.msg, Message) else Say.BAD_JSON(cause=error.msg.removesuffix(" at"))
+        problem = Say.AT_POSITION(path=path, line=error.lineno, column=error.colno, cause=cause)
+        raise LeanError(problem, _syntax_remedy(error)) from None
 
 
-def _has_type(value: Any, kind: type, wanted: str, where: str, faults: Faults) -> bool:
+# ---- Validating ----
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a value stands in a config file, and the faults found in that file so far."""
+
+    file: Path
+    faults: list[Message]
+    path: str = ""
+
+    def key(self, key: str) -> Place:
+        return Place(self.file, self.faults, f"{self.path}.{key}" if self.path else key)
+
+    def item(self, index: int) -> Place:
+        return Place(self.file, self.faults, f"{self.path}[{index}]")
+
+    def fault(self, problem: Message) -> None:
+        located = Say.ABOUT(name=self.path, text=problem) if self.path else problem
+        self.faults.append(Say.ABOUT(name=self.file, text=located))
+
+
+@dataclass(frozen=True)
+class Written:
+    """Wording as a file has it. Merging replaces it whole."""
+
+    file: Path
+    wording: Wording
+
+
+Rule = Callable[[Any, Place], Any]  # gives the clean value, and notes any faults
+Layer = dict[str, Any]  # a validated config file: JSON, with Written in place of each entry
+
+
+def _has_type(value: Any, kind: type, place: Place) -> bool:
+    names = {str: Say.A_TEXT, bool: Say.A_FLAG, float: Say.A_NUMBER, list: Say.A_LIST, type(None): Say.A_NULL}
     if not isinstance(value, kind):
-        names = {str: "text", bool: "true or false", float: "a number", list: "a list", type(None): "null"}
-        faults.append(f"{where or 'the file'}: expected {wanted}, found {names.get(type(value), 'an object')}.")
+        wanted, found = (names.get(each, Say.AN_OBJECT)() for each in (kind, type(value)))
+        place.fault(Say.WRONG_TYPE(wanted=wanted, found=found))
     return isinstance(value, kind)
 
 
-def _flag(value: Any, where: str, faults: Faults) -> Any:
-    _has_type(value, bool, "true or false", where, faults)
+def _flag(value: Any, place: Place) -> Any:
+    _has_type(value, bool, place)
     return value
 
 
-def _text(value: Any, where: str, faults: Faults) -> str:
-    if not _has_type(value, str, "text", where, faults):
+def _text(value: Any, place: Place) -> str:
+    if not _has_type(value, str, place):
         return ""
     if not value.isascii() and re.search("[\ud800-\udfff]", value):
-        faults.append(f"{where}: holds half of a \\u surrogate pair, which no model can be sent.")
+        place.fault(Say.HALF_SURROGATE())
     return str(value)
 
 
-def _names(value: Any, where: str, faults: Faults) -> list[str]:
-    if not _has_type(value, list, 'a list of names, like ["a", "b"]', where, faults):
-        return []
-    return [_text(name, f"{where}[{index}]", faults) for index, name in enumerate(value)]
+def _list_of(rule: Rule, *, may_be_single: bool = False) -> Rule:
+    def list_rule(value: Any, place: Place) -> list[Any]:
+        if may_be_single and not isinstance(value, list):
+            return [rule(value, place)]
+        if not _has_type(value, list, place):
+            return []
+        return [rule(item, place.item(index)) for index, item in enumerate(value)]
+
+    return list_rule
 
 
 def _choice(*choices: str) -> Rule:
-    def rule(value: Any, where: str, faults: Faults) -> Any:
-        if _has_type(value, str, "text", where, faults) and value not in choices:
-            faults.append(f"{where}: must be {' or '.join(map(json.dumps, choices))}.{_nearest(value, choices)}")
+    def rule(value: Any, place: Place) -> Any:
+        if _has_type(value, str, place) and value not in choices:
+            place.fault(Say.MUST_BE(choices=", ".join(map(json.dumps, choices)), hint=_nearest(value, choices)))
         return value
 
     return rule
 
 
-def _object(rules: dict[str, Rule], *, others: Optional[Rule] = None, constants: bool = False) -> Rule:
-    """An object with the keys in `rules`, or with any key if `others` is given. Null passes through."""
-
-    def rule(value: Any, where: str, faults: Faults) -> Config:
-        clean: Config = {}
-        if not _has_type(value, dict, "an object", where, faults):
-            return clean
+def _members(value: Any, place: Place) -> Iterator[tuple[str, Any, Place]]:
+    if _has_type(value, dict, place):
         for key, item in value.items():
-            if key.startswith("_") and not (constants and key.isupper()):
-                continue
-            place = f"{where}.{key}" if where else key
-            _text(key, place, faults)
-            if key in value.repeated:
-                faults.append(f"{place}: is given twice.")
-            if item_rule := rules.get(key, others):
-                clean[key] = None if item is None else item_rule(item, place, faults)
-            else:
-                hint = _nearest(key, rules) if len(faults) < MAX_FAULTS_SHOWN else ""
-                faults.append(f"{place}: unknown key.{hint or ' Valid here: ' + ', '.join(rules) + '.'}")
+            yield key, item, place.key(key)
+
+
+def _clean_member(rule: Rule, holder: _Object, key: str, place: Place) -> Any:
+    _text(key, place)
+    if key in holder.repeated:
+        place.fault(Say.GIVEN_TWICE())
+    return None if holder[key] is None else rule(holder[key], place)
+
+
+def _object(rules: dict[str, Rule]) -> Rule:
+    """An object with these keys. One that starts with "_" is a comment, and null passes through."""
+
+    def rule(value: Any, place: Place) -> Layer:
+        clean = {}
+        for key, _, inside in _members(value, place):
+            if key in rules:
+                clean[key] = _clean_member(rules[key], value, key, inside)
+            elif not key.startswith("_"):
+                known = [name for name in rules if rules[name] is not _no_such_feature]
+                hint = _nearest(key, known) if len(place.faults) < MAX_FAULTS_SHOWN else ""
+                inside.fault(Say.UNKNOWN_KEY(hint=hint or Say.VALID_HERE(names=", ".join(known))))
         return clean
 
     return rule
 
 
-def _check_placeholders(text: str, known: Sequence[str], where: str, faults: Faults) -> None:
-    for name in dict.fromkeys(re.findall(r"\{(\w+)\}", text, re.ASCII)):
+def _by_any_name(item_rule: Rule, *, constants: bool = False) -> Rule:
+    """An object whose keys are names in Hermes.
+
+    A key that starts with "_" may be a comment or a name. It is kept if its value would do for a name,
+    and then has an effect only where Hermes has that name. Among constants, capitals tell the two apart.
+    """
+
+    def rule(value: Any, place: Place) -> Layer:
+        clean = {}
+        for key, _, inside in _members(value, place):
+            if not key.startswith("_") or (constants and key.isupper()):
+                clean[key] = _clean_member(item_rule, value, key, inside)
+            elif not constants:
+                trial = Place(place.file, [])
+                item = _clean_member(item_rule, value, key, trial)
+                if not trial.faults:
+                    clean[key] = item
+        return clean
+
+    return rule
+
+
+def _no_such_feature(value: Any, place: Place) -> None:
+    """A key of the earlier tool's, which its users' configs have."""
+    if _has_type(value, bool, place) and value:
+        place.fault(Say.NO_SUCH_FEATURE())
+
+
+def _placeholders_in(text: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"\{(\w+)\}", text, re.ASCII)))
+
+
+def _check_placeholders(text: str, known: Sequence[str], place: Place) -> None:
+    for name in _placeholders_in(text):
         if name not in known:
-            valid = ", ".join(f"{{{each}}}" for each in known) or "none"
-            faults.append(f"{where}: unknown placeholder {{{name}}}.{_nearest(name, known)} Valid here: {valid}.")
+            valid = Say.VALID_HERE(names=", ".join(f"{{{each}}}" for each in known) or "-")
+            place.fault(Say.UNKNOWN_PLACEHOLDER(name=f"{{{name}}}", hint=_nearest(name, known), valid=valid))
 
 
-def _check_copy(piece: Config, where: str, faults: Faults) -> None:
+def _check_copy(piece: dict[str, Any], place: Place) -> None:
     try:
         with catch_warnings():
             simplefilter("error")  # or Hermes would print the warning
             groups = re.compile(piece["copy"]).groups
     except (re.error, Warning, ValueError, OverflowError, RecursionError) as error:
-        faults.append(f"{where}.copy: is not a regular expression ({error}).")
+        place.key("copy").fault(Say.BAD_PATTERN(error=str(error)))
     else:
-        _check_placeholders(piece.get("as", ""), [str(n) for n in range(groups + 1)], f"{where}.as", faults)
+        _check_placeholders(piece.get("as", ""), [str(number) for number in range(groups + 1)], place.key("as"))
+
+
+def _without_nulls(clean: Layer) -> Layer:
+    return {key: item for key, item in sorted(clean.items()) if item is not None}
+
+
+def _pieces(words: Rule, *, may_copy: bool) -> Rule:
+    def piece(value: Any, place: Place) -> Piece:
+        if not isinstance(value, dict):
+            return str(words(value, place))
+        clean = _without_nulls(piece_keys(value, place))
+        if ("say" in clean) == ("copy" in clean):
+            place.fault(Say.SAY_OR_COPY())
+        elif "copy" in clean:
+            _check_copy(clean, place)
+        elif "as" in clean or "each" in clean:
+            place.fault(Say.GOES_WITH_COPY())
+        return clean
+
+    def pieces(value: Any, place: Place) -> Any:
+        return _list_of(piece)(value, place) if isinstance(value, list) else [words(value, place)]
+
+    copying = {"copy": _text, "as": _text, "each": _flag, "if_text": _text, "unless_text": _text}
+    piece_keys = _object({"say": pieces, "if_tool": _text, **(copying if may_copy else {})})
+    return pieces
+
+
+def _quote(value: Any, place: Place) -> str:
+    quote = _text(value, place)
+    names = re.findall(r"\{(\w+)\}", quote)
+    is_sound = len(set(names)) == len(names) and all(map(str.isidentifier, names))
+    if isinstance(value, str) and not (is_sound and "".join(QUOTE_MARKS.split(quote)[::2]).strip()):
+        place.fault(Say.BAD_QUOTE())
+    return quote
+
+
+def _ties_of(rules: list[dict[str, Any]]) -> list[Tie]:
+    """The ties of a list entry, with nothing on record yet."""
+
+    def as_list(value: Any) -> list[Any]:
+        return value if isinstance(value, list) else [value]
+
+    def piece(value: Piece) -> Piece:
+        return value if isinstance(value, str) else {**value, "say": list(map(piece, as_list(value.get("say", []))))}
+
+    ties = []
+    for rule in rules:
+        ties += [Tie(quotes=[[quote]], say=[], read=[]) for quote in as_list(rule.get("drop", []))]
+        ties += [Tie(quotes=[[quote]], say=None, read=[]) for quote in as_list(rule.get("keep", []))]
+        if "for" in rule:
+            statement = list(map(piece, as_list(rule.get("say", []))))
+            ties.append(Tie(quotes=list(map(as_list, as_list(rule["for"]))), say=statement, read=[]))
+    return ties
+
+
+def _statement_texts(pieces: Optional[list[Piece]]) -> Iterator[str]:
+    for piece in pieces or []:
+        yield from [piece] if isinstance(piece, str) else _statement_texts(piece.get("say"))
+
+
+_QUOTES = _list_of(_quote, may_be_single=True)
+_TIE_KEYS = _object(
+    {
+        "for": _list_of(_QUOTES, may_be_single=True),
+        "say": _pieces(_text, may_copy=False),
+        "drop": _QUOTES,
+        "keep": _QUOTES,
+    }
+)
+
+
+def _tie_rule(value: Any, place: Place) -> Layer:
+    known_faults = len(place.faults)
+    clean = _without_nulls(_TIE_KEYS(value, place))
+    if len(place.faults) > known_faults:
+        return {}
+    is_whole = ("for" in clean) == ("say" in clean) and all(clean.values()) and all(clean.get("for", []))
+    if not clean or not is_whole:
+        place.fault(Say.BAD_RULE())
+        return {}
+    for tie in _ties_of([clean]):
+        said = " ".join(_statement_texts(tie["say"]))
+        for name in _placeholders_in(" ".join(quote for quotes in tie["quotes"] for quote in quotes)):
+            if tie["say"] and f"{{{name}}}" not in said:
+                place.fault(Say.VALUE_UNUSED(name=f"{{{name}}}"))
+    return clean
 
 
 def _entry(*, placeholders: Sequence[str] = (), may_be_empty: bool = True) -> Rule:
-    """Wording: plain text, or {"optional": bool, "text": pieces}. The clean form of the object is a tuple,
-    (optional, pieces), so that merging replaces it whole."""
+    """Wording: plain text, {"optional": ..., "text": pieces}, or a list of rules that tie it to Hermes's sentences."""
 
-    def words(value: Any, where: str, faults: Faults) -> str:
-        text = _text(value, where, faults)
+    def words(value: Any, place: Place) -> str:
+        text = _text(value, place)
         if placeholders:
-            _check_placeholders(text, placeholders, where, faults)
+            _check_placeholders(text, placeholders, place)
         return text
 
-    def pieces(value: Any, where: str, faults: Faults) -> list[Any]:
-        if not isinstance(value, list):
-            return [words(value, where, faults)]
-        return [piece(item, f"{where}[{index}]", faults) for index, item in enumerate(value)]
+    composed = _object({"optional": _flag, "text": _pieces(words, may_copy=True)})
 
-    def piece(value: Any, where: str, faults: Faults) -> Any:
-        if not isinstance(value, dict):
-            return words(value, where, faults)
-        clean = {key: item for key, item in sorted(piece_keys(value, where, faults).items()) if item is not None}
-        if ("say" in clean) == ("copy" in clean):
-            faults.append(f'{where}: needs either "say" or "copy".')
-        elif "copy" in clean:
-            _check_copy(clean, where, faults)
-        elif "as" in clean or "each" in clean:
-            faults.append(f'{where}: "as" and "each" go with "copy".')
-        return clean
-
-    def rule(value: Any, where: str, faults: Faults) -> Any:
-        known_faults = len(faults)
+    def rule(value: Any, place: Place) -> Written:
+        known_faults = len(place.faults)
+        if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+            return Written(place.file, Wording(ties=_ties_of(_list_of(_tie_rule)(value, place))))
         if isinstance(value, dict):
-            clean = entry_keys(value, where, faults)
-            if not clean.get("text"):
-                faults.append(f'{where}: needs "text".')
-            said = clean.get("text") or []
-            entry: Any = (bool(clean.get("optional")), said)
+            clean = composed(value, place)
+            wording = Wording(optional=bool(clean.get("optional")), pieces=clean.get("text") or [])
+            if not wording["pieces"]:
+                place.fault(Say.NEEDS_TEXT())
         else:
-            entry = words(value, where, faults)
-            said = [entry]
-        blank = all(isinstance(each, str) and not each.strip() for each in said)
-        if blank and not may_be_empty and len(faults) == known_faults:
-            faults.append(f"{where}: a tool's description cannot be empty. Use null to keep Hermes's.")
-        return entry
+            wording = Wording(text=words(value, place))
+        said = wording.get("pieces", [wording.get("text", "")])
+        is_blank = all(isinstance(piece, str) and not piece.strip() for piece in said)
+        if is_blank and not may_be_empty and len(place.faults) == known_faults:
+            place.fault(Say.EMPTY_DESCRIPTION())
+        return Written(place.file, wording)
 
-    conditions = {"if_text": _text, "unless_text": _text, "if_tool": _text}
-    piece_keys = _object({"say": pieces, "copy": _text, "as": _text, "each": _flag, **conditions})
-    entry_keys = _object({"optional": _flag, "text": pieces})
     return rule
 
 
-REWRITE_RULES: dict[str, Rule] = {
-    "profile_line": _entry(placeholders=("root",)),
-    "skills_preamble": _entry(),
-    "memory_block_compact": _flag,
-    "host_line_template": _entry(placeholders=("host", "home", "cwd")),
-    "host_note": _entry(),
-}
-CONFIG_KEYS: dict[str, tuple[Rule, Any]] = {  # key: (rule, default)
-    "tool_descriptions": (_object({}, others=_entry(may_be_empty=False)), {}),
-    "parameter_descriptions": (_object({}, others=_object({}, others=_entry())), {}),
-    "prompt_strings": (_object({}, others=_entry(), constants=True), {}),
-    "skill_description_exception_skills": (_names, []),
-    "skill_index_descriptions": (_choice("exceptions", "all"), "exceptions"),
-    "skill_index_gate": (_choice("focus", "focus_and_coding"), "focus"),
-    "skill_index_categories": (_names, None),
-    "compact_rewrites": (_object(REWRITE_RULES), {}),
-    "compact_tool_search_schemas": (_flag, False),
-    "memory_read_only": (_flag, False),
-    "reviewed": (_object({}, others=_names), {}),
-}
+class Key(NamedTuple):
+    rule: Rule
+    default: Any
 
 
-def _read_layers(paths: Iterable[Path]) -> list[tuple[Path, Config]]:
+REWRITE_SWITCHES = ("memory_block_compact", "tool_catalog_compact")
+CONFIG_KEYS = {
+    "tool_descriptions": Key(_by_any_name(_entry(may_be_empty=False)), {}),
+    "parameter_descriptions": Key(_by_any_name(_by_any_name(_entry())), {}),
+    "prompt_strings": Key(_by_any_name(_entry(), constants=True), {}),
+    "skill_description_exception_skills": Key(_list_of(_text), []),
+    "skill_index_descriptions": Key(_choice("exceptions", "hints", "all"), "exceptions"),
+    "skill_hints": Key(_by_any_name(_text), {}),
+    "skill_index_gate": Key(_choice("focus", "focus_and_coding"), "focus"),
+    "skill_index_categories": Key(_list_of(_text), None),
+    "compact_rewrites": Key(
+        _object(
+            {
+                **{name: _entry(placeholders=row.placeholders) for name, row in REWRITES.items()},
+                **dict.fromkeys(REWRITE_SWITCHES, _flag),
+            }
+        ),
+        {},
+    ),
+    "compact_tool_search_schemas": Key(_flag, False),
+    "memory_read_only": Key(_flag, False),
+    "slim_layer": Key(_flag, False),
+    "reviewed": Key(_by_any_name(_list_of(_text), constants=True), {}),
+}
+_CONFIG_FILE = _object({**{name: key.rule for name, key in CONFIG_KEYS.items()}, "skills_read_only": _no_such_feature})
+
+
+def _read_layers(paths: Iterable[Path]) -> list[tuple[Path, Layer]]:
     """Read and validate config files. One error reports the faults of them all."""
-    validate = _object({key: rule for key, (rule, _) in CONFIG_KEYS.items()})
-    layers, problems, remedies = [], [], []
+    layers = []
+    problems: list[str] = []
+    remedies: list[str] = []
     for path in paths:
-        faults: Faults = []
+        place = Place(path, [])
         try:
-            layers.append((path, validate(_read_json(path), "", faults)))
+            layers.append((path, _CONFIG_FILE(_read_json(path), place)))
         except LeanError as error:
             problems.append(error.problem)
             remedies.append(error.remedy)
-        problems += [f"{path}: {fault}" for fault in faults]
-        if faults:
-            remedies.append("Mend those keys (docs/config.md lists them all), then run again.")
+        if place.faults:
+            problems += place.faults
+            remedies.append(Say.MEND_KEYS())
+    if len(problems) > MAX_FAULTS_SHOWN:
+        problems[MAX_FAULTS_SHOWN:] = [Say.AND_MORE(count=len(problems) - MAX_FAULTS_SHOWN)]
     if problems:
-        if len(problems) > MAX_FAULTS_SHOWN:
-            problems[MAX_FAULTS_SHOWN:] = [f"and {len(problems) - MAX_FAULTS_SHOWN} more."]
-        raise LeanError(
-            "The config cannot be used:" + _bullets(problems),
-            " ".join(dict.fromkeys(remedies)),
-        )
+        raise LeanError(Say.BAD_CONFIG(faults=problems), _in_turn(*dict.fromkeys(remedies)))
     return layers
 
 
-def _merge(base: Config, layer: Config) -> Config:
+# ---- Merging ----
+
+
+def _merge(base: Layer, layer: Layer) -> Layer:
     merged = dict(base)
     for key, value in layer.items():
         if value is None:
@@ -493,42 +3486,268 @@ def _merge(base: Config, layer: Config) -> Config:
     return merged
 
 
-def load_config(paths: Iterable[Path]) -> Config:
-    """The layers merged in order, with every key present."""
-    merged: Config = {}
-    for _, layer in _read_layers(paths):
-        merged = _merge(merged, layer)
-    return {key: merged.get(key, default) for key, (_, default) in CONFIG_KEYS.items()}
+def _merged(layers: Iterable[tuple[Path, Layer]]) -> Layer:
+    """With every key present."""
+    merged: Layer = functools.reduce(_merge, (layer for _, layer in layers), {})
+    return {name: merged.get(name, copy.copy(key.default)) for name, key in CONFIG_KEYS.items()}
+
+
+def _rules_of(ties: list[Tie]) -> list[dict[str, Any]]:
+    """Ties as a config has them."""
+    rules: list[dict[str, Any]] = []
+    for tie in ties:
+        if tie["say"]:
+            rules.append({"for": tie["quotes"], "say": tie["say"]})
+        else:
+            rules.append({"keep" if tie["say"] is None else "drop": tie["quotes"][0]})
+    return rules
+
+
+def load_config(paths: Iterable[Path]) -> dict[str, Any]:
+    """The layers merged in order, with every key present.
+
+    An entry is its text, or a tuple: (optional, its pieces or its rules).
+    """
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items() if key[:1] != "_" or key.isupper()}
+        if not isinstance(value, Written):
+            return value
+        if "ties" in value.wording:
+            return True, _rules_of(value.wording["ties"])
+        if "pieces" in value.wording:
+            return value.wording["optional"], value.wording["pieces"]
+        return value.wording["text"]
+
+    return dict(plain(_merged(_read_layers(paths))))
 
 
 def _layer_paths(data: Path, bases: Sequence[Path], extras: Sequence[Path]) -> list[Path]:
+    """The slim layer, where a file switches it on, comes straight after the base, so the user's files outrank it."""
     own = data / "overrides" / "compact-overrides.json"
-    shipped = (PACKAGE_DATA if PACKAGE_DATA.is_dir() else SCRIPT_FOLDER) / SHIPPED_NAME
-    drop_ins = [
+    base = list(bases) or [own if os.path.lexists(own) else _shipped(SHIPPED_NAME)]
+    later = [
         path
         for path in sorted((data / "overrides.d").glob("*"), key=lambda path: path.name)
         if re.fullmatch(r"(?i)(?!\.).*(?<!\.example)\.json", path.name)
     ]
-    return [*(bases or [own if os.path.lexists(own) else shipped]), *drop_ins, *extras]
+    later += extras
+    with contextlib.suppress(LeanError):  # a broken file is reported when the config is loaded
+        if _merged(_read_layers(path for path in base + later if path != _shipped(SHIPPED_NAME)))["slim_layer"]:
+            return [*base, _shipped(SLIM_NAME), *later]
+    return base + later
 
 
-def _with_key(text: str, key: str, value: Any) -> str:
-    """A valid config's text with one top-level key set. The other keys and the comments stay as typed."""
-    plain, decoder, gap = _strict_json(text), json.JSONDecoder(), re.compile(r"[^\s,:]")
-    new, opened = json.dumps(value, ensure_ascii=False), plain.index("{") + 1
-    end = opened
-    while (start := gap.search(plain, end)) and start.group() != "}":
-        name, end = decoder.raw_decode(plain, start.start())
-        begin = next(gap.finditer(plain, end)).start()
-        end = decoder.raw_decode(plain, begin)[1]
-        if name == key:
-            return text[:begin] + new + text[end:]
-    newline = "\r\n" if "\r\n" in text else "\n"
-    return f'{text[:opened]}{newline}  "{key}": {new}{"," if end > opened else newline}{text[opened:]}'
+# ---- The config that the engine works with ----
+
+
+class Reading(NamedTuple):
+    """A row of the records: a quote, with a statement, was read against a sentence of these releases."""
+
+    quote: str
+    statement: str
+    fingerprint: str
+    releases: str
+
+
+def _statement_key(tie: Tie) -> str:
+    """Names a tie's statement and sentence count in the records, so that a record serves the wording that was read."""
+    return _fingerprint(json.dumps([tie["say"], len(tie["quotes"])], sort_keys=True))[:6]
+
+
+def _load_readings() -> dict[str, list[Reading]]:
+    path = _shipped(RECORDS_NAME)
+    with _explained(Say.CANNOT_READ(path=path), Say.REINSTALL()):
+        records = json.loads(path.read_bytes())["records"]
+    return {name: [Reading(*row) for row in rows] for name, rows in records.items()}
+
+
+def _put_on_record(ties: list[Tie], readings: list[Reading]) -> list[Tie]:
+    """Give each tie the fingerprints of the sentences that it may stand for.
+
+    A statement that the user has edited takes over those of its quotes. A quote that is not on record
+    stands only for the sentence that it spells out in full.
+    """
+    by_quote: dict[str, list[Reading]] = {}
+    for reading in readings:
+        by_quote.setdefault(reading.quote, []).append(reading)
+    recorded = []
+    for tie in ties:
+        statement, read = _statement_key(tie), set()
+        for quote in (quote for quotes in tie["quotes"] for quote in quotes):
+            known = by_quote.get(quote, [])
+            known = [reading for reading in known if reading.statement == statement] or known
+            spelt_out = _fingerprint(re.sub(r"\{\w+\}", "{}", quote))
+            read |= {reading.fingerprint for reading in known} or {spelt_out}
+        recorded.append(Tie(quotes=tie["quotes"], say=tie["say"], read=sorted(read)))
+    return recorded
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One text entry of the config. For a parameter, `tool` is its tool and `path` its dotted path."""
+
+    kind: Kind
+    name: str
+    wording: Wording
+    file: Optional[Path] = None
+    tool: str = ""
+    path: str = ""
+    readings: Sequence[Reading] = ()
+    signatures: Sequence[str] = ()  # its `reviewed` record
+
+    @property
+    def is_tied(self) -> bool:
+        return "ties" in self.wording
+
+    @property
+    def may_be_comment(self) -> bool:
+        return self.tool.startswith("_") or self.path.startswith("_")
+
+    @property
+    def optional(self) -> bool:
+        is_shipped_name = self.is_tied and bool(self.readings)
+        return is_shipped_name or self.wording.get("optional") or self.tool.startswith("mcp_") or self.may_be_comment
+
+    @property
+    def reviewed_name(self) -> str:
+        """Its key in a config's `reviewed` record. An edit to the wording voids the record."""
+        stored = self.wording.get("text", [self.wording.get("optional"), self.wording.get("pieces")])
+        return f"{self.kind} {self.name}@{_digest(json.dumps(stored, sort_keys=True).encode())[:6]}"
+
+
+@dataclass(frozen=True)
+class Config:
+    """`settings` is what goes into Hermes. `layers` has the files as they were read, in merge order."""
+
+    layers: list[tuple[Path, Layer]]
+    entries: list[Entry]
+    settings: Settings
+
+
+def _written_entries(merged: Layer) -> Iterator[Entry]:
+    for tool, written in merged["tool_descriptions"].items():
+        yield Entry("tool", tool, written.wording, written.file, tool)
+    for tool, by_path in merged["parameter_descriptions"].items():
+        for path, written in by_path.items():
+            yield Entry("parameter", f"{tool}.{path}", written.wording, written.file, tool, path)
+    for name, written in merged["prompt_strings"].items():
+        yield Entry("prompt", name, written.wording, written.file)
+    for name, written in merged["compact_rewrites"].items():
+        if name in REWRITES:
+            yield Entry("rewrite", name, written.wording, written.file)
+
+
+def _with_records(entry: Entry, readings: list[Reading], merged: Layer, accepted: Mapping[str, Any]) -> Entry:
+    if entry.is_tied:
+        return replace(entry, wording=Wording(ties=_put_on_record(entry.wording["ties"], readings)), readings=readings)
+    signatures = merged["reviewed"].get(entry.reviewed_name, [])
+    wording = entry.wording.copy()
+    if signatures and "pieces" in wording:
+        accepted_text = accepted.get(entry.reviewed_name)
+        also = [_signature(accepted_text)] if isinstance(accepted_text, str) else []
+        wording["reviewed"] = list(dict.fromkeys(signatures + also))
+    return replace(entry, wording=wording, signatures=signatures)
+
+
+def _config_of(paths: Iterable[Path], accepted: Mapping[str, Any]) -> Config:
+    """`accepted` has the texts of Hermes's that the user has said their entries fit."""
+    layers = _read_layers(paths)
+    merged = _merged(layers)
+    entries = list(_written_entries(merged))
+    readings = _load_readings() if any(entry.is_tied for entry in entries) else {}
+    entries = [_with_records(each, readings.get(f"{each.kind} {each.name}", []), merged, accepted) for each in entries]
+
+    def of_kind(kind: Kind) -> dict[str, Wording]:
+        return {entry.name: entry.wording for entry in entries if entry.kind == kind}
+
+    parameters: dict[str, dict[str, Wording]] = {}
+    for entry in entries:
+        if entry.kind == "parameter":
+            parameters.setdefault(entry.tool, {})[entry.path] = entry.wording
+    settings = Settings(
+        tool_descriptions=of_kind("tool"),
+        parameter_descriptions=parameters,
+        prompt_strings=of_kind("prompt"),
+        compact_rewrites=of_kind("rewrite"),
+        memory_block_compact=merged["compact_rewrites"].get("memory_block_compact", False),
+        tool_catalog_compact=merged["compact_rewrites"].get("tool_catalog_compact", False),
+        compact_tool_search_schemas=merged["compact_tool_search_schemas"],
+        memory_read_only=merged["memory_read_only"],
+        skill_index_descriptions=merged["skill_index_descriptions"],
+        skill_description_exception_skills=merged["skill_description_exception_skills"],
+        skill_hints=merged["skill_hints"],
+        skill_index_gate=merged["skill_index_gate"],
+        skill_index_categories=merged["skill_index_categories"],
+    )
+    return Config(layers, entries, settings)
+
+
+# ---- Editing one key of a file ----
+
+REMOVED = object()  # a value for _with_key
+
+
+class Member(NamedTuple):
+    """Where a key and its value stand in a file's text."""
+
+    key: str
+    start: int
+    value_start: int
+    end: int
+
+
+def _object_members(plain: str, opened: int) -> list[Member]:
+    """Those of the object whose "{" is at `opened`, in strict JSON."""
+    decode, next_word = json.JSONDecoder().raw_decode, re.compile(r"[^\s,:]").search
+    members, position = [], opened + 1
+    while (start := next_word(plain, position)) and start[0] != "}":
+        key, position = decode(plain, start.start())
+        value = next_word(plain, position)
+        assert value, "the file was validated"
+        position = decode(plain, value.start())[1]
+        members.append(Member(key, start.start(), value.start(), position))
+    return members
+
+
+def _with_key(text: str, keys: Sequence[str], value: Any) -> str:
+    """A valid config's text with one nested key set, or REMOVED. The other keys and the comments stay as typed."""
+    plain = _strict_json(text)
+    opened = plain.index("{")
+    for depth, key in enumerate(keys, 1):
+        members = _object_members(plain, opened)
+        member = next((each for each in members if each.key == key), None)
+        if member and depth < len(keys) and plain[member.value_start] == "{":
+            opened = member.value_start
+            continue
+        if value is REMOVED:
+            return _without_member(text, member) if member and depth == len(keys) else text
+        nested = functools.reduce(lambda inner, outer: {outer: inner}, reversed(keys[depth:]), value)
+        new = json.dumps(nested, ensure_ascii=False)
+        if member:
+            return text[: member.value_start] + new + text[member.end :]
+        newline = "\r\n" if "\r\n" in text else "\n"
+        ending = "," if members else newline + "  " * (depth - 1)
+        added = f"{newline}{'  ' * depth}{json.dumps(key, ensure_ascii=False)}: {new}{ending}"
+        return text[: opened + 1] + added + text[opened + 1 :]
+    return text
+
+
+def _without_member(text: str, member: Member) -> str:
+    """A comma before it may be left trailing, which a config allows."""
+    gap = r"(?:\s|//[^\r\n]*|/\*(?s:.*?)\*/)*"
+    rest = re.sub(rf"\A({gap}),", r"\1", text[member.end :])
+    before = text[: member.start]
+    if re.match(r"[ \t]*\r?\n", rest):  # it had its line to itself
+        before = re.sub(r"\r?\n[ \t]*\Z", "", before)
+    if re.match(r"\s*\}", rest) and "//" not in before.rstrip().rpartition("\n")[2]:
+        before = re.sub(r",(\s*)\Z", r"\1", before)
+    return before + rest
 
 
 # ======================================================================================================
-# 3. Finding Hermes
+# 7. Finding Hermes
 # ======================================================================================================
 
 SITE_FOLDERS = ("lib/python*/site-packages", "lib/python*/dist-packages", "Lib/site-packages", "site-packages")
@@ -543,6 +3762,10 @@ class Hermes:
     home: Path
     profile: Path
 
+    @property
+    def profile_name(self) -> str:
+        return "default" if self.profile == self.home else self.profile.name
+
 
 def _platform_home() -> Path:
     if sys.platform == "win32":
@@ -556,6 +3779,11 @@ def _ambient_profile() -> Path:
 
 def _home_of(profile: Path) -> Path:
     return profile.parent.parent if profile.parent.name == "profiles" else profile
+
+
+def _profile_folders(home: Path) -> dict[str, Path]:
+    named = sorted(path for path in (home / "profiles").glob("[!.]*") if path.is_dir())
+    return {"default": home, **{path.name: path for path in named if path.name != "default"}}
 
 
 def _text_of(path: Path) -> str:
@@ -582,15 +3810,17 @@ def _is_checkout(folder: Path) -> bool:
     return any(os.path.lexists(folder / name) for name in ("model_tools.py", "run_agent.py", "hermes_cli"))
 
 
-def _checkout_in(folder: Path) -> Optional[Path]:
-    """`folder` if it is Hermes's code, or the code that an environment at `folder` has installed."""
-    if _is_checkout(folder):
-        return folder
-    for site in (found for pattern in SITE_FOLDERS for found in folder.glob(pattern)):
+def _site_folders(environment: Path) -> list[Path]:
+    return [found for pattern in SITE_FOLDERS for found in environment.glob(pattern)]
+
+
+def _installed_in(environment: Path) -> Optional[Path]:
+    """The code of Hermes's that a Python environment imports."""
+    for site in _site_folders(environment):
         if _is_checkout(site):
             return site
         for record in site.glob("hermes_agent*.dist-info/direct_url.json"):  # an editable install
-            from urllib.request import url2pathname
+            from urllib.request import url2pathname  # slow to import, and seldom needed
 
             source = Path(url2pathname(_json_field(record, "url").removeprefix("file://")))
             if source.is_absolute() and _is_checkout(source):
@@ -598,10 +3828,12 @@ def _checkout_in(folder: Path) -> Optional[Path]:
     return None
 
 
+def _checkout_in(folder: Path) -> Optional[Path]:
+    return folder if _is_checkout(folder) else _installed_in(folder)
+
+
 def _launcher_trail() -> list[Path]:
     """`hermes` on PATH, then the paths that it names: its interpreter, its checkout, another launcher."""
-    import shutil
-
     found = shutil.which("hermes")
     if not found:
         return []
@@ -611,52 +3843,81 @@ def _launcher_trail() -> list[Path]:
 
 
 def _checkout_on_path() -> Optional[Path]:
-    folders = (folder for path in _launcher_trail() for folder in (path, *path.parents)[:4])
-    return next(filter(None, map(_checkout_in, folders)), None)
+    for path in _launcher_trail():
+        for folder in (path, *path.parents)[:4]:
+            if checkout := _checkout_in(folder):
+                return checkout.resolve()
+    return None
 
 
-def _install_at(root: Path, profile: Optional[Path] = None) -> Hermes:
-    """The install whose code is `root`. The profile is `profile`, else the one that Hermes would pick."""
-    beside = root.parent.resolve()
-    is_home = any(os.path.exists(beside / name) for name in ("config.yaml", "skills", "installs"))
-    ambient = _ambient_profile()
-    home = _home_of(profile or (beside if root.name == "hermes-agent" and is_home else ambient))
+def _install_at(root: Path, named_as: Optional[Path] = None) -> Hermes:
+    """The install whose code is `root`, with the home that Hermes would use. `named_as` is a home or a profile."""
+    ambient, beside = _ambient_profile(), root.parent.resolve()
+    looks_like_home = any(os.path.exists(beside / name) for name in ("config.yaml", "skills", "installs"))
+    is_set = bool(os.environ.get("HERMES_HOME", "").strip())
+    if named_as and named_as != _home_of(named_as):
+        home = _home_of(named_as)
+    elif is_set and not _is_checkout(_home_of(ambient) / "hermes-agent"):  # if it has one, it is another install's
+        home = _home_of(ambient)
+    elif named_as or (root.name == "hermes-agent" and looks_like_home):
+        home = beside
+    else:
+        home = _home_of(ambient)
     sticky = home / "profiles" / (_text_of(home / "active_profile").strip() or "default")
-    named = (each for each in (profile, ambient, sticky) if each and each.parent == home / "profiles")
-    return Hermes(root.resolve(), home, next(filter(os.path.isdir, named), home))
+    for profile in (named_as, ambient, sticky):
+        if profile and profile.parent == home / "profiles" and os.path.isdir(profile):
+            return Hermes(root.resolve(), home, profile)
+    return Hermes(root.resolve(), home, home)
 
 
-def find_hermes(given: Optional[Path] = None) -> Hermes:
-    """Locate Hermes without running any of it. A path that is given is the only one tried."""
-    folders = [given.expanduser().resolve()] if given else [_ambient_profile(), _platform_home().resolve()]
-    with _explained("look for Hermes", "Check that you may read that folder."):
+def _places_to_look(given: Optional[Path]) -> list[Path]:
+    if given:
+        return [given.expanduser().resolve()]
+    return list(dict.fromkeys([_ambient_profile(), _platform_home().resolve()]))
+
+
+def _find_install(given: Optional[Path]) -> Hermes:
+    folders = _places_to_look(given)
+    with _explained(Say.CANNOT_LOOK(), Say.CHECK_FOLDER()):
         for folder in folders:
             if _is_checkout(_home_of(folder) / "hermes-agent"):
                 return _install_at(_home_of(folder) / "hermes-agent", folder)
-        if root := _checkout_in(folders[0]) if given else _checkout_on_path():
+        root = _checkout_in(folders[0]) if given else _checkout_on_path()
+        if root:
             return _install_at(root)
-    places = " or ".join(dict.fromkeys(map(str, folders))) + ("" if given else ", or through `hermes` on PATH")
-    raise LeanError(
-        f"Hermes was not found at {places}.",
-        "Name the folder that holds model_tools.py, or the Hermes home above it, with --hermes-root.",
-        "not_found",
-    )
+    problem = Say.NOT_FOUND if given else Say.NOT_FOUND_ANYWHERE
+    raise LeanError(problem(places=", ".join(map(str, folders))), Say.NAME_THE_FOLDER(), "not_found")
+
+
+def find_hermes(given: Optional[Path] = None, profile: Optional[str] = None) -> Hermes:
+    """Locate Hermes without running any of it. A path that is given is the only one tried."""
+    hermes = _find_install(given)
+    if not profile:
+        return hermes
+    folders = _profile_folders(hermes.home)
+    if profile not in folders:
+        problem = Say.NO_PROFILE(name=profile, home=hermes.home, hint=_nearest(profile, folders))
+        raise LeanError(problem, Say.CHOOSE_FROM(names=", ".join(folders)))
+    return replace(hermes, profile=folders[profile])
+
+
+def _recorded_environment(hermes: Hermes) -> str:
+    """Newer installs record which environment is theirs."""
+    install = hashlib.sha256(os.fsencode(hermes.root)).hexdigest()[:16]
+    for home in (hermes.home, hermes.root.parent, _platform_home()):
+        if found := _json_field(home / "installs" / install / "facts.json", "packages", "venv", "environment"):
+            return found
+    return ""
 
 
 def _find_python(hermes: Hermes, given: Optional[Path]) -> Path:
     """Hermes's interpreter. Never resolved: a link to Python is what makes a virtual environment."""
-    import shutil
-
-    remedy = "Name the Python that runs Hermes with --python, or repair Hermes with `hermes update`."
     if given:
         python = Path(shutil.which(given.expanduser()) or given.expanduser()).absolute()
         if not os.path.isfile(python):
-            raise LeanError(f"There is no interpreter at {given}.", remedy)
+            raise LeanError(Say.NO_PYTHON_AT(path=given), Say.NAME_THE_PYTHON())
         return python
-    install = hashlib.sha256(os.fsencode(hermes.root)).hexdigest()[:16]
-    homes = (hermes.home, hermes.root.parent, _platform_home())
-    facts = (home / "installs" / install / "facts.json" for home in homes)
-    recorded = next(filter(None, (_json_field(path, "packages", "venv", "environment") for path in facts)), "")
+    recorded = _recorded_environment(hermes)
     if recorded:  # a venv in the checkout may be stale, so it is no fallback
         environments = [Path(recorded)]
     elif hermes.root.name.endswith("-packages"):
@@ -665,666 +3926,287 @@ def _find_python(hermes: Hermes, given: Optional[Path]) -> Path:
         environments = [hermes.root / "venv", hermes.root / ".venv"]
     names = ("Scripts/python.exe", "python.exe") if sys.platform == "win32" else ("bin/python", "bin/python3")
     candidates = [environment / name for environment in environments for name in names]
-    if not recorded and (on_path := _checkout_on_path()) and on_path.resolve() == hermes.root:
+    if not recorded and _checkout_on_path() == hermes.root:
         trail = _launcher_trail()
         candidates += [path for path in trail if path.name.startswith("python")]
         candidates += [trail[0].parent.parent / name for name in names]
     for candidate in filter(os.path.isfile, candidates):
         return candidate
-    raise LeanError(f"Hermes's interpreter was not found in {' or '.join(map(str, environments))}.", remedy)
+    raise LeanError(Say.NO_PYTHON(places=", ".join(map(str, environments))), Say.NAME_THE_PYTHON())
 
 
 def _find_launcher(hermes: Hermes, python: Optional[Path]) -> str:
     """The `hermes` command of this install: the one on PATH, unless that leads to another install."""
-    import shutil
-
     found = shutil.which("hermes")
-    if not found or (_checkout_on_path() or hermes.root).resolve() != hermes.root:
+    if not found or _checkout_on_path() not in (None, hermes.root):
         found = shutil.which("hermes", path=_find_python(hermes, python).parent)
     if not found:
-        raise LeanError("The `hermes` command was not found.", "Run `hermes update` yourself, then apply.")
+        raise LeanError(Say.NO_LAUNCHER(), Say.UPDATE_YOURSELF())
     return found
+
+
+def _refuse_other_copy(hermes: Hermes, given_python: Optional[Path]) -> None:
+    """A recorded environment has a snapshot of the checkout, but Hermes's launcher puts the checkout first."""
+    if _recorded_environment(hermes):
+        return
+    try:
+        python = _find_python(hermes, given_python)
+    except LeanError:
+        return  # that is reported where the interpreter is needed
+    imported = _installed_in(python.parent.parent)
+    if imported and imported.resolve() != hermes.root:
+        raise LeanError(Say.OTHER_COPY(root=hermes.root, other=imported), Say.USE_OTHER_COPY(other=imported))
+
+
+def _path_warnings(hermes: Hermes) -> list[str]:
+    on_path = _checkout_on_path()
+    return [] if on_path in (None, hermes.root) else [Say.OTHER_ON_PATH(other=on_path)]
 
 
 def _sealed_by(root: Path) -> str:
     """Who owns an install that must not be edited, or ""."""
-    for pattern, owner in (("^/nix/store/", "Nix"), ("/WindowsApps/", "the Store"), (r"\.app/Contents/", "macOS app")):
+    for pattern, owner in (("^/nix/store/", "Nix"), ("/WindowsApps/", "Store"), (r"\.app/Contents/", "macOS app")):
         if re.search(pattern, root.as_posix() + "/"):
             return owner
     if _json_field(root.parent / "manifest.json", "repo") == root.name:
-        return "an app bundle"
+        return "app bundle"
     method = _text_of(root / ".install_method").strip().lower()
     if method in ("docker", "nix", "nixos"):
         return method
     return "" if (root / ".git").exists() else _json_field(root / "install-stamp.json", "distribution")
 
 
-def _source_files(root: Path, leave_out: Iterable[str]) -> list[tuple[str, os.stat_result]]:
-    """Hermes's Python files, each with its status."""
-    skipped = {str(root / name) for name in leave_out}
-    found: list[tuple[str, os.stat_result]] = []
+# ---- Its sources ----
 
-    def is_hermes(folder: os.DirEntry[str]) -> bool:
+
+class Source(NamedTuple):
+    path: str
+    status: os.stat_result
+
+
+def _source_files(root: Path, leave_out: Iterable[str] = ()) -> list[Source]:
+    """Hermes's Python files."""
+    skipped = {str(root / name) for name in leave_out}
+    found = []
+
+    def is_hermes(folder: os.DirEntry[str], at_top: bool) -> bool:
+        if not at_top:
+            return folder.name not in ("__pycache__", "node_modules")
         is_package = folder.name != "tests" and os.path.exists(os.path.join(folder.path, "__init__.py"))
         return folder.name in HERMES_PACKAGES or (is_package and not root.name.endswith("-packages"))
 
-    def walk(folder: str, top: bool) -> None:
+    def walk(folder: str, at_top: bool) -> None:
         with os.scandir(folder) as entries:
             for entry in entries:
                 if entry.name.endswith(".py") and entry.is_file() and entry.path not in skipped:
-                    found.append((entry.path, entry.stat()))
-                elif entry.is_dir(follow_symlinks=False) and (
-                    is_hermes(entry) if top else entry.name not in ("__pycache__", "node_modules")
-                ):
-                    walk(entry.path, top=False)
+                    found.append(Source(entry.path, entry.stat()))
+                elif entry.is_dir(follow_symlinks=False) and is_hermes(entry, at_top):
+                    walk(entry.path, at_top=False)
 
-    with _explained("read Hermes's sources", "Check that you may read them, and that no update is running."):
-        walk(str(root), top=True)
+    with _explained(Say.CANNOT_READ(path=root), Say.CHECK_SOURCES()):
+        walk(str(root), at_top=True)
     return sorted(found)
 
 
-def _stat_print(sources: list[tuple[str, os.stat_result]]) -> str:
+def _stat_print(sources: list[Source]) -> str:
     """Quick: where this is unchanged, so is the content."""
     return _digest(ascii([(path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in sources]).encode())
 
 
-def _content_print(sources: list[tuple[str, os.stat_result]]) -> str:
-    with _explained("read Hermes's sources", "Check that you may read them, and that no update is running."):
+def _content_print(root: Path, sources: list[Source]) -> str:
+    with _explained(Say.CANNOT_READ(path=root), Say.CHECK_SOURCES()):
         return _digest(*(_digest(os.fsencode(path), Path(path).read_bytes()).encode() for path, _ in sources))
 
 
-def _skill_files(profile: Path) -> Iterator[Path]:
-    """The files that Hermes builds its skill index from."""
+# ---- Its settings and skills, without running it ----
+
+
+def _yaml_values(text: str, key: str) -> Iterator[str]:
+    """The source of each value that has this key, in block or flow style."""
+    for found in re.finditer(rf"""(?m)(?:^( *)|[{{,]\s*)["']?{key}["']?[ \t]*:""", text):
+        rest = text[found.end() :]
+        if rest.lstrip()[:1] in ("[", "{"):
+            depth = 0
+            for bracket in re.finditer(r"[][{}]", rest):
+                depth += 1 if bracket[0] in "[{" else -1
+                if not depth:
+                    yield rest[: bracket.end()]
+                    break
+        else:
+            indent = found[1] or ""
+            yield re.split(rf"\n(?!{indent}[ -]|\s*\n)|[,}}]\s*[\"'\w]+\s*:", rest, maxsplit=1)[0]
+
+
+def _setting_words(profile: Path, section: str, key: str) -> list[str]:
+    """A setting that is a word or a list of words. Python has no YAML reader, and a check may not run Hermes's."""
+    text = re.sub(r"(?m)(?:^|[ \t])#.*|\r", "", _text_of(profile / "config.yaml"))
+    words = []
+    for value in (value for body in _yaml_values(text, section) for value in _yaml_values(body, key)):
+        items = re.sub(r"(?m)^\s*- ", "", value)
+        for double, single, bare in re.findall(r""""([^"]*)"|'([^']*)'|([^\s,\[\]}][^,\[\]\n]*)""", items):
+            words.append(double.replace("\\\\", "\\") or single or bare.strip())
+    return words
+
+
+def _user_variables(profile: Path) -> dict[str, str]:
+    """The environment variables that the profile's settings name, less secrets. "~" is the user's folder."""
+    named = re.findall(r"[$%]\{?(\w+)", _text_of(profile / "config.yaml"))
+    values = {name: os.environ[name] for name in named if name in os.environ and not SECRET_NAME.search(name)}
+    return {**values, "~": str(Path.home())}
+
+
+def _files_under(folder: Path, is_wanted: Callable[[str], object]) -> Iterator[Path]:
+    """Follows links, as Hermes does, and leaves out hidden folders and other people's packages."""
     seen = set()
-    for folder, folders, files in os.walk(profile / "skills", followlinks=True):
-        real = os.path.realpath(folder)
-        folders[:] = [name for name in folders if real not in seen and name[0] != "." and name != "node_modules"]
-        if real not in seen:
-            yield from (Path(folder, name) for name in ("SKILL.md", "DESCRIPTION.md") if name in files)
-        seen.add(real)
-
-
-def _skill_names(profile: Path) -> set[str]:
-    names = set()
-    for path in _skill_files(profile):
-        if path.name == "SKILL.md":
-            header = re.match(r"(?s)---(.*?)\n---", _text_of(path))
-            named = header and re.search(r"""(?m)^name:[ \t]*["']?([^"'\r\n]+)""", header.group(1))
-            names.add(named.group(1).strip() if named else path.parent.name)
-    return names
-
-
-# ======================================================================================================
-# 4. Inside Hermes
-#
-# The blocks carry the source of these definitions (see BLOCKS). They may use each other and the names in
-# BLOCK_IMPORTS, and nothing else of this file. Keep them ASCII, and their annotations valid at run time.
-# ======================================================================================================
-
-
-class _Patcher:
-    """Makes a block's changes, and keeps a journal from which the probe can undo them."""
-
-    def __init__(self, namespace: dict[str, Any], config: dict[str, Any], steps: Iterable[Any]) -> None:
-        self.namespace, self.config = namespace, config
-        self.journal: list[tuple[Any, str, Any, Any]] = []
-        self.texts: dict[str, tuple[Any, str]] = {}  # wording in use: (its entry, Hermes's text)
-        self.errors: list[str] = []
-        for step in steps:
-            try:
-                step(self)
-            except Exception as error:  # whatever Hermes has become, it must still start
-                self.errors.append(f"{step.__name__}: {error!r}")
-
-    @staticmethod
-    def store(holder: Any, key: str, value: Any) -> None:
-        if isinstance(holder, dict):
-            holder[key] = value
-        elif isinstance(holder, type):
-            setattr(holder, key, value)
-        else:
-            object.__setattr__(holder, key, value)  # frozen dataclasses too
-
-    def put(self, holder: Any, key: str, value: Any) -> None:
-        """Replace an item or attribute, if it is there."""
-        old = holder.get(key) if isinstance(holder, dict) else inspect.getattr_static(holder, key, None)
-        if old is not None:
-            self.journal.append((holder, key, old, value))
-            self.store(holder, key, value)
-
-    def wrap(self, holder: Any, name: str, rewrite: Callable[[Any, dict[str, Any], Any], Any]) -> None:
-        """Pass a function's result through rewrite(result, arguments by name, the function)."""
-        original = holder.get(name) if isinstance(holder, dict) else inspect.getattr_static(holder, name, None)
-        if original is None or isinstance(original, (staticmethod, classmethod, type)) or not callable(original):
-            return
-
-        @functools.wraps(original)
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
-            result = original(*args, **kwargs)
-            try:
-                named = dict(zip(inspect.signature(original).parameters, args), **kwargs)
-                return rewrite(result, named, original)
-            except Exception:  # a shape that we do not know passes through
-                return result
-
-        self.put(holder, name, wrapper)
-
-    def say(self, entry: Any, own: str) -> str:
-        """Wording for a session that has every tool. _fit_prompt_to_tools trims it for the others."""
-        text = _render(entry, own, None)
-        self.texts[text] = (entry, own)
-        return text
-
-
-def _fill(text: str, values: dict[str, Any]) -> str:
-    return re.sub(r"\{(\w+)\}", lambda found: values.get(found.group(1), found.group()) or "", text)
-
-
-def _compose(pieces: list[Any], own: str, tools: Optional[set[str]]) -> str:
-    """Join the pieces that apply. Raises LookupError where they do not fit Hermes's text."""
-    said = []
-    for piece in pieces:
-        if isinstance(piece, str):
-            said.append(piece)
-        elif piece.get("if_text", "") not in own or ("unless_text" in piece and piece["unless_text"] in own):
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in seen:
+            folders.clear()
             continue
-        elif tools is not None and "if_tool" in piece and piece["if_tool"] not in tools:
-            said.append("")
-        elif "say" in piece:
-            said.append(_compose(["", *piece["say"]], own, tools))
-        else:
-            matches = list(re.finditer(piece["copy"], own))
-            if not matches:
-                raise LookupError(f"the copy pattern {piece['copy']!r} no longer matches")
-            for found in matches if piece.get("each") else matches[:1]:
-                groups = {str(number): found.group(number) for number in range(found.re.groups + 1)}
-                said.append(_fill(piece.get("as", "{0}"), groups))
-    if not said:
-        raise LookupError("none of its pieces applies")
-    text = ""
-    for part in filter(None, said):
-        joined = not text or text[-1].isspace() or re.match(r"\s|[.,;:)](?!\w)", part)
-        text += part if joined else " " + part
-    return text
-
-
-def _render(entry: Any, own: str, tools: Optional[set[str]]) -> str:
-    """What an entry says in place of Hermes's text `own`, in a session with these tools (None: all)."""
-    try:
-        return entry if isinstance(entry, str) else _compose(entry[1], own, tools)
-    except (LookupError, re.error):
-        return own
-
-
-def _split_catalog(function: dict[str, Any]) -> tuple[str, str]:
-    """A tool's description, and the catalog of deferred tools that follows it in tool_search."""
-    text = function.get("description") or ""
-    head, gap, catalog = text.partition("\n\n")
-    return (head, gap + catalog) if function.get("name") == "tool_search" else (text, "")
-
-
-def _tool_names(definitions: Iterable[dict[str, Any]]) -> set[str]:
-    """The tools that a model can reach: those in the list, and those in the catalog."""
-    names = set()
-    for definition in definitions:
-        function = definition.get("function", {})
-        names.add(function.get("name", ""))
-        for row, names_only in re.findall(r"(?m)^- (\w+)|^(\w+(?:, \w+)*)$", _split_catalog(function)[1]):
-            names.update([row] if row else names_only.split(", "))
-    return names
-
-
-def _parameters(schema: Any, prefix: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    """Every parameter with its dotted path. The branches of an anyOf may repeat a path."""
-    if isinstance(schema, list):
-        for branch in schema:
-            yield from _parameters(branch, prefix)
-    elif isinstance(schema, dict):
-        for name, parameter in (schema.get("properties") or {}).items():
-            if isinstance(parameter, dict):
-                yield prefix + name, parameter
-                yield from _parameters(parameter, f"{prefix}{name}.")
-        for key in ("items", "anyOf", "oneOf", "allOf"):
-            if key in schema:
-                yield from _parameters(schema[key], prefix)
-
-
-def _reword_tool(function: dict[str, Any], config: dict[str, Any], tools: Optional[set[str]]) -> dict[str, Any]:
-    entry = config["tool_descriptions"].get(function.get("name"))
-    entries = config["parameter_descriptions"].get(function.get("name"), {})
-    if entry is None and not entries:
-        return function
-    function = dict(json.loads(json.dumps(function)))  # Hermes shares these dicts, even between parameters
-    if entry is not None:
-        own, catalog = _split_catalog(function)
-        text = _render(entry, own, tools)
-        function["description"] = (text if text.strip() else own) + catalog
-    for path, parameter in _parameters(function.get("parameters")):
-        if path in entries:
-            parameter["description"] = _render(entries[path], parameter.get("description", ""), tools)
-            if not parameter["description"]:
-                del parameter["description"]
-    return function
-
-
-def _without_memory(definitions: list[Any]) -> list[Any]:
-    kept = []
-    for definition in definitions:
-        function = definition.get("function", {})
-        head, catalog = _split_catalog(function)
-        if listed := re.search(r"\n- memory\b.*", catalog):  # where the user has it deferred
-            kept.append({**definition, "function": {**function, "description": head + catalog.replace(listed[0], "")}})
-        elif function.get("name") != "memory":
-            kept.append(definition)
-    return kept
-
-
-def _patch_tools(lean: _Patcher) -> None:
-    def rewrite(definitions: Any, named: dict[str, Any], _: Any) -> Any:
-        if not isinstance(definitions, list):
-            return definitions
-        if lean.config["memory_read_only"]:
-            definitions = _without_memory(definitions)
-        if named.get("skip_tool_search_assembly") and not lean.config["compact_tool_search_schemas"]:
-            return definitions
-        tools = _tool_names(definitions)
-        return [
-            {**each, "function": _reword_tool(each["function"], lean.config, tools)} if "function" in each else each
-            for each in definitions
-        ]
-
-    lean.wrap(lean.namespace, "get_tool_definitions", rewrite)
-
-
-def _text_constants(namespace: dict[str, Any]) -> dict[str, str]:
-    """A module's prose constants. Identifiers, commands, patterns and what Hermes searches for stay out."""
-    code = ("_CMD", "_COMMAND", "_RE", "_PATTERN", "_HEADING", "_HEADER", "_END", "_SENTENCE")
-    found = {name: value for name, value in namespace.items() if name.isupper()}
-    if isinstance(found.get("PLATFORM_HINTS"), dict):
-        found.update({f"PLATFORM_HINTS__{name}": hint for name, hint in found["PLATFORM_HINTS"].items()})
-    return {
-        name: value
-        for name, value in found.items()
-        if isinstance(value, str) and " " in value and not name.endswith(code)
-    }
-
-
-def _reword_constants(own: dict[str, str], entries: dict[str, Any], say: Callable[[Any, str], str]) -> dict[str, str]:
-    """All the constants, reworded. Hermes builds long ones from short ones, so a change carries over."""
-    texts = dict(own)
-    for name in sorted(entries.keys() & own.keys(), key=lambda name: (len(own[name]), name)):
-        old, texts[name] = texts[name], say(entries[name], texts[name])
-        for other in texts:
-            if own[name] in own[other] and own[name] != own[other] and old:
-                texts[other] = texts[other].replace(old, texts[name])
-    return texts
-
-
-def _patch_constants(lean: _Patcher) -> None:
-    own = _text_constants(lean.namespace)
-    for name, text in _reword_constants(own, lean.config["prompt_strings"], lean.say).items():
-        if text != own[name]:
-            platform = name.partition("PLATFORM_HINTS__")[2]
-            lean.put(lean.namespace["PLATFORM_HINTS"] if platform else lean.namespace, platform or name, text)
-            if getattr(lean.namespace.get("CODING_PROFILE"), "guidance", None) == own[name]:
-                lean.put(lean.namespace["CODING_PROFILE"], "guidance", text)  # captured at import
-
-
-def _is_default_soul(text: str) -> bool:
-    seeds = importlib.import_module("hermes_cli.default_soul")
-    is_old_seed = getattr(seeds, "is_legacy_template_soul", lambda _: False)
-    return bool(text.split() == seeds.DEFAULT_SOUL_MD.split() or is_old_seed(text))
-
-
-def _patch_built_guidance(lean: _Patcher) -> None:
-    """Some constants are only samples of what a function builds, and SOUL.md outranks the identity."""
-    replaced = {key: old for _, key, old, _ in lean.journal if key in lean.config["prompt_strings"]}
-
-    def built(*names: str) -> Callable[[Any, dict[str, Any], Any], Any]:
-        def rewrite(text: Any, *_: Any) -> Any:
-            for name in names:  # the opening words tell which constant this is a variant of
-                if name in replaced and text.split()[:3] == replaced[name].split()[:3]:
-                    return lean.say(lean.config["prompt_strings"][name], text)
-            return text
-
-        return rewrite
-
-    def soul(text: Any, *_: Any) -> Any:
-        return lean.namespace["DEFAULT_AGENT_IDENTITY"] if _is_default_soul(text) else text
-
-    lean.wrap(lean.namespace, "build_memory_guidance", built("MEMORY_GUIDANCE", "USER_PROFILE_GUIDANCE"))
-    lean.wrap(lean.namespace, "computer_use_guidance", built("COMPUTER_USE_GUIDANCE"))
-    if "DEFAULT_AGENT_IDENTITY" in replaced:
-        lean.wrap(lean.namespace, "load_soul_md", soul)
-
-
-def _split_skills(text: str) -> tuple[str, str, str, str, str]:
-    """(what comes before, the preamble, the index in its tags, the closing rule, what follows)."""
-    found = re.search(r"(?s)(<available_skills>\n.*?</available_skills>)(\n\nOnly proceed[^\n]*)?", text)
-    if not found:
-        return text, "", "", "", ""
-    heading = text.rfind("## Skills", 0, found.start())
-    start = found.start() if heading < 0 else heading
-    return text[:start], text[start : found.start()], found.group(1), found.group(2) or "", text[found.end() :]
-
-
-def _rest_of_row() -> str:
-    """A pattern for an index row's text, up to the next row. A function, because blocks carry no constants."""
-    return r".*(?:\n(?!  [^\s-]|    \S|</available_skills>).*)*"
-
-
-def _skill_rows(index: str) -> dict[str, str]:
-    """Each skill that has a row of its own, with its description. That can run over several lines."""
-    return dict(re.findall(rf"(?m)^    - (.+?)(?:: ({_rest_of_row()}))?$", index))
-
-
-def _reword_index(index: str, described: dict[str, str], config: dict[str, Any]) -> str:
-    names_only = config["skill_index_descriptions"] == "exceptions"
-    kept = {name: described[name] for name in config["skill_description_exception_skills"] if described.get(name)}
-    if described.get("hermes-agent"):  # Hermes picks its help text by finding "- hermes-agent:"
-        kept.setdefault("hermes-agent", "Hermes itself")
-
-    def reword(found: re.Match[str]) -> str:
-        row = found.group()
-        if demoted := re.fullmatch(r"  \S.* \[names only\]: (.*)", row):
-            names = demoted.group(1).split(", ")
-            return row + "".join(f"\n    - {name}: {kept[name]}" for name in names if name in kept)
-        if not names_only:
-            return row
-        for name in _skill_rows(row):
-            return f"    - {name}: {kept[name]}" if name in kept else f"    - {name}"
-        category = re.match(r"  [^\s-][^\n]*?:(?= |$)", row)
-        return category.group() if category else row
-
-    reworded = re.sub(rf"(?m)^  {_rest_of_row()}", reword, index)
-    return reworded if described else index
-
-
-def _patch_skill_index(lean: _Patcher) -> None:
-    def rewrite(text: Any, named: dict[str, Any], build: Any) -> Any:
-        before, preamble, index, closing, after = _split_skills(text)
-        full = build(**{**named, "compact_categories": None}) if named.get("compact_categories") else text
-        index = _reword_index(index, _skill_rows(_split_skills(full)[2]), lean.config)
-        entry = lean.config["compact_rewrites"].get("skills_preamble")
-        one_shot = getattr(sys.modules.get("agent.oneshot_footprint"), "is_single_query_session", bool)
-        if entry is not None and preamble and not one_shot():
-            said = lean.say(entry, preamble + closing)
-            if said != preamble + closing:
-                preamble, closing = said + "\n", ""
-        return before + preamble + index + closing + after
-
-    lean.wrap(lean.namespace, "build_skills_system_prompt", rewrite)
-
-
-def _find_line(name: str, text: str) -> Optional[re.Match[str]]:
-    """The text that a rewrite replaces. The named groups are the rewrite's placeholders."""
-    pattern = {
-        "profile_line": r"Active Hermes profile: default\. .*?under (?P<root>.+?)/profiles/<name>/.*",
-        "host_line_template": r"Host: (?P<host>.*)\nUser home directory: (?P<home>.*)\n"
-        r"Current working directory: (?P<cwd>.*)",
-        "host_note": r"Note: on Windows, .*",
-    }[name]
-    return [None, *re.finditer(f"(?m)^{pattern}$", text)][-1]
-
-
-def _reword_line(name: str, config: dict[str, Any], text: str, tools: Optional[set[str]]) -> str:
-    entry, found = config["compact_rewrites"].get(name), _find_line(name, text)
-    if entry is None or not found:
-        return text
-    return text[: found.start()] + _fill(_render(entry, found.group(), tools), found.groupdict()) + text[found.end() :]
-
-
-def _patch_host_lines(lean: _Patcher) -> None:
-    def rewrite(text: Any, *_: Any) -> Any:
-        return _reword_line("host_line_template", lean.config, _reword_line("host_note", lean.config, text, None), None)
-
-    lean.wrap(lean.namespace, "build_environment_hints", rewrite)
-
-
-def _patch_gate(lean: _Patcher) -> None:
-    def rewrite(demoted: Any, named: dict[str, Any], _: Any) -> Any:
-        mode, categories = named["self"], lean.config["skill_index_categories"]
-        if mode.config_mode != "focus" or not (mode.is_coding or lean.config["skill_index_gate"] == "focus"):
-            return demoted
-        if categories is None:
-            categories = demoted or lean.namespace["CODING_PROFILE"].compact_skill_categories
-        return frozenset(categories) if isinstance(demoted, (set, frozenset)) else demoted
-
-    lean.wrap(lean.namespace["RuntimeMode"], "compact_skill_categories", rewrite)
-
-
-def _session_tools(agent: Any) -> set[str]:
-    return set(agent.valid_tool_names) | _tool_names(agent.tools or [])
-
-
-def _fit_prompt_to_tools(lean: _Patcher) -> None:
-    """Drop the `if_tool` pieces of prompt wording whose tool this session lacks."""
-
-    def rewrite(parts: Any, named: dict[str, Any], _: Any) -> Any:
-        tools, parts = _session_tools(named["agent"]), {**parts}
-        for module in ("agent.prompt_builder", "agent.coding_context"):
-            block = getattr(sys.modules.get(module), "_hermes_lean", None)
-            for said, (entry, own) in sorted(getattr(block, "texts", {}).items(), key=lambda item: -len(item[0])):
-                text, fitted = said.strip(), _render(entry, own, tools).strip()
-                for tier, content in parts.items():
-                    if text and text != fitted and (found := re.search(rf"(?<!\S){re.escape(text)}(?!\S)", content)):
-                        parts[tier] = content[: found.start()] + fitted + content[found.end() :]
-                        break
-        return parts
-
-    lean.wrap(lean.namespace, "build_system_prompt_parts", rewrite)
-
-
-def _patch_profile_line(lean: _Patcher) -> None:
-    def rewrite(parts: Any, named: dict[str, Any], _: Any) -> Any:
-        for tier in ("stable", "volatile", "context"):  # releases differ; project files come last
-            if _find_line("profile_line", parts[tier]):
-                tools = _session_tools(named["agent"])
-                return {**parts, tier: _reword_line("profile_line", lean.config, parts[tier], tools)}
-        return parts
-
-    lean.wrap(lean.namespace, "build_system_prompt_parts", rewrite)
-
-
-def _without_rules(block: str) -> str:
-    return re.sub(r"\A\u2550+\n(.*)\n\u2550+\n", r"\1\n", block)
-
-
-def _patch_memory_frame(lean: _Patcher) -> None:
-    """Done in the store, because compression and /context look for the store's block in the prompt."""
-    if lean.config["compact_rewrites"].get("memory_block_compact"):
-        store = importlib.import_module("tools.memory_tool").MemoryStore
-        lean.wrap(store, "format_for_system_prompt", lambda block, *_: _without_rules(block))
-
-
-def _refuse_memory_writes(lean: _Patcher) -> None:
-    """Several blocks do this, because a process need not import them all."""
-    if not lean.config["memory_read_only"]:
-        return
-    module = importlib.import_module("tools.memory_tool")
-    refusal = {"success": False, "error": "Memory is read-only (hermes-lean). Only the user edits it."}
-
-    def refuse_write(*_: Any, **__: Any) -> None:
-        raise RuntimeError(refusal["error"])
-
-    lean.put(vars(module), "memory_tool", lambda *_, **__: json.dumps(refusal))
-    for name in ("add", "replace", "patch", "remove", "apply_batch", "_mutate"):
-        lean.put(module.MemoryStore, name, staticmethod(lambda *_, **__: dict(refusal)))
-    for name in ("_write_file", "save_to_disk"):
-        lean.put(module.MemoryStore, name, staticmethod(refuse_write))
-
-
-def _note_memory_source(lean: _Patcher) -> None:
-    """An agent forgets whether it was built with skip_memory, so note that, and its profile's folder."""
-
-    def note(result: Any, named: dict[str, Any], _: Any) -> Any:
-        folder = importlib.import_module("tools.memory_tool").get_memory_dir()
-        named["agent"]._hermes_lean_memories = None if named.get("skip_memory") else folder
-        return result
-
-    if lean.config["memory_read_only"]:
-        lean.wrap(vars(importlib.import_module("agent.agent_init")), "init_agent", note)
-
-
-def _whole_memory_block(path: Any, title: str) -> str:
-    try:
-        data = path.read_bytes()
-    except OSError:
-        return ""
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
-    text, rule = text.replace("\r\n", "\n").strip(), "\u2550" * 46
-    return f"{rule}\n{title} [read-only]\n{rule}\n{text}" if text else ""
-
-
-def _patch_read_only_prompt(lean: _Patcher) -> None:
-    """Give each agent a store that holds both files whole, so that Hermes itself places them."""
-
-    def freeze(agent: Any) -> None:
-        module = importlib.import_module("tools.memory_tool")
-        folder = getattr(agent, "_hermes_lean_memories", agent._memory_store and module.get_memory_dir())
-        agent._memory_enabled = agent._user_profile_enabled = bool(folder)
-        agent._hermes_lean_frozen = True
-        if not folder:
-            return
-        if home := lean.namespace.get("_agent_home", lambda _: None)(agent):
-            folder = home / "memories"
-        blocks = {
-            "memory": _whole_memory_block(folder / "MEMORY.md", "MEMORY (your personal notes)"),
-            "user": _whole_memory_block(folder / "USER.md", "USER PROFILE (who the user is)"),
-        }
-        frame = _without_rules if lean.config["compact_rewrites"].get("memory_block_compact") else str
-        agent._memory_store = module.MemoryStore()
-        agent._memory_store.format_for_system_prompt = lambda target, *_, **__: frame(blocks[target]) or None
-        agent._memory_store.load_from_disk = lambda *_, **__: None
-
-    def rewrite(parts: Any, named: dict[str, Any], build: Any) -> Any:
-        if not hasattr(named["agent"], "_hermes_lean_frozen"):
-            freeze(named["agent"])
-            parts = build(**named)
-        rule = "Memory is read-only: do not edit memories/MEMORY.md or memories/USER.md with any tool."
-        return {**parts, "stable": f"{parts['stable']}\n\n{rule}"}
-
-    if lean.config["memory_read_only"]:
-        lean.wrap(lean.namespace, "build_system_prompt_parts", rewrite)
+        seen.add(real)
+        folders[:] = [name for name in folders if name[0] != "." and name not in ("node_modules", "venv")]
+        yield from (Path(parent, name) for name in files if is_wanted(name))
+
+
+def _front_matter(path: Path, key: str) -> str:
+    header = re.match(r"(?s)---.*?\n---", _text_of(path))
+    found = header and re.search(rf"(?m)^{key}:[ \t]*(?:[>|][+-]?)?(.*(?:\n[ \t]+.*)*)", header[0])
+    return " ".join(found[1].split()).strip("\"'") if found else ""
+
+
+def _installed_skills(profile: Path) -> dict[str, str]:
+    """Each skill's name and description, those in `skills.external_dirs` too."""
+    variables = _user_variables(profile)
+    external = _setting_words(profile, "skills", "external_dirs")
+    skills: dict[str, str] = {}
+    for folder in [profile / "skills", *(Path(_user_folder(each, str(profile), variables)) for each in external)]:
+        for path in _files_under(folder, "SKILL.md".__eq__):
+            skills.setdefault(_front_matter(path, "name") or path.parent.name, _front_matter(path, "description"))
+    return skills
 
 
 # ======================================================================================================
-# 5. Blocks
+# 8. Generated code
 # ======================================================================================================
 
 BEGIN_MARKER = "# ==== hermes-lean: managed block (auto-generated) ===="
 END_MARKER = "# ==== end hermes-lean ===="
-FORMAT_LINE = "# Block format 1. Do not edit: change the JSON and apply again, or remove it with --restore."
-BLOCK_IMPORTS = (
-    "import functools, importlib, inspect, json, re, sys",
-    "from typing import Any, Callable, Iterable, Iterator, Optional",
+FORMAT_LINE = "# Block format 2. Do not edit: change the JSON and apply again, or remove it with --restore."
+PLUGIN_LINE = "# hermes-lean plugin, format 1. Do not edit: change the JSON and apply again, or use --auto off."
+PLUGIN_MANIFEST = f"name: {PLUGIN_NAME}\nversion: {__version__}\ndescription: Shorter tool and prompt wording\n"
+REGION_IMPORTS = (
+    "import contextlib, functools, hashlib, importlib, inspect, json, os, re, sys, threading",
+    "from typing import Any, Callable, Iterable, Iterator, Literal, NamedTuple, Optional, TypedDict, Union",
 )
-
-
-@dataclass(frozen=True)
-class Block:
-    """What goes into one file: the config keys that it needs, and the steps that use them."""
-
-    keys: tuple[str, ...]
-    steps: tuple[Callable[[_Patcher], None], ...]
-
-
-BLOCKS = {
-    "model_tools.py": Block(
-        ("tool_descriptions", "parameter_descriptions", "compact_tool_search_schemas", "memory_read_only"),
-        (_patch_tools, _refuse_memory_writes, _note_memory_source),
+PLUGIN_IMPORTS = (*REGION_IMPORTS, "import logging, time")
+PROBE_IMPORTS = (
+    *REGION_IMPORTS,
+    "import copy, faulthandler, gc, importlib.machinery, importlib.util, traceback",
+    "from typing import NoReturn",
+)
+BLOCKS = {  # the files that take a block, with the settings that it holds
+    "model_tools.py": (
+        "tool_descriptions",
+        "parameter_descriptions",
+        "tool_catalog_compact",
+        "compact_tool_search_schemas",
+        "memory_read_only",
     ),
-    "agent/prompt_builder.py": Block(
-        (
-            "prompt_strings",
-            "compact_rewrites",
-            "skill_index_descriptions",
-            "skill_description_exception_skills",
-            "memory_read_only",
-        ),
-        (_patch_constants, _patch_built_guidance, _patch_skill_index, _patch_host_lines, _refuse_memory_writes),
+    "agent/prompt_builder.py": (
+        "prompt_strings",
+        "compact_rewrites",
+        "skill_index_descriptions",
+        "skill_description_exception_skills",
+        "skill_hints",
+        "memory_read_only",
     ),
-    "agent/coding_context.py": Block(
-        ("prompt_strings", "skill_index_gate", "skill_index_categories"), (_patch_constants, _patch_gate)
-    ),
-    "agent/system_prompt.py": Block(
-        ("compact_rewrites", "memory_read_only"),
-        (
-            _patch_read_only_prompt,
-            _refuse_memory_writes,
-            _patch_memory_frame,
-            _fit_prompt_to_tools,
-            _patch_profile_line,
-        ),
-    ),
+    "agent/coding_context.py": ("prompt_strings", "compact_rewrites", "skill_index_gate", "skill_index_categories"),
+    "agent/system_prompt.py": ("compact_rewrites", "memory_block_compact", "memory_read_only"),
 }
 
 
 @functools.cache
-def _definitions() -> dict[str, str]:
-    """The source of this file's private functions and classes, in order.
-
-    Cut from the module's source in one pass: inspect.getsource on each would take most of --check's time.
-    """
-    chunks = "".join(inspect.findsource(_bundle)[0]).split("\n\n\n")
-    return {found.group(1): chunk for chunk in chunks if (found := re.match(r"(?:def|class) (_\w+)", chunk))}
-
-
-def _bundle(*entry_points: Any) -> str:
-    """The source of these definitions, and of all that they use."""
-    definitions, wanted = _definitions(), [each.__name__ for each in entry_points]
-    for name in wanted:
-        used = re.findall(r"(?<![\w.\"])_\w+", re.sub(r'(?s)""".*?"""', "", definitions[name]))
-        wanted += [each for each in dict.fromkeys(used) if each in definitions and each not in wanted]
-    return "\n\n".join(source for name, source in definitions.items() if name in wanted)
+def _region(name: str) -> str:
+    """The source between this file's marks for a region."""
+    source = "".join(inspect.findsource(_literal)[0])
+    return source.partition(f"\n# region: {name}\n")[2].partition("\n# endregion\n")[0].strip()
 
 
 def _literal(value: Any, depth: int = 0) -> str:
     """Python source for config data, an entry to a line. ASCII, so no text can pose as a marker or as code."""
-    if not (isinstance(value, dict) and value):
+    if not (isinstance(value, dict) and value) or (depth > 1 and not all(isinstance(v, dict) for v in value.values())):
         return ascii(value)
     indent = "    " * depth
-    lines = (f"{indent}    {key!a}: {_literal(value[key], depth + 1)},\n" for key in sorted(value))
+    lines = [f"{indent}    {key!a}: {_literal(value[key], depth + 1)},\n" for key in sorted(value)]
     return f"{{\n{''.join(lines)}{indent}}}"
 
 
-def _render_block(block: Block, config: Config) -> bytes:
-    data = _literal({key: config[key] for key in block.keys})
-    steps = ", ".join(step.__name__ for step in block.steps)
-    body = [*BLOCK_IMPORTS, "", f"config = {data}", "", _bundle(_Patcher, *block.steps), ""]
-    body.append(f"return _Patcher(namespace, config, [{steps}])")
-    indented = [f"    {line}" if line else "" for line in "\n".join(body).split("\n")]
-    lines = [FORMAT_LINE, "def _hermes_lean(namespace):", *indented, "_hermes_lean = _hermes_lean(globals())"]
-    return "\n".join([BEGIN_MARKER, *lines, END_MARKER]).encode("ascii")
+def _render_block(name: str, settings: Settings) -> bytes:
+    """All is inside one function, so that the only name left in Hermes's module is MARK."""
+    data = _literal({key: value for key, value in settings.items() if key in BLOCKS[name]})
+    module = name.removesuffix(".py").replace("/", ".")
+    body = [*REGION_IMPORTS, "", f"config = {data}", "", _region("inside Hermes"), ""]
+    body.append(f"_install({module!r}, namespace, config)")
+    function = ["def _hermes_lean_block(namespace):", textwrap.indent("\n".join(body), "    ")]
+    call = ["_hermes_lean_block(globals())", "del _hermes_lean_block"]
+    return "\n".join([BEGIN_MARKER, FORMAT_LINE, *function, *call, END_MARKER]).encode("ascii")
+
+
+def _in_both_languages(say: Say) -> str:
+    return f"{say.english}\n{say.chinese}"
+
+
+def _render_plugin(settings: Settings) -> bytes:
+    """The plugin's __init__.py."""
+    words = {
+        "on": _in_both_languages(Say.LEAN_ON),
+        "waiting": _in_both_languages(Say.LEAN_WAITING),
+        "unread": _in_both_languages(Say.LEAN_UNREAD),
+        "faults": _in_both_languages(Say.LEAN_FAULTS),
+        "help": Say.LEAN_HELP.english,
+    }
+    code = [*PLUGIN_IMPORTS, "", _region("inside Hermes"), "\n", _region("inside the plugin"), "\n"]
+    code += [f"config = {_literal(settings)}", f"words = {_literal(words)}"]
+    code.append(f"build = {_digest(*(each.encode() for each in code))!r}\n\n")
+    code.append("def register(context):")
+    code.append("    data = PluginData(settings=config, build=build, words=words)")
+    code.append("    _register_plugin(context, os.path.dirname(__file__), data)\n")
+    return "\n".join([PLUGIN_LINE, *code]).encode("ascii")
+
+
+def _render_probe() -> bytes:
+    regions = [_region("inside Hermes"), _region("inside the probe")]
+    return "\n".join([*PROBE_IMPORTS, *regions, "_probe_main(sys.argv[1])\n"]).encode()
 
 
 def _find_blocks(source: bytes, name: str) -> list[tuple[int, int]]:
     """Where each block starts and ends, line end included. An earlier tool's blocks count too."""
 
-    def refuse(problem: str, offset: int) -> NoReturn:
+    def refuse(damage: Say, offset: int) -> NoReturn:
         line = source.count(b"\n", 0, offset) + 1
-        raise LeanError(
-            f"{name}, line {line}: {problem}.",
-            f"Mend the file by hand, or run `git checkout HEAD -- {name}` in Hermes's folder to get Hermes's "
-            "own copy back (that drops every edit to it). Then run again.",
-        )
+        raise LeanError(Say.DAMAGED(name=name, line=line, damage=damage()), Say.MEND_BY_HAND(name=name))
 
     if conflict := re.search(rb"\n(?:<{7}|>{7})[ \r\n]", b"\n" + source + b"\n"):
-        refuse("a git conflict marker is left from an update", conflict.start())
+        refuse(Say.CONFLICT_MARKER, conflict.start())
     tool = rb"hermes-(?:lean|compact)"
     markers = rb"# ==== (?:%s: managed block \(auto-generated\)|(end) %s) ====[ \t]*(?:\r?\n|\Z)" % (tool, tool)
-    spans, opened = [], None
+    spans = []
+    opened: Optional[int] = None
     for found in re.finditer(markers, source):
-        start = found.start()
+        start, is_end = found.start(), bool(found[1])
         if start and source[start - 1 : start] != b"\n" and source[:start] != codecs.BOM_UTF8:
             continue
-        if bool(found.group(1)) == (opened is None):
-            refuse("an end marker has no block" if opened is None else "a block starts inside a block", start)
-        if opened is not None:
+        if opened is None:
+            if is_end:
+                refuse(Say.END_WITHOUT_BLOCK, start)
+            opened = start
+        else:
+            if not is_end:
+                refuse(Say.BLOCK_IN_BLOCK, start)
             spans.append((opened, found.end()))
-        opened = start if opened is None else None
+            opened = None
     if opened is not None:
-        refuse("a block has no end marker", opened)
+        refuse(Say.BLOCK_WITHOUT_END, opened)
     return spans
 
 
@@ -1341,41 +4223,54 @@ def _without_blocks(source: bytes, name: str) -> bytes:
     return source
 
 
-def _with_block(source: bytes, name: str, config: Config) -> bytes:
+def _hermes_own(files: dict[str, bytes]) -> dict[str, bytes]:
+    return {name: _without_blocks(source, name) for name, source in files.items()}
+
+
+def _with_block(source: bytes, name: str, settings: Settings) -> bytes:
     """The file with one block, at its very end, in the file's own line ends."""
     own = _without_blocks(source, name)
     newline = b"\r\n" if own.partition(b"\n")[0].endswith(b"\r") else b"\n"
-    block = _render_block(BLOCKS[name], config).replace(b"\n", newline)
+    block = _render_block(name, settings).replace(b"\n", newline)
     return own + block + newline if own.endswith(b"\n") else own + newline + block
 
 
-def _config_in_blocks(files: dict[str, bytes]) -> Config:
-    """The config that our blocks in these files were made from, as far as it can be read back."""
-    import ast
+def _as_config(key: str, value: Any, depth: int = 0) -> Any:
+    """A setting of generated code, as a config has it. Block format 1 has an entry as text or (optional, pieces)."""
+    entry_depth = {"tool_descriptions": 1, "parameter_descriptions": 2, "prompt_strings": 1, "compact_rewrites": 1}
+    if depth < entry_depth.get(key, 0):
+        return {name: _as_config(key, item, depth + 1) for name, item in value.items()}
+    if isinstance(value, tuple):
+        return {"optional": value[0], "text": value[1]}
+    if key not in entry_depth or not isinstance(value, dict):
+        return value
+    if "ties" in value:
+        return _rules_of(value["ties"])
+    return value["text"] if "text" in value else {"optional": value["optional"], "text": value["pieces"]}
 
-    config: Config = {}
-    for name, source in files.items():
-        for start, end in _find_blocks(source, name):
-            if found := re.search(rb"(?ms)^    config = (\{.*?^    \})", source[start:end]):
-                with contextlib.suppress(ValueError, SyntaxError):
-                    config.update(ast.literal_eval(found.group(1).decode()))
+
+def _installed_config(files: dict[str, bytes], plugin: Optional[bytes]) -> dict[str, Any]:
+    """The config that our blocks, or else our plugin, were made from, as far as it can be read back."""
+    generated = [source[start:end] for name, source in files.items() for start, end in _find_blocks(source, name)]
+    config: dict[str, Any] = {}
+    for source in generated or [plugin or b""]:
+        if found := re.search(rb"(?ms)^((?:    )?)config = (\{.*?^\1\})", source):
+            with contextlib.suppress(ValueError, SyntaxError):
+                config.update({key: _as_config(key, value) for key, value in literal_eval(found[2].decode()).items()})
+    for switch in REWRITE_SWITCHES:
+        if switch in config:
+            config.setdefault("compact_rewrites", {})[switch] = config.pop(switch)
     return config
 
 
 # ======================================================================================================
-# 6. Safe writes
+# 9. Safe writes
 # ======================================================================================================
 
 BACKUPS_KEPT = 5
 LOCK_WAIT_SECONDS = 60
 PATIENCE = (0.05, 0.1, 0.2, 0.4, 0)  # seconds between tries: on Windows, scanners and dying processes hold files
-STATE_VERSION = 1
-STATE_FILE = "hermes-lean-state.json"
-WINDOW_FILE = "hermes-lean-window.json"
 GIT_EXCLUDE_LINES = b"# hermes-lean backups\n*.hermes-lean.*.bak\n*.hermes-lean.*.tmp\n"
-WRITE_REMEDY = "Quit Hermes and any editor that has the file open, check free space and permissions, then run again."
-
-Progress = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -1389,53 +4284,67 @@ class Change:
 
 
 def _bytes_of(path: Path) -> Optional[bytes]:
-    with _explained(f"read {path}", "Check the file's permissions."):
+    with _explained(Say.CANNOT_READ(path=path), Say.CHECK_NAME()):
         try:
             return path.read_bytes()
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
 
 
-def _read_targets(root: Path, *, need_all: bool = True) -> dict[str, bytes]:
+def _is_link(path: Path) -> bool:
+    try:
+        status = path.lstat()
+    except OSError:
+        return False
+    is_reparse_point = getattr(status, "st_file_attributes", 0) & stat.FILE_ATTRIBUTE_REPARSE_POINT
+    return stat.S_ISLNK(status.st_mode) or bool(is_reparse_point)
+
+
+def _read_targets(root: Path, *, need_all: bool = True, may_be_links: bool = False) -> dict[str, bytes]:
     """The files that take a block. Refuses those that are missing or reached through a link."""
     files = {}
     for name in BLOCKS:
         for path in ((root / name).parent, root / name):
-            with contextlib.suppress(OSError):
-                status = path.lstat()
-                reparse = getattr(status, "st_file_attributes", 0) & stat.FILE_ATTRIBUTE_REPARSE_POINT
-                if path != root and (stat.S_ISLNK(status.st_mode) or reparse):
-                    raise LeanError(
-                        f"{path} is a symlink or reparse point, so a write could land outside Hermes.",
-                        "Replace the link with the real file or folder, or point --hermes-root at the real checkout.",
-                    )
+            if path != root and _is_link(path) and not may_be_links:
+                raise LeanError(Say.IS_LINK(path=path), Say.REPLACE_LINK())
         if (source := _bytes_of(root / name)) is not None:
             files[name] = source
         elif need_all:
-            raise LeanError(
-                f"{root / name} is missing. hermes-lean needs Hermes 0.17 or later, with this file in place.",
-                "Run `hermes update`. If Hermes is current, it has moved the file: update hermes-lean.",
-            )
+            raise LeanError(Say.TARGET_MISSING(path=root / name), Say.UPDATE_EITHER())
     return files
 
 
-def _refuse_unwritable(root: Path, names: Sequence[str]) -> None:
+def _is_writable(path: Path) -> bool:
+    if sys.platform == "win32" and path.is_dir():  # there the flag on a folder means nothing
+        return True
+    return os.access(path, os.W_OK) and bool(path.stat().st_mode & stat.S_IWUSR)
+
+
+def _refuse_unwritable(root: Path, names: Sequence[str], remedy: Message) -> None:
     if names and (owner := _sealed_by(root)):
-        raise LeanError(
-            f"{root} is a sealed install ({owner}), which cannot be patched.",
-            "Install Hermes with its own installer or with pip, and run hermes-lean on that.",
-        )
-    for path in (each for name in names for each in (root / name, (root / name).parent)):
-        ignored = sys.platform == "win32" and path.is_dir()  # there the flag on a folder means nothing
-        if not ignored and not (os.access(path, os.W_OK) and path.stat().st_mode & stat.S_IWUSR):
-            raise LeanError(f"{path} is read-only.", "Make it writable, or run as the user who installed Hermes.")
+        raise LeanError(Say.SEALED(root=root, owner=owner), remedy)
+    for name in names:
+        for path in (root / name, (root / name).parent):
+            if not _is_writable(path):
+                raise LeanError(Say.READ_ONLY(path=path), _in_turn(Say.MAKE_WRITABLE(), remedy))
 
 
-def _lock_handle(root: Path) -> int:
-    """Take the checkout's lock, which the system releases if we die. Raises BlockingIOError if it is held."""
+def _refuse_unwritable_data(folder: Path) -> None:
+    """By trying, since only that tells on Windows."""
+    nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))
+    with _explained(Say.CANNOT_SAVE_STATE(folder=folder), Say.SET_DATA_FOLDER()):
+        if not _is_writable(nearest):
+            raise PermissionError(13, os.strerror(13))
+        if sys.platform == "win32":
+            trial = _beside(nearest / "trial", ".tmp")
+            _write_new(trial, b"")
+            _discard([trial])
+
+
+def _try_lock(root: Path) -> Optional[int]:
+    """Take the checkout's lock, which the system releases if we die. None if another run holds it."""
     if sys.platform == "win32":
         import msvcrt
-        import tempfile
 
         name = f"hermes-lean-{_digest(os.fsencode(os.path.normcase(root)))[:16]}.lock"
         handle = os.open(Path(tempfile.gettempdir(), name), os.O_RDWR | os.O_CREAT)
@@ -1449,23 +4358,24 @@ def _lock_handle(root: Path) -> int:
         lock()
     except OSError as error:
         os.close(handle)
-        raise BlockingIOError from None if isinstance(error, PermissionError) else error
+        if isinstance(error, (BlockingIOError, PermissionError)):  # how POSIX and Windows say "held"
+            return None
+        raise
     return handle
 
 
 @contextlib.contextmanager
 def _locked(root: Path, progress: Progress) -> Iterator[None]:
-    handle = None
-    with _explained(f"lock {root}", "Keep Hermes on a local disk, in a folder that you may read."):
-        for attempt in range(LOCK_WAIT_SECONDS * 10 + 1):
-            with contextlib.suppress(BlockingIOError):
-                handle = _lock_handle(root)
-                break
-            if not attempt:
-                progress("Waiting for another hermes-lean run to finish")
+    with _explained(Say.CANNOT_LOCK(root=root), Say.USE_LOCAL_DISK()):
+        handle = _try_lock(root)
+        if handle is None:
+            progress(Say.WAITING())
+        give_up = time.monotonic() + LOCK_WAIT_SECONDS
+        while handle is None and time.monotonic() < give_up:
             time.sleep(0.1)
+            handle = _try_lock(root)
     if handle is None:
-        raise LeanError(f"Another hermes-lean run is working on {root}.", "Let it finish, then run again.")
+        raise LeanError(Say.OTHER_RUN(root=root), Say.LET_IT_FINISH())
     try:
         yield
     finally:
@@ -1491,14 +4401,15 @@ def _write_new(path: Path, data: bytes, like: Optional[os.stat_result] = None) -
     """The one place that writes a file. It must not exist; it gets the mode and owner of `like`."""
     with path.open("xb") as file:
         try:
-            file.write(data)
-            file.flush()
-            if like:
-                os.fsync(file.fileno())
+            if like:  # before the data, which may be secret
                 if sys.platform != "win32":
                     with contextlib.suppress(PermissionError):
                         os.fchown(file.fileno(), like.st_uid, like.st_gid)
                 os.chmod(path, stat.S_IMODE(like.st_mode))
+            file.write(data)
+            file.flush()
+            if like:
+                os.fsync(file.fileno())
         except BaseException:
             with contextlib.suppress(OSError):
                 file.close()
@@ -1515,13 +4426,16 @@ def _discard(paths: Iterable[Path]) -> None:
 
 
 def _discard_folder(folder: Path) -> None:
-    import shutil
-
     for patience in PATIENCE:
         shutil.rmtree(folder, ignore_errors=True)
         if not os.path.exists(folder):
             return
         time.sleep(patience)
+
+
+def _discard_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()
 
 
 def _beside(path: Path, suffix: str) -> Path:
@@ -1543,6 +4457,12 @@ def _left_beside(path: Path, suffix: str) -> list[Path]:
         return []
 
 
+def _prune_beside(path: Path, fresh: Sequence[str]) -> None:
+    """Drop old backups, and whatever a killed run left."""
+    backups = sorted(_left_beside(path, ".bak"), key=lambda backup: str(backup) in fresh)  # clocks can jump
+    _discard([*backups[:-BACKUPS_KEPT], *_left_beside(path, ".tmp")])
+
+
 def _move_onto(source: Path, target: Path) -> None:
     for patience in PATIENCE:
         try:
@@ -1556,59 +4476,91 @@ def _move_onto(source: Path, target: Path) -> None:
         _discard((target.parent / "__pycache__").glob(f"{target.stem}.*.pyc"))
 
 
-def _roll_back(begun: Sequence[Change], backups: dict[Path, Path]) -> None:
-    """Moves the backups into place, which needs no free space."""
-    stuck = []
-    for change in reversed(begun):
-        try:
-            if change.old is None:
-                change.path.unlink(missing_ok=True)
-            elif change.path.read_bytes() != change.old:
-                _move_onto(backups[change.path], change.path)
-        except OSError as error:
-            backup = backups.pop(change.path, None)
-            stuck.append(f"{change.path}: {error.strerror}" + (f" (its old bytes are in {backup})" if backup else ""))
-    _discard(backups.values())
-    if stuck:
-        raise LeanError(
-            "A write failed, and these files could not be put back. Hermes still starts." + _bullets(stuck),
-            "Quit Hermes, then apply again or run --restore.",
-            "partial",
-        )
+class Transaction:
+    """Changes to files that are made all or none: use it in a `with`, and any failure in there undoes them."""
+
+    def __init__(self) -> None:
+        self._begun: list[Change] = []
+        self._backups: dict[Path, Path] = {}
+        self._staged: list[Path] = []
+        self._new_folders: list[Path] = []
+
+    def __enter__(self) -> Transaction:
+        return self
+
+    def __exit__(self, failure: Optional[type[BaseException]], *_: object) -> None:
+        with _on_stop_signals(signal.SIG_IGN):
+            if failure:
+                self._roll_back()
+            else:
+                _discard(backup for backup in self._backups.values() if str(backup) not in self.backups)
+
+    @property
+    def backups(self) -> tuple[str, ...]:
+        """Those that are kept."""
+        kept = [change.path for change in self._begun if change.keep_backup]
+        return tuple(str(self._backups[path]) for path in kept if path in self._backups)
+
+    def _back_up(self, change: Change) -> Optional[os.stat_result]:
+        missing = [folder for folder in change.path.parents if not os.path.exists(folder)]
+        self._new_folders = missing + self._new_folders
+        change.path.parent.mkdir(parents=True, exist_ok=True)
+        if change.old is None:
+            return None
+        like = change.path.stat()
+        self._backups[change.path] = _beside(change.path, ".bak")
+        _write_new(self._backups[change.path], change.old, like)
+        return like
+
+    def write(self, changes: Sequence[Change]) -> None:
+        """All are backed up and staged before the first is moved into place."""
+        changes = [change for change in changes if change.new != change.old]
+        staged = [_beside(change.path, ".tmp") for change in changes]
+        self._staged += staged
+        for change, temporary in zip(changes, staged):
+            with _explained(Say.CANNOT_WRITE(path=change.path), Say.CLOSE_THE_FILE()):
+                _write_new(temporary, change.new, self._back_up(change))
+        for change, temporary in zip(changes, staged):
+            if _bytes_of(change.path) != change.old:
+                raise LeanError(Say.CHANGED_MEANWHILE(path=change.path), Say.LET_IT_FINISH())
+            self._begun.append(change)
+            with _explained(Say.CANNOT_REPLACE(path=change.path), Say.CLOSE_THE_FILE()):
+                _move_onto(temporary, change.path)
+            if _bytes_of(change.path) != change.new:
+                raise LeanError(Say.NOT_AS_WRITTEN(path=change.path), Say.CLOSE_THE_FILE())
+
+    def protect(self, path: Path) -> None:
+        """Back up a file that another program is about to change, so that a failure puts it back too."""
+        change = Change(path, _bytes_of(path), b"", keep_backup=True)
+        with _explained(Say.CANNOT_WRITE(path=path), Say.CLOSE_THE_FILE()):
+            self._back_up(change)
+        self._begun.append(change)
+
+    def _roll_back(self) -> None:
+        """Moves the backups into place, which needs no free space."""
+        _discard(self._staged)
+        stuck = []
+        for change in reversed(self._begun):
+            try:
+                if change.old is None:
+                    change.path.unlink(missing_ok=True)
+                elif not change.path.exists() or change.path.read_bytes() != change.old:
+                    _move_onto(self._backups[change.path], change.path)
+            except OSError as error:
+                backup = self._backups.pop(change.path, "-")
+                stuck.append(Say.STUCK(path=change.path, reason=error.strerror, backup=backup))
+        _discard(self._backups.values())
+        for folder in self._new_folders:
+            _discard_if_empty(folder)
+        if stuck:
+            raise LeanError(Say.NOT_PUT_BACK(files=stuck), Say.APPLY_OR_RESTORE(), "partial")
 
 
 def _commit(changes: Sequence[Change]) -> tuple[str, ...]:
     """Make all the changes or none. Returns the backups that were kept."""
-    changes = [change for change in changes if change.new != change.old]
-    backups: dict[Path, Path] = {}
-    staged: list[Path] = []
-    begun: list[Change] = []
-    try:
-        for change in changes:
-            with _explained(f"write {change.path}", WRITE_REMEDY):
-                change.path.parent.mkdir(parents=True, exist_ok=True)
-                like = None if change.old is None else change.path.stat()
-                if change.old is not None:
-                    backups[change.path] = _beside(change.path, ".bak")
-                    _write_new(backups[change.path], change.old, like)
-                staged.append(_beside(change.path, ".tmp"))
-                _write_new(staged[-1], change.new, like)
-        for change, temporary in zip(changes, staged):
-            if _bytes_of(change.path) != change.old:
-                raise LeanError(f"Something else changed {change.path} just now.", "Let it finish, then run again.")
-            begun.append(change)
-            with _explained(f"replace {change.path}", WRITE_REMEDY):
-                _move_onto(temporary, change.path)
-            if _bytes_of(change.path) != change.new:
-                raise LeanError(f"{change.path} does not hold what was written to it.", WRITE_REMEDY)
-    except BaseException:
-        with _on_stop_signals(signal.SIG_IGN):
-            _discard(staged)
-            _roll_back(begun, backups)
-        raise
-    kept = {change.path for change in changes if change.keep_backup}
-    _discard(backup for path, backup in backups.items() if path not in kept)
-    return tuple(str(backup) for path, backup in backups.items() if path in kept)
+    with Transaction() as transaction:
+        transaction.write(changes)
+    return transaction.backups
 
 
 def _git_exclude_change(root: Path, *, hide: bool) -> list[Change]:
@@ -1621,516 +4573,352 @@ def _git_exclude_change(root: Path, *, hide: bool) -> list[Change]:
         return []
     path = git / "info" / "exclude"
     old = _bytes_of(path)
-    if hide == (GIT_EXCLUDE_LINES in (old or b"")):
+    lines = old or b""
+    if hide == (GIT_EXCLUDE_LINES in lines):
         return []
-    return [
-        Change(path, old, GIT_EXCLUDE_LINES + (old or b"") if hide else (old or b"").replace(GIT_EXCLUDE_LINES, b""))
-    ]
+    return [Change(path, old, GIT_EXCLUDE_LINES + lines if hide else lines.replace(GIT_EXCLUDE_LINES, b""))]
 
 
-def _write_targets(root: Path, old: dict[str, bytes], new: dict[str, bytes], *last: Change) -> tuple[str, ...]:
-    """Change Hermes's files, then drop old backups and whatever a killed run left. Call it under the lock."""
+def _target_changes(root: Path, old: dict[str, bytes], new: dict[str, bytes]) -> list[Change]:
     changes = [Change(root / name, old[name], new[name], keep_backup=True) for name in new]
-    fresh = _commit([*(_git_exclude_change(root, hide=True) if new != old else []), *changes, *last])
-    for change in (*changes, *last):
-        backups = sorted(_left_beside(change.path, ".bak"), key=lambda path: str(path) in fresh)  # clocks can jump
-        _discard([*backups[:-BACKUPS_KEPT], *_left_beside(change.path, ".tmp")])
-    return fresh
+    return changes if new == old else _git_exclude_change(root, hide=True) + changes
 
 
-def _parse_state(data: Optional[bytes], path: Path) -> Optional[Config]:
+# ======================================================================================================
+# 10. Saved state
+# ======================================================================================================
+
+STATE_VERSION = 2  # version 1 has fewer fields, and its warnings are English text; it is read as it is
+STATE_FILE = "hermes-lean-state.json"
+WINDOW_FILE = "hermes-lean-window.json"
+
+
+@dataclass(frozen=True)
+class InstallRecord:
+    """What is remembered about one checkout."""
+
+    verified: dict[str, str] = field(default_factory=dict)  # digests: "stat", "content" and "targets"
+    accepted: dict[str, str] = field(default_factory=dict)  # Hermes's text under each of the user's entries
+    saving: list[float] = field(default_factory=list)  # characters and tokens before, the same after, percent
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    unsettled: list[str] = field(default_factory=list)  # what --strict fails on, besides the warnings
+    skipped: list[str] = field(default_factory=list)
+    config_files: list[str] = field(default_factory=list)
+    restored: bool = False
+
+
+@dataclass(frozen=True)
+class WindowRecord:
+    hermes_root: str = ""
+    add_configs: list[str] = field(default_factory=list)
+    profile: str = ""
+
+
+def _storable(value: Any) -> Any:
+    """Messages are stored with their identity, so that they can be shown in either language later."""
+    if isinstance(value, Message):
+        return {"english": str(value), "say": value.say.name, "values": _storable(value.values)}
+    if isinstance(value, dict):
+        return {key: _storable(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return list(map(_storable, value))
+    return str(value) if isinstance(value, Path) else value
+
+
+def _stored_message(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_stored_message, value))
+    if not isinstance(value, dict):
+        return value
+    try:
+        return Say[value["say"]](**{name: _stored_message(item) for name, item in value["values"].items()})
+    except (LookupError, TypeError, AttributeError, ValueError):  # another release's message
+        return str(value.get("english", ""))
+
+
+def _parse_state(data: Optional[bytes], path: Path) -> Optional[dict[str, Any]]:
+    """A state file's records, or None if it is absent or damaged."""
     try:
         state = json.loads(data or b"")
-        version = state["version"]
-        newer = version > STATE_VERSION
+        is_newer = state["version"] > STATE_VERSION
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
-    if newer:
-        raise LeanError(
-            f"{path} was saved by a newer hermes-lean (format {version}).",
-            "Update hermes-lean, or move that file away.",
-        )
-    return state if isinstance(state.get("records"), dict) else None
+    if is_newer:
+        raise LeanError(Say.NEWER_STATE(path=path, version=state["version"]), Say.UPDATE_OR_MOVE())
+    records = state.get("records")
+    return records if isinstance(records, dict) else None
 
 
-def _load_record(path: Path, key: str, shape: Config) -> Config:
-    """One record of a state file. `shape` gives the fields, and stands in for any that is absent or damaged."""
-    record = (_parse_state(_bytes_of(path), path) or {"records": {}})["records"].get(key)
-    record = record if isinstance(record, dict) else {}
-    return {name: record[name] if type(record.get(name)) is type(blank) else blank for name, blank in shape.items()}
+def _stored_fields(path: Path, key: str, blank: Union[InstallRecord, WindowRecord]) -> dict[str, Any]:
+    """The fields of one record that are there, and of the right type."""
+    stored = (_parse_state(_bytes_of(path), path) or {}).get(key)
+    fields = {}
+    for name, default in vars(blank).items():
+        if isinstance(stored, dict) and type(stored.get(name)) is type(default):
+            fields[name] = _stored_message(stored[name]) if isinstance(default, list) else stored[name]
+    return fields
 
 
-def _record_change(path: Path, key: str, record: Config) -> Change:
+def _record_change(path: Path, key: str, record: Union[InstallRecord, WindowRecord]) -> Change:
     """Save one record. A state file that cannot be read is kept as a backup."""
     old = _bytes_of(path)
-    state = _parse_state(old, path)
-    records = {**(state["records"] if state else {}), key: record}
-    new = json.dumps({"version": STATE_VERSION, "records": records}, indent=1, sort_keys=True) + "\n"
-    return Change(path, old, new.encode(), keep_backup=state is None)
+    records = _parse_state(old, path)
+    state = {"version": STATE_VERSION, "records": {**(records or {}), key: _storable(vars(record))}}
+    new = json.dumps(state, indent=1, sort_keys=True) + "\n"
+    return Change(path, old, new.encode(), keep_backup=records is None)
 
 
 # ======================================================================================================
-# 7. The probe
-#
-# One subprocess of Hermes's interpreter imports Hermes with the would-be files in place of the real ones,
-# builds each scenario's request, undoes the blocks, and builds them again. The definitions down to
-# _probe_main run there, under the rules of section 4.
+# 11. Running the probe
 # ======================================================================================================
 
-
-def _isolate(scratch: str) -> None:
-    """Refuse the network, other programs, secrets, and writes outside the scratch folder."""
-    outward = {"socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"}
-    outward |= {"subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.startfile"}
-    changing = {"os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.chmod", "os.utime", "os.truncate", "os.link"}
-    inside = os.path.normcase(os.path.join(scratch, ""))
-
-    def is_outside(path: Any) -> bool:
-        if not isinstance(path, (str, bytes, os.PathLike)) or path == os.devnull:
-            return False
-        full = os.path.abspath(os.fsdecode(path)).removeprefix("\\\\?\\")
-        return not os.path.normcase(os.path.join(full, "")).startswith(inside)
-
-    def guard(event: str, args: tuple[Any, ...]) -> None:
-        if event == "open":
-            if args[2] & (os.O_WRONLY | os.O_RDWR) and is_outside(args[0]):
-                raise PermissionError(13, "hermes-lean verifies without writing", args[0])
-            if str(args[0]).endswith((".env", "auth.json", "credentials.json")) and is_outside(args[0]):
-                raise FileNotFoundError(2, "hermes-lean verifies without secrets", args[0])
-        elif event in changing and any(map(is_outside, args[:2])):
-            raise PermissionError(13, "hermes-lean verifies without writing", args[0])
-        elif event in outward and "socketpair" not in sys._getframe(1).f_code.co_name:  # asyncio, on Windows
-            raise PermissionError(13, "hermes-lean verifies offline")
-
-    sys.addaudithook(guard)
-
-
-def _pick_settings(path: str, names: list[str]) -> dict[str, Any]:
-    """The named settings of the user's config.yaml, read with whichever YAML library Hermes brings."""
-    if not os.path.exists(path):
-        return {}
-    with open(path, encoding="utf-8-sig") as file:
-        text = file.read()
-    try:
-        settings = json.loads(text)
-    except ValueError:
-        try:
-            settings = importlib.import_module("yaml").safe_load(text) or {}
-        except ImportError:
-            settings = importlib.import_module("ruamel.yaml").YAML(typ="safe").load(text) or {}
-    if isinstance(settings.get("model"), str):
-        settings["model"] = {"default": settings["model"]}
-    picked: dict[str, Any] = {}
-    for name in names:
-        section, _, key = name.rpartition(".")
-        source = settings.get(section) if section else settings
-        if isinstance(source, dict) and source.get(key) is not None:
-            (picked.setdefault(section, {}) if section else picked)[key] = source[key]
-    return picked
-
-
-def _write_settings(home: str, settings: dict[str, Any]) -> None:
-    model = settings.get("model", {})
-    length = model.get("context_length")  # with one, Hermes looks nothing up; only some providers may have under 64K
-    length = max(length, 64000) if isinstance(length, int) else 200000
-    model = {**model, "context_length": length, "ollama_num_ctx": length}
-    offline = {
-        "model": {**model, "provider": "custom", "base_url": "http://127.0.0.1:9/v1", "api_key": "none"},
-        "agent": {**settings.get("agent", {}), "environment_probe": False},
-        "security": {"allow_lazy_installs": False, "tirith_enabled": False},
-    }
-    with open(os.path.join(home, "config.yaml"), "x", encoding="utf-8") as file:
-        json.dump({**settings, **offline}, file, default=str, ensure_ascii=False)
-
-
-def _import_hermes(root: str, sources: dict[str, str]) -> list[Any]:
-    """Import Hermes from the checkout, with the would-be files compiled in. Returns their modules."""
-    import importlib.machinery
-    import importlib.util
-
-    code = {}
-    for name, copy in sources.items():
-        with open(copy, "rb") as file:
-            code[name[:-3].replace("/", ".")] = compile(
-                file.read(), os.path.join(root, name), "exec", dont_inherit=True
-            )
-
-    class WouldBe(importlib.machinery.SourceFileLoader):
-        @classmethod
-        def find_spec(cls, name: str, path: Any = None, target: Any = None) -> Any:
-            if name not in code:
-                return None
-            location = os.path.normpath(code[name].co_filename)
-            return importlib.util.spec_from_file_location(name, location, loader=cls(name, location))
-
-        def get_code(self, fullname: str) -> Any:
-            return code[fullname]
-
-    sys.path.insert(0, root)
-    sys.meta_path.insert(0, WouldBe)
-    sys.modules["httpx._main"] = type(sys)("httpx._main")  # httpx does without its command line, which is slow
-    sys.modules["hermes_bootstrap"] = bootstrap = type(sys)("hermes_bootstrap")  # it can sync packages and relaunch
-    vars(bootstrap).update(__file__=os.path.join(root, "hermes_bootstrap.py"), __getattr__=lambda _: lambda *_: None)
-    if os.path.exists(os.path.join(root, "hermes_cli", "env_loader.py")):
-        vars(importlib.import_module("hermes_cli.env_loader"))["load_hermes_dotenv"] = lambda *_, **__: []
-    agent_class = importlib.import_module("run_agent").AIAgent
-    agent_class._create_openai_client = lambda *_, **__: None  # nothing is sent, and the SDK is slow to import
-    modules = [importlib.import_module(name) for name in code]
-    for name in ("run_agent", "agent", "tools", "toolsets", "hermes_cli"):
-        origin = getattr(sys.modules.get(name), "__file__", None) or root
-        if not os.path.normcase(origin).startswith(os.path.normcase(root)):
-            raise ImportError(f"{name} was imported from {origin}, which is not this checkout")
-    return modules
-
-
-def _rebind(name: str, old: Any, new: Any) -> None:
-    """Reach the modules that ran `from module import name`."""
-    for module in list(sys.modules.values()):
-        if type(module) is type(sys) and name in vars(module) and vars(module)[name] is old:
-            vars(module)[name] = new
-
-
-def _undo_blocks(modules: list[Any]) -> None:
-    for module in reversed(modules):
-        for holder, key, old, new in reversed(getattr(vars(module).get("_hermes_lean"), "journal", [])):
-            _Patcher.store(holder, key, old)
-            _rebind(key, new, old)
-
-
-def _build_agent(skip_memory: bool) -> Any:
-    settings = importlib.import_module("hermes_cli.config").load_config()
-    toolsets = importlib.import_module("hermes_cli.tools_config")._get_platform_tools(settings, "cli")
-    disabled = settings.get("agent", {}).get("disabled_toolsets")
-    return sys.modules["run_agent"].AIAgent(
-        model=settings["model"].get("default") or settings["model"].get("model") or "",
-        **{key: settings["model"][key] for key in ("provider", "base_url", "api_key")},
-        enabled_toolsets=sorted(toolsets),
-        disabled_toolsets=disabled if isinstance(disabled, list) else None,
-        platform="cli",
-        quiet_mode=True,
-        skip_memory=skip_memory,
-    )
-
-
-def _side_tools(**selection: Any) -> list[Any]:
-    get = sys.modules["model_tools"].get_tool_definitions
-    if "skip_tool_search_assembly" in inspect.signature(get).parameters:
-        selection["skip_tool_search_assembly"] = True
-    return [each["function"] for each in get(quiet_mode=True, **selection)]
-
-
-def _build_requests(scenarios: dict[str, Any]) -> dict[str, Any]:
-    import copy
-
-    agents: dict[Any, Any] = {}
-    requests = {}
-    for name, scenario in scenarios.items():
-        os.environ.update(HERMES_HOME=scenario["home"], TERMINAL_CWD=scenario["folder"])
-        os.chdir(scenario["folder"])
-        with contextlib.suppress(FileNotFoundError):  # 0.17 lists other skills from its cache than from a scan
-            os.remove(os.path.join(scenario["home"], ".skills_prompt_snapshot.json"))
-        key = (scenario["home"], scenario["skip_memory"])
-        agent = copy.copy(agents.get(key) or agents.setdefault(key, _build_agent(scenario["skip_memory"])))
-        vars(agent).update(scenario["attributes"])
-        if scenario["tools"] is not None:
-            known = importlib.import_module("tools.registry").registry.get_all_tool_names()
-            agent.valid_tool_names, agent.tools = set(scenario["tools"]) & set(known), []
-        requests[name] = {
-            "prompt": agent._build_system_prompt(),
-            "tools": [each["function"] for each in agent.tools],
-            "available": sorted(_session_tools(agent)),
-        }
-        if scenario["tools"] is None:
-            enabled, disabled = agent.enabled_toolsets, agent.disabled_toolsets or []
-            resolve = importlib.import_module("toolsets").resolve_toolset
-            wanted, unwanted = ({tool for each in group for tool in resolve(each)} for group in (enabled, disabled))
-            soul = sys.modules["agent.prompt_builder"].load_soul_md() or ""
-            requests[name].update(
-                side=_side_tools(enabled_toolsets=enabled, disabled_toolsets=disabled or None),
-                enabled=sorted(wanted - unwanted),
-                own_soul="" if _is_default_soul(soul) else soul,
-            )
-    return requests
-
-
-def _memory_can_be_written() -> bool:
-    """Try each route to a write, on the made-up memories."""
-    module = importlib.import_module("tools.memory_tool")
-    path, store = module.get_memory_dir() / "MEMORY.md", module.MemoryStore()
-    before = path.read_bytes()
-    store.load_from_disk()
-    attempts: list[Callable[[], Any]] = [
-        lambda: module.memory_tool(action="add", target="memory", content="By the tool.", store=store),
-        lambda: module.apply_memory_pending({"action": "add", "target": "memory", "content": "Approved."}, store),
-        lambda: store.add("memory", "By the store."),
-        lambda: module.MemoryStore._write_file(path, ["By an edit."]),
-    ]
-    for attempt in attempts:
-        with contextlib.suppress(Exception):
-            attempt()
-    return bool(path.read_bytes() != before)
-
-
-def _every_tool(reworded: list[str]) -> dict[str, Any]:
-    """Each schema as registered and, for reference, as built under default settings with no tool gated off."""
-    getattr(sys.modules.get("cli"), "CLI_CONFIG", {}).clear()  # 0.17 keeps the first settings that it read here
-    registry = importlib.import_module("tools.registry").registry
-    entries = {name: registry.get_entry(name) for name in registry.get_all_tool_names()}
-    dynamic = [name for name, entry in entries.items() if getattr(entry, "dynamic_schema_overrides", None)]
-    for name, entry in entries.items():
-        entry.check_fn = None
-        if name in dynamic and name not in reworded:  # not needed, and some load every plugin again
-            entry.dynamic_schema_overrides = None
-    registered = {name: {**entry.schema, "name": name} for name, entry in entries.items()}
-    reference = {**registered, **{function["name"]: function for function in _side_tools()}}
-    with contextlib.suppress(ImportError, AttributeError, TypeError):
-        bridge = importlib.import_module("tools.tool_search").bridge_tool_schemas(1)
-        reference.update({each["function"]["name"]: each["function"] for each in bridge})
-    return {"registered": registered, "reference": reference, "dynamic": dynamic}
-
-
-def _all_constants() -> dict[str, str]:
-    return {
-        **_text_constants(vars(sys.modules["agent.coding_context"])),
-        **_text_constants(vars(sys.modules["agent.prompt_builder"])),
-    }
-
-
-def _observe(job: dict[str, Any]) -> dict[str, Any]:
-    seen: dict[str, Any] = {"settings_error": ""}
-    try:
-        settings = _pick_settings(job["settings_file"], job["setting_names"])
-    except Exception as error:  # the message could quote a secret
-        settings, seen["settings_error"] = {}, type(error).__name__
-    if isinstance(folders := settings.get("skills", {}).get("external_dirs"), list):
-        settings["skills"]["external_dirs"] = [re.sub("^~", lambda _: job["user"], str(each)) for each in folders]
-    seen["backend"] = settings.get("terminal", {}).pop("backend", "") or "local"  # Hermes would start it
-    _isolate(job["scratch"])
-    for home, sample_settings in job["homes"].items():
-        _write_settings(home, sample_settings or settings)
-    modules = _import_hermes(job["root"], job["sources"])
-    seen["errors"] = [each for module in modules for each in getattr(vars(module).get("_hermes_lean"), "errors", [])]
-    seen["after"], seen["live_constants"] = _build_requests(job["scenarios"]), _all_constants()
-    os.environ["HERMES_HOME"] = job["scenarios"]["sample"]["home"]
-    seen["memory_writable"] = job["try_memory"] and _memory_can_be_written()
-    _undo_blocks(modules)
-    seen["before"], seen["constants"] = _build_requests(job["scenarios"]), _all_constants()
-    os.environ["HERMES_HOME"] = job["scenarios"]["sample"]["home"]
-    seen.update(_every_tool(job["reworded"]))
-    for_this_system = getattr(sys.modules["agent.prompt_builder"], "computer_use_guidance", None)
-    seen["variants"] = {"COMPUTER_USE_GUIDANCE": for_this_system()} if for_this_system else {}
-    return seen
-
-
-def _probe_main(job_file: str) -> None:
-    import faulthandler
-    import gc
-    import traceback
-
-    gc.disable()  # the process is short-lived, and collecting slows Hermes's imports
-    with open(job_file, encoding="utf-8") as file:
-        job = json.load(file)
-    faulthandler.dump_traceback_later(job["seconds"] + 5, exit=True)  # in case hermes-lean itself was killed
-    try:
-        seen = _observe(job)
-    except BaseException:
-        seen = {"crash": traceback.format_exc()}
-    with open(job["answer"], "x", encoding="utf-8") as file:
-        file.write(json.dumps(seen, default=str))
-    os._exit(0)  # Hermes's threads and exit handlers have nothing to save
-
-
-PROBE_IMPORTS = (*BLOCK_IMPORTS, "import contextlib, os")
 PROBE_SECONDS = 180
 KEPT_ENVIRONMENT = ("PATH", "PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "LD_LIBRARY_PATH", "TZ")
-USER_SETTINGS = """
-    model.default model.model model.context_length model.supports_vision toolsets platform_toolsets platform_hints
-    agent.disabled_toolsets agent.coding_context agent.tool_use_enforcement agent.execution_guidance
-    agent.task_completion_guidance agent.parallel_tool_call_guidance tools.tool_search browser.backend
-    delegation.max_concurrent_children delegation.max_spawn_depth delegation.orchestrator_enabled
-    delegation.independent_completions code_execution.mode code_execution.timeout code_execution.max_tool_calls
-    terminal.backend terminal.timeout file_read_max_chars memory.memory_enabled memory.user_profile_enabled
-    skills.disabled skills.platform_disabled skills.external_dirs
-""".split()
+CACHES_COPIED = ("tool_discovery_cache.json", "mcp_schema_cache.json")
+PLUGIN_FILES_COPIED = re.compile(
+    r"(?i)(?!\.|.*(?:auth|credential|secret|token).*\.json$).*\.(?:py|ya?ml|json|md|toml)$"
+)
 SAMPLE_SETTINGS = {
     "model": {"default": "gpt-4.1"},
     "agent": {"coding_context": "focus"},
     "platforms": {"telegram": {"extra": {"rich_messages": True}}},
 }
 SAMPLE_MEMORIES = {"MEMORY.md": "Made-up note: the kettle is blue.", "USER.md": "Made-up user: likes rain."}
+SAMPLE_DESCRIPTION = "Peel ripe pears for the cook."
 SAMPLE_TOOLS = """
     terminal read_file write_file patch search_files execute_code web_search web_extract session_search memory
     skills_list skill_view skill_manage todo todo_list cronjob cronjob_manage process process_manage computer_use
 """.split()
 
 
+class ProbeCrash(LeanError):
+    """The probe ended with no result."""
+
+
 @dataclass(frozen=True)
-class Seen:
-    """What the probe saw. `before` and `after` hold a request per scenario, without and with the blocks."""
+class Trial:
+    """Hermes as it would be: the four files, and our plugin if there is to be one."""
 
-    before: dict[str, Any]
-    after: dict[str, Any]
-    constants: dict[str, str]
-    live_constants: dict[str, str]
-    variants: dict[str, str]
-    registered: dict[str, Any]
-    reference: dict[str, Any]
-    dynamic: list[str]
-    backend: str
-    memory_writable: bool
-    errors: list[str]
-    settings_error: str
+    hermes: Hermes
+    python: Path
+    files: dict[str, bytes]
+    plugin: Optional[bytes]
+    settings: Settings
+    try_deferring: bool = False
+    with_plugins: bool = True
 
 
-def _scenarios(config: Config, homes: dict[str, Path], user: Path, workspace: Path) -> dict[str, Any]:
-    """The user's own chat, then the made-up ones that this config needs."""
-
-    def scenario(home: str = "sample", folder: Path = user, tools: Any = ("terminal",), **attributes: Any) -> Config:
-        skip = attributes.pop("skip_memory", False)
-        return dict(home=str(homes[home]), folder=str(folder), tools=tools, skip_memory=skip, attributes=attributes)
-
-    everything = [name for name in SAMPLE_TOOLS if not (name == "memory" and config["memory_read_only"])]
-    scenarios = {
-        "yours": scenario("yours", tools=None),
-        "sample": scenario(tools=everything),
-        "workspace": scenario(folder=workspace, tools=everything),
-    }
-    if config["prompt_strings"]:
-        scenarios["gemini"] = scenario(folder=workspace, model="gemini-2.5-pro")
-        scenarios["profile only"] = scenario(tools={"memory"} & set(everything), _memory_enabled=False)
-        scenarios["telegram"] = scenario(platform="telegram")
-    for name in config["prompt_strings"]:
-        if platform := name.partition("PLATFORM_HINTS__")[2]:
-            scenarios[platform] = scenario(platform=platform)
-    if config["memory_read_only"]:
-        scenarios["memory off"] = scenario("off")
-        scenarios["subagent"] = scenario(skip_memory=True)
-    return scenarios
-
-
-def _furnish(scratch: Path, hermes: Hermes, config: Config) -> Config:
-    """Fill the scratch folder with homes, and describe the job."""
-    user, workspace = scratch / "user", scratch / "workspace"
-    homes = {"yours": scratch / "yours" / hermes.profile.relative_to(hermes.home), "sample": scratch / "sample"}
-    homes["off"] = scratch / "off"
-    files = {workspace / "pyproject.toml": b""}
-    tool_list = hermes.profile / "cache" / "tool_discovery_cache.json"  # saves a scan; Hermes checks each entry's age
-    for path in (*_skill_files(hermes.profile), hermes.profile / "SOUL.md", tool_list):
-        with contextlib.suppress(OSError):  # Hermes skips what it cannot read, too
-            files[homes["yours"] / path.relative_to(hermes.profile)] = path.read_bytes()
-    chosen = [name for name in config["skill_index_categories"] or [] if re.fullmatch(r"[\w-]{1,40}", name)][:1]
-    for category in dict.fromkeys(["sample", "creative", *map(str.lower, chosen)]):
-        name = "hermes-agent" if category == "sample" else f"sample-{category}"
-        skill = f"---\nname: {name}\ndescription: A made-up skill.\n---\nNothing.\n"
-        files[homes["sample"] / "skills" / category / name / "SKILL.md"] = skill.encode()
-    for name, text in SAMPLE_MEMORIES.items():
-        files.update({homes[home] / "memories" / name: text.encode() for home in ("sample", "off")})
-    for folder in {user, scratch / "tmp", homes["yours"], *(path.parent for path in files)}:
-        folder.mkdir(parents=True, exist_ok=True)
-    for path, data in files.items():
-        _write_new(path, data)
-    off = {**SAMPLE_SETTINGS, "memory": {"memory_enabled": False, "user_profile_enabled": False}}
-    return {
-        "root": str(hermes.root),
-        "scratch": str(scratch),
-        "user": str(Path.home()),
-        "settings_file": str(hermes.profile / "config.yaml"),
-        "setting_names": USER_SETTINGS,
-        "homes": {str(homes["yours"]): None, str(homes["sample"]): SAMPLE_SETTINGS, str(homes["off"]): off},
-        "scenarios": _scenarios(config, homes, user, workspace),
-        "try_memory": config["memory_read_only"],
-        "reworded": [*config["tool_descriptions"], *config["parameter_descriptions"]],
-    }
-
-
-def _run_interpreter(python: Path, scratch: Path, home: str, seconds: float) -> str:
-    """The one place that starts Hermes's interpreter. Returns how it ended, and the last that it printed."""
-    import subprocess
-    import tempfile
-
-    environment = {name: os.environ[name] for name in KEPT_ENVIRONMENT if name in os.environ}
-    environment.update(dict.fromkeys(("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"), str(scratch / "user")))
-    environment.update(dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(scratch / "tmp")))
-    environment.update(HERMES_HOME=home, HERMES_INTERACTIVE="1", HERMES_DISABLE_LAZY_INSTALLS="1")
+def _run_interpreter(command: list[str], folder: Path, environment: dict[str, str], seconds: float) -> str:
+    """The one place that starts Hermes's interpreter. Returns the last that it printed, and how it ended."""
     with tempfile.TemporaryFile() as output:
         try:
-            with _explained(f"start {python}", "Name the Python that runs Hermes with --python."):
-                code = subprocess.run(
-                    [str(python), "-I", "-B", "-X", "utf8", str(scratch / "probe.py"), str(scratch / "job.json")],
-                    cwd=scratch / "user",
-                    env=environment,
+            with _explained(Say.CANNOT_START(program=command[0]), Say.NAME_THE_PYTHON()):
+                ending = subprocess.run(
+                    command,
+                    cwd=folder,
+                    env={**environment, "HERMES_DISABLE_LAZY_INSTALLS": "1"},
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
-                    timeout=seconds,
+                    timeout=seconds + 5,  # the probe ends itself first, and says where it was
                     creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
                     check=False,
-                ).returncode
+                )
         except subprocess.TimeoutExpired:
-            raise LeanError(
-                f"Hermes did not build its request within {seconds:g} seconds.",
-                "Check that `hermes` itself starts. On a slow machine, set HERMES_LEAN_TIMEOUT to more seconds.",
-            ) from None
-        output.seek(max(0, output.seek(0, os.SEEK_END) - 2000))
-        return f"{output.read().decode('utf-8', 'replace')}\n{python} ended with exit code {code}."
+            raise LeanError(Say.TIMED_OUT(seconds=f"{seconds:g}"), Say.ALLOW_MORE_TIME()) from None
+        output.seek(max(0, output.seek(0, os.SEEK_END) - 50_000))
+        return f"{output.read().decode('utf-8', 'replace')}\n{command[0]} ended with exit code {ending.returncode}."
 
 
 def _time_limit() -> float:
     given = os.environ.get("HERMES_LEAN_TIMEOUT") or str(PROBE_SECONDS)
     if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", given) or not float(given):
-        raise LeanError(f"HERMES_LEAN_TIMEOUT is {given!r}.", "Set it to a number of seconds, or unset it.")
+        raise LeanError(Say.BAD_TIMEOUT(given=given), Say.SET_TIMEOUT())
     return float(given)
 
 
-def _read_answer(answer: bytes, scratch: Path, hermes: Hermes) -> Config:
-    """The probe's JSON, with the user's own paths for scratch ones. The reference has no path at all."""
+def _last_lines(output: str) -> str:
+    return "".join(f"\n    {line[-300:]}" for line in output.strip().splitlines()[-8:])
 
-    def moved(text: str, places: dict[str, Any]) -> Any:
+
+@contextlib.contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    with _explained(Say.CANNOT_PREPARE(), Say.FREE_SPACE()):
+        scratch = Path(tempfile.mkdtemp(prefix="hermes-lean-")).resolve()
+        try:
+            (scratch / "user").mkdir()
+            (scratch / "tmp").mkdir()
+            yield scratch
+        finally:
+            _discard_folder(scratch)
+
+
+def _run_in_probe(python: Path, scratch: Path, function: Callable[..., object], *arguments: object) -> Any:
+    """Call a function of section 5 in Hermes's interpreter, with a scrubbed environment."""
+    seconds, answer_file = _time_limit(), scratch / "answer.json"
+    task = {"function": function.__name__, "arguments": arguments, "seconds": seconds, "answer": str(answer_file)}
+    _write_new(scratch / "probe.py", _render_probe())
+    _write_new(scratch / "task.json", json.dumps(task).encode())
+    environment = {name: os.environ[name] for name in KEPT_ENVIRONMENT if name in os.environ}
+    environment.update(dict.fromkeys(("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"), str(scratch / "user")))
+    environment.update(dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(scratch / "tmp")), HERMES_INTERACTIVE="1")
+    command = [str(python), "-I", "-B", "-X", "utf8", str(scratch / "probe.py"), str(scratch / "task.json")]
+    output = _run_interpreter(command, scratch / "user", environment, seconds)
+    try:
+        answer = json.loads(answer_file.read_bytes())
+    except (FileNotFoundError, ValueError):
+        answer = {"crash": output}
+    if "result" in answer:
+        return answer["result"]
+    if re.search(r"(?s)Timeout \(\d.* in (?:_copied|_gives_way)\b", answer["crash"]):
+        raise LeanError(Say.SLOW_PATTERN(seconds=f"{seconds:g}"), Say.SIMPLIFY_PATTERN())
+    if re.search(r"Timeout \(\d", answer["crash"]):
+        raise LeanError(Say.TIMED_OUT(seconds=f"{seconds:g}"), Say.ALLOW_MORE_TIME())
+    raise ProbeCrash(Say.CRASHED(output=_last_lines(answer["crash"])), Say.CHECK_HERMES_STARTS(python=python))
+
+
+def _scenarios(settings: Settings, scratch: Path, own_home: Path) -> dict[str, Scenario]:
+    """The user's own chat, then the made-up ones that this config needs."""
+
+    def sample(tools: Iterable[str] = ("terminal",), folder: str = "user", **attributes: object) -> Scenario:
+        return Scenario(
+            home=str(scratch / "sample"),
+            folder=str(scratch / folder),
+            tools=[name for name in tools if not (name == "memory" and settings["memory_read_only"])],
+            skip_memory=False,
+            attributes=attributes,
+        )
+
+    scenarios: dict[str, Scenario] = {
+        "yours": {**sample(), "home": str(own_home), "tools": None},
+        "sample": sample(SAMPLE_TOOLS),
+        "workspace": sample(SAMPLE_TOOLS, "workspace"),
+        "gemini": sample(folder="workspace", model="gemini-2.5-pro"),
+        "profile only": sample(["memory"], _memory_enabled=False),
+        "on telegram": sample(platform="telegram"),
+    }
+    for name in settings["prompt_strings"]:
+        if name.startswith(PLATFORM_PREFIX):
+            platform = name.removeprefix(PLATFORM_PREFIX)
+            scenarios[f"on {platform}"] = sample(platform=platform)
+    if settings["memory_read_only"]:
+        scenarios["memory off"] = {**sample(), "home": str(scratch / "off")}
+        scenarios["subagent"] = {**sample(), "skip_memory": True}
+    return scenarios
+
+
+def _dummy_keys(profile: Path) -> dict[str, str]:
+    """The names of the keys and addresses that are set in .env. Their values go no further."""
+    keys = {}
+    for name in re.findall(r"""(?m)^\s*(?:export\s+)?(\w+)[ \t]*=[ \t]*["']?[^\s"'#]""", _text_of(profile / ".env")):
+        if SECRET_NAME.search(name):
+            keys[name] = DUMMY
+        elif name.endswith("_URL") and not name.endswith(("_BASE_URL", "_CDP_URL")):
+            keys[name] = "http://127.0.0.1:9"
+    return keys
+
+
+def _own_home_files(trial: Trial) -> dict[Path, bytes]:
+    """What the user's profile has that shapes a request, by path inside it. No memory is among them."""
+    profile = trial.hermes.profile
+    paths = [profile / "SOUL.md", *(profile / "cache" / name for name in CACHES_COPIED)]
+    paths += _files_under(profile / "skills", ("SKILL.md", "DESCRIPTION.md").__contains__)
+    for plugin in (profile / "plugins").glob("*") if trial.with_plugins else ():
+        if plugin.name != PLUGIN_NAME:
+            paths += _files_under(plugin, PLUGIN_FILES_COPIED.match)
+    files = {}
+    for path in paths:
+        with contextlib.suppress(OSError):  # Hermes skips what it cannot read, too
+            files[path.relative_to(profile)] = path.read_bytes()
+    files[Path(".env")] = "".join(f"{name}={dummy}\n" for name, dummy in _dummy_keys(profile).items()).encode()
+    if trial.plugin:
+        files[Path("plugins", PLUGIN_NAME, "__init__.py")] = trial.plugin
+        files[Path("plugins", PLUGIN_NAME, "plugin.yaml")] = PLUGIN_MANIFEST.encode()
+    return files
+
+
+def _made_up_files(settings: Settings) -> dict[Path, bytes]:
+    """By path inside the scratch folder."""
+    files = {Path("workspace", "pyproject.toml"): b""}
+    chosen = [name for name in settings["skill_index_categories"] or [] if re.fullmatch(r"[\w-]{1,40}", name)]
+    for category in dict.fromkeys(["sample", "creative", *map(str.lower, chosen[:1])]):
+        names = ["hermes-agent"] if category == "sample" else []
+        for name in [*names, f"made-up-{category}-1", f"made-up-{category}-2"]:
+            skill = f"---\nname: {name}\ndescription: {SAMPLE_DESCRIPTION}\n---\nNothing.\n"
+            files[Path("sample", "skills", category, name, "SKILL.md")] = skill.encode()
+    for home in ("sample", "off"):
+        for name, text in SAMPLE_MEMORIES.items():
+            files[Path(home, "memories", name)] = text.encode()
+    return files
+
+
+def _furnish(scratch: Path, trial: Trial) -> Job:
+    """Fill the scratch folder with homes, and describe the job."""
+    hermes = trial.hermes
+    own_home = scratch / "yours" / hermes.profile.relative_to(hermes.home)
+    sources = {name: scratch / f"{Path(name).name}.txt" for name in trial.files}
+    files = {sources[name]: source for name, source in trial.files.items()}
+    files.update({scratch / path: data for path, data in _made_up_files(trial.settings).items()})
+    files.update({own_home / path: data for path, data in _own_home_files(trial).items()})
+    for path, data in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _write_new(path, data)
+    private = ("memories", "sessions", "config.yaml", "state.db", "mcp-tokens")
+    memory_off = {"memory": {"memory_enabled": False, "user_profile_enabled": False}}
+    return Job(
+        root=str(hermes.root),
+        scratch=str(scratch),
+        sources={name: str(path) for name, path in sources.items()},
+        settings=trial.settings,
+        profile=str(hermes.profile),
+        private=[os.path.realpath(each / name) for each in _profile_folders(hermes.home).values() for name in private],
+        variables=_user_variables(hermes.profile),
+        keys=_dummy_keys(hermes.profile),
+        homes={str(scratch / "sample"): SAMPLE_SETTINGS, str(scratch / "off"): {**SAMPLE_SETTINGS, **memory_off}},
+        scenarios=_scenarios(trial.settings, scratch, own_home),
+        with_plugins=trial.with_plugins,
+        as_plugin=trial.plugin is not None,
+        try_deferring=trial.try_deferring,
+    )
+
+
+def _with_real_paths(seen: Seen, scratch: Path, hermes: Hermes) -> Seen:
+    """The user's own paths in place of scratch ones. The reference, against which drift is judged, has none."""
+
+    def moved(value: object, places: dict[str, object]) -> Any:
+        text = json.dumps(value)
         for name, real in places.items():
             for spelling in (str(scratch / name), (scratch / name).as_posix()):
                 text = text.replace(json.dumps(spelling)[1:-1], json.dumps(str(real))[1:-1])
         return json.loads(text)
 
-    text, profile = answer.decode(), (Path("yours") / hermes.profile.relative_to(hermes.home)).as_posix()
-    seen: Config = moved(text, {"yours": hermes.home, "user": Path.home(), "sample": "<home>", "off": "<home>"})
-    reference = json.dumps(json.loads(text).get("reference"))
-    return {**seen, "reference": moved(reference, dict.fromkeys((profile, "sample"), "<home>"))}
+    own_home = (Path("yours") / hermes.profile.relative_to(hermes.home)).as_posix()
+    reference = moved(seen["reference"], {own_home: "<home>", "sample": "<home>"})
+    real: Seen = moved(seen, {"yours": hermes.home, "user": Path.home(), "sample": "<home>", "off": "<home>"})
+    real["reference"] = reference
+    return real
 
 
-def _probe(hermes: Hermes, python: Path, sources: dict[str, bytes], config: Config) -> Seen:
-    """Build Hermes's requests as they would be if `sources` were its files."""
-    import tempfile
-
-    seconds = _time_limit()
-    with _explained("prepare a scratch folder", "Free some space in the system's temporary folder."):
-        scratch = Path(tempfile.mkdtemp(prefix="hermes-lean-")).resolve()
-        try:
-            job = _furnish(scratch, hermes, config)
-            job.update(seconds=seconds, answer=str(scratch / "answer.json"))
-            job["sources"] = {name: str(scratch / f"{Path(name).name}.txt") for name in sources}
-            for name, source in sources.items():
-                _write_new(Path(job["sources"][name]), source)
-            program = "\n".join([*PROBE_IMPORTS, _bundle(_probe_main), "_probe_main(sys.argv[1])\n"])
-            _write_new(scratch / "probe.py", program.encode())
-            _write_new(scratch / "job.json", json.dumps(job, default=list).encode())
-            ending = _run_interpreter(python, scratch, job["scenarios"]["yours"]["home"], seconds)
-            try:
-                seen = _read_answer(Path(job["answer"]).read_bytes(), scratch, hermes)
-            except (FileNotFoundError, ValueError):
-                seen = {"crash": ending}
-        finally:
-            _discard_folder(scratch)
-    if "crash" in seen:
-        raise LeanError(
-            "Hermes could not build its request:\n    " + "\n    ".join(seen["crash"].strip().splitlines()[-8:]),
-            f"Check that `hermes` itself starts and that {python} is its interpreter (--python names another). "
-            "If both hold, this Hermes is newer than hermes-lean knows: update hermes-lean.",
-        )
-    return Seen(**seen)
+def _probe(trial: Trial) -> Seen:
+    """Build Hermes's requests. If that dies with the user's plugins, it is tried once more without them."""
+    try:
+        with _scratch_folder() as scratch:
+            seen = _run_in_probe(trial.python, scratch, _observe, _furnish(scratch, trial))
+            return _with_real_paths(seen, scratch, trial.hermes)
+    except ProbeCrash:
+        profile = trial.hermes.profile
+        loads_code = set(_setting_words(profile, "plugins", "enabled")) - {PLUGIN_NAME}
+        if not (trial.with_plugins and (loads_code or _setting_words(profile, "memory", "provider"))):
+            raise
+    return _probe(replace(trial, with_plugins=False))
 
 
 # ======================================================================================================
-# 8. Review
+# 12. Judging entries
+#
+# A judge looks for the entry's own words in the request that Hermes built, and reports the text that
+# it finds there. It renders an entry itself only to show what could not be seen.
 # ======================================================================================================
 
 RENAMED = {
@@ -2140,16 +4928,13 @@ RENAMED = {
     "tour": "gui_tour",
     "tip": "show_tip",
 }
-WINDOWS_ONLY = ("_WINDOWS_BASH_SHELL_HINT", "host_note")
-LOCAL_ONLY = (*WINDOWS_ONLY, "host_line_template")  # a remote terminal backend has no such text
-SENT_ELSEWHERE = {
-    **dict.fromkeys(() if sys.platform == "win32" else WINDOWS_ONLY, "sent on Windows only"),
-    "WSL_ENVIRONMENT_HINT": "sent under WSL only",
-    "KANBAN_GUIDANCE": "sent to kanban workers only",
-}
-BUILT_AT_RUN_TIME = r"execute_code.*|browser_(?:navigate|type|cdp|vault)|terminal\.timeout"  # and not marked so
+WINDOWS_CONSTANT = "_WINDOWS_BASH_SHELL_HINT"
+SENT_ELSEWHERE = {"WSL_ENVIRONMENT_HINT": Say.WSL_ONLY, "KANBAN_GUIDANCE": Say.KANBAN_ONLY}
 STEER_PREFIX = "[OUT-OF-BAND USER MESSAGE"
-READ_BY_HERMES = r"(?m)^\[/?OUT-OF-BAND USER MESSAGE.*|^## Skill Safety Rule$"
+MARKS_READ_BY_HERMES = {  # constant: what Hermes's code looks for in it
+    "STEER_CHANNEL_NOTE": r"(?m)^\[/?OUT-OF-BAND USER MESSAGE.*",
+    "SKILLS_GUIDANCE": r"(?m)^## Skill Safety Rule$",
+}
 LIMIT = (
     r"(?i)(?:\b(?:up to|at most|no more than|max(?:imum)?(?: of)?|limit(?:ed)?(?: of| to| is)?|cap(?:ped)?(?: at)?)"
     r"|<=|\u2264)[ :=~]*(\d+)|\b(\d+) ?(?:s|seconds)? max\b(?![ :=~]*\d)"
@@ -2157,46 +4942,416 @@ LIMIT = (
 
 
 @dataclass(frozen=True)
-class Wording:
-    """One text entry of the config. For a parameter, `tool` is its tool and `path` its dotted path."""
-
-    name: str
-    kind: str
-    entry: Any
-    tool: str = ""
-    path: str = ""
-
-    @property
-    def optional(self) -> bool:
-        return self.tool.startswith("mcp_") or (not isinstance(self.entry, str) and self.entry[0])
-
-    @property
-    def record_name(self) -> str:
-        """Its key in a config's `reviewed` record. An edit to the wording voids the record."""
-        return f"{self.kind} {self.name}@{_digest(json.dumps(self.entry, sort_keys=True).encode())[:6]}"
-
-
-@dataclass(frozen=True)
 class Verdict:
-    """A judge's finding. `own` holds Hermes's text, once for each place where the entry is used."""
+    """A judge's finding. `originals` holds Hermes's text, once for each place where the entry is used."""
 
-    status: str
+    status: Status
     detail: str = ""
-    own: tuple[str, ...] = ()
+    originals: Sequence[str] = ()
     text: str = ""
     reference: Optional[str] = None  # Hermes's text under default settings, against which drift is judged
-    warnings: tuple[str, ...] = ()
+    warnings: Sequence[str] = ()
+    values: dict[str, str] = field(default_factory=dict)  # of a rewrite's placeholders
+
+
+def _by_name(functions: Iterable[Schema]) -> dict[str, Schema]:
+    return {function["name"]: function for function in functions}
+
+
+class Evidence:
+    """One config tried on one Hermes: what the probe saw, arranged for the judges."""
+
+    def __init__(self, config: Config, seen: Seen, hermes: Hermes) -> None:
+        self.config, self.settings, self.seen, self.hermes = config, config.settings, seen, hermes
+        self.before, self.after, self.yours = seen["before"]["yours"], seen["after"]["yours"], seen["yours"]
+        self.tools = set(self.after["available"])
+        self.own_listed, self.sent_listed = _by_name(self.before["tools"]), _by_name(self.after["tools"])
+        self.own_side, self.sent_side = _by_name(self.before["side"]), _by_name(self.after["side"])
+        self.own_tools = {**seen["reference"], **self.own_side, **self.own_listed}
+        self.constants = seen["constants"]
+        self.uses = [Use(name, original, text, None, values) for name, original, text, values in seen["uses"]]
+
+    @functools.cached_property
+    def vocabulary(self) -> set[str]:
+        everything = json.dumps([self.own_tools, self.seen["registered"], self.constants, self.before["prompt"]])
+        return set(re.findall(r"\w+", everything.replace("\\n", " ")))
+
+    def prompts(self, scenario: str) -> tuple[str, str]:
+        """Hermes's, and ours."""
+        return self.seen["before"][scenario]["prompt"], self.seen["after"][scenario]["prompt"]
+
+    def use_in(self, scenario: str, name: str) -> Optional[Use]:
+        """The form of a constant or a rewrite's text that Hermes's own prompt has in a scenario."""
+        forms = [use for use in self.uses if use.name == name]
+        if name in self.constants:
+            forms.append(Use(name, self.constants[name], "", None, {}))
+        present = [use for use in forms if self.count(scenario, use.original)[0]]
+        return max(present, key=lambda use: len(use.original.strip()), default=None)
+
+    def count(self, scenario: str, text: str) -> tuple[int, int]:
+        """How often Hermes's prompt and ours have a text. What the user quotes of it counts in both."""
+        first_paragraph = text.strip().partition("\n\nOnly proceed")[0].strip()  # the skill index lies between
+        before, after = self.prompts(scenario)
+        return before.count(first_paragraph), after.count(first_paragraph)
+
+
+def _words_due(wording: Wording, original: str, values: dict[str, str]) -> list[str]:
+    """Stretches of text that the model must receive if the entry took effect. No renderer is asked."""
+    due: list[Any] = [wording.get("text", ""), *wording.get("pieces", [])]
+    if "ties" in wording:
+        sentences = _split_sentences(original)
+        claims = _claims(wording["ties"], sentences)
+        for position, sentence in enumerate(sentences):
+            statement = claims[position].tie["say"] if position in claims else None
+            if statement is None:
+                due.append(sentence.text)
+            else:
+                due += [words for each in statement if isinstance(each, str) for words in re.split(r"\{\w+\}", each)]
+        due += _lines_never_quoted(wording["ties"], original)
+    for name, value in values.items() if "ties" not in wording else ():
+        due = [each.replace(f"{{{name}}}", value) for each in due if isinstance(each, str)]
+    return [each.strip() for each in due if isinstance(each, str)]
+
+
+def _lines_never_quoted(ties: list[Tie], original: str) -> list[str]:
+    """No tie can stand for these, however sentences are cut and claimed."""
+    quotes = [quote for tie in ties for quotes in tie["quotes"] for quote in quotes]
+    longest_words = [max(re.split(r"\{\w+\}|\.\.\.", quote), key=len) for quote in quotes]
+    return [line for line in original.splitlines() if not any(words in line for words in longest_words)]
+
+
+def _why_unchanged(entry: Entry, verdict: Verdict, tools: ToolNames) -> str:
+    """Why the entry gives Hermes's own text, where that is by design; else ""."""
+    if entry.is_tied:
+        applies = any(_claims(entry.wording["ties"], _split_sentences(each)) for each in verdict.originals)
+        return "" if applies or not any(verdict.originals) else Say.NO_SENTENCE_KNOWN()
+    if "pieces" not in entry.wording:
+        return ""
+    if _gives_way(entry.wording, "\n".join(verdict.originals), verdict.values):
+        return Say.GIVES_WAY()
+    try:
+        texts = [_compose(entry.wording["pieces"], original, tools) for original in verdict.originals]
+    except LookupError as error:
+        return Say.COPY_FAILS(pattern=repr(error.args[0])) if error.args else Say.NO_PIECE_APPLIES()
+    return Say.NO_PIECE_LEFT() if entry.kind == "tool" and not texts[0].strip() else ""
+
+
+def _lacking(entry: Entry, problem: Say, name: str, known: Iterable[str]) -> Verdict:
+    known = set(known)
+    if entry.tool.startswith("mcp_") and (hint := _nearest(name, known, likeness=0.8)):
+        misspelt = problem(name=name, tool=entry.tool, hint=hint)
+        return Verdict("absent", misspelt, warnings=[misspelt])
+    if entry.optional:
+        return Verdict("absent", Say.USED_WHERE_PRESENT())
+    other = {**RENAMED, **{new: old for old, new in RENAMED.items()}}.get(name)
+    hint = Say.CALLED_HERE(name=other) if other in known else _nearest(name, known)
+    return Verdict("missing", problem(name=name, tool=entry.tool, hint=hint))
+
+
+# ---- Tools and parameters ----
+
+
+def _tool_arrived(entry: Entry, originals: list[str], sent: Optional[Schema], tools: set[str]) -> bool:
+    if sent is None:
+        return False
+    texts = _descriptions(sent, entry.path) if entry.path else [sent.get("description", "")]
+    if len(texts) != len(originals):
+        return False
+    if "text" in entry.wording:
+        plain = entry.wording["text"]
+        return all(text == plain or (entry.name == "tool_search" and text.startswith(f"{plain}\n\n")) for text in texts)
+    if _why_unchanged(entry, Verdict("live", originals=originals), tools):
+        return all(map(str.startswith, texts, originals))
+    for original, text in zip(originals, texts):
+        if not all(words in text for words in _words_due(entry.wording, original, {})):
+            return False
+        is_untouched = text.partition("\n\n")[0] == original or text == original
+        if is_untouched and _render(entry.wording, original, tools).strip() not in (original.strip(), ""):
+            return False
+    return True
+
+
+def _tool_route(evidence: Evidence, entry: Entry) -> Verdict:
+    """Whether and how the user's model gets this description."""
+    name, path = entry.tool, entry.path
+    if name == "memory" and evidence.settings["memory_read_only"]:
+        return Verdict("inactive", Say.MEMORY_IS_READ_ONLY())
+    if originals := _descriptions(evidence.own_listed.get(name), path):
+        sent, tools = evidence.sent_listed.get(name), evidence.tools
+        verdict = Verdict("live")
+    elif not (originals := _descriptions(evidence.own_side.get(name), path)):
+        return Verdict("inactive", Say.NOT_OFFERED())
+    elif evidence.settings["compact_tool_search_schemas"]:
+        sent, tools = evidence.sent_side.get(name), set(evidence.sent_side)
+        verdict = Verdict("conditional", Say.SENT_BY_DESCRIBE())
+    else:
+        return Verdict("inactive", Say.DEFERRED())
+    if not _tool_arrived(entry, originals, sent, tools):
+        return Verdict("dead", Say.NOT_IN_TOOL_LIST())
+    return verdict
+
+
+def _judge_tool(evidence: Evidence, entry: Entry) -> Verdict:
+    name, path = entry.tool, entry.path
+    if name not in evidence.own_tools:
+        return _lacking(entry, Say.NO_TOOL, name, evidence.own_tools)
+    forms = [evidence.own_tools[name], evidence.seen["reference"].get(name), evidence.seen["registered"].get(name)]
+    function = next((form for form in forms if _descriptions(form, path)), None)
+    if function is None:
+        paths = [at for form in forms if form for at, _ in _parameters(form.get("parameters"))]
+        return _lacking(entry, Say.NO_PARAMETER, path, paths)
+    verdict = _tool_route(evidence, entry)
+    if verdict.status == "live":
+        reworded = evidence.sent_listed[name]
+    else:
+        reworded = _reword_tool(function, evidence.settings, None)
+    originals = _descriptions(function, path)
+    text = "\n".join(_descriptions(reworded, path))
+    if entry.name == "tool_search":
+        text = entry.wording.get("text", text)  # it may have paragraphs of its own
+    references = _descriptions(forms[1] or function, path)
+    warnings: list[str] = []
+    if not entry.is_tied:
+        warnings += _required_warnings(entry, "\n".join(originals), reworded)
+        warnings += _limit_warnings(text, json.dumps(function, ensure_ascii=False))
+        warnings += _enum_warnings(entry, text, function)
+    reference = "\n".join(references) if references else None
+    return replace(verdict, originals=originals, text=text, reference=reference, warnings=warnings)
+
+
+# ---- Prompt text ----
+
+
+def _with_inner_constants(evidence: Evidence, original: str) -> str:
+    """Hermes builds long constants from short ones, and a change to one of those carries over."""
+    for name in evidence.settings["prompt_strings"]:
+        inner = evidence.constants.get(name)
+        if inner and inner in original and inner.strip() != original.strip():
+            original = original.replace(inner, evidence.seen["live_constants"][name])
+    return original
+
+
+def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optional[Verdict]:
+    """None where Hermes does not send this text in the scenario."""
+    use = evidence.use_in(scenario, entry.name)
+    if use is None:
+        return None
+    prompt, tools = evidence.prompts(scenario)[1], set(evidence.seen["after"][scenario]["available"])
+    original = _with_inner_constants(evidence, use.original)
+    text = _render_prompt(entry.wording, original, use.values, tools)
+    verdict = Verdict("live", originals=[use.original], text=text, values=use.values)
+    if _why_unchanged(entry, verdict, tools):
+        return verdict
+    before, after = evidence.count(scenario, use.original)
+    is_still_due = use.original.strip().partition("\n\nOnly proceed")[0].strip() in text
+    has_arrived = text.strip() in prompt and all(w in prompt for w in _words_due(entry.wording, original, use.values))
+    if has_arrived and (after < before or is_still_due):
+        return verdict
+    if after < before or scenario == "yours":  # it is part of a text that was replaced whole, or the user's quotation
+        return None
+    return replace(verdict, status="dead", detail=Say.STILL_SENDS_OWN())
+
+
+def _sent_where(entry: Entry) -> str:
+    if entry.name in REWRITES:
+        return REWRITES[entry.name].sent
+    return "on windows" if entry.name == WINDOWS_CONSTANT else "always"
+
+
+def _judge_in_prompts(evidence: Evidence, entry: Entry) -> Verdict:
+    verdicts = {scenario: _judge_in_scenario(evidence, entry, scenario) for scenario in evidence.seen["after"]}
+    found = [verdict for verdict in verdicts.values() if verdict]
+    for verdict in found:
+        if verdict.status == "dead":
+            return verdict
+    if found and _sent_where(entry) != "always" and evidence.yours["backend"] != "local":
+        return replace(found[0], status="inactive", detail=Say.REMOTE_BACKEND(backend=evidence.yours["backend"]))
+    if verdicts["yours"]:
+        return found[0]
+    if found and entry.kind == "rewrite":
+        return replace(found[0], status="inactive", detail=Say.NOT_IN_YOUR_CHAT())
+    if found:
+        return replace(found[0], status="conditional", detail=Say.SENT_ELSEWHERE())
+    return _judge_unsent(evidence, entry)
+
+
+def _judge_unsent(evidence: Evidence, entry: Entry) -> Verdict:
+    """For prompt text that no scenario held."""
+    verdict = Verdict("inactive")
+    if original := evidence.constants.get(entry.name):
+        verdict = Verdict("inactive", originals=[original], text=_render_prompt(entry.wording, original, {}, None))
+    if entry.name in SENT_ELSEWHERE:
+        return replace(verdict, detail=SENT_ELSEWHERE[entry.name]())
+    if _sent_where(entry) == "on windows" and sys.platform != "win32":
+        return replace(verdict, detail=Say.WINDOWS_ONLY())
+    detail = Say.NEVER_SENT()
+    if entry.is_tied or (original and verdict.text == original):  # nothing to mend, or nothing is changed
+        return replace(verdict, detail=detail)
+    return replace(verdict, status="inactive" if entry.optional else "dead", detail=detail, warnings=[detail])
+
+
+def _judge_constant(evidence: Evidence, entry: Entry) -> Verdict:
+    name = entry.name
+    if name not in evidence.constants:
+        return _lacking(entry, Say.NO_CONSTANT, name, evidence.constants)
+    verdict = replace(_judge_in_prompts(evidence, entry), reference=evidence.constants[name])
+    if name == "STEER_MARKER_OPEN" and not evidence.seen["live_constants"].get(name, "").startswith(STEER_PREFIX):
+        return Verdict("dead", Say.KEEP_STEER_PREFIX(prefix=STEER_PREFIX))
+    if name == "DEFAULT_AGENT_IDENTITY" and evidence.yours["has_own_soul"]:
+        return replace(verdict, status="inactive", detail=Say.OWN_SOUL(), warnings=())
+    if name in BUILT_CONSTANTS["build_memory_guidance"] and evidence.settings["memory_read_only"]:
+        return replace(verdict, status="inactive", detail=Say.MEMORY_IS_READ_ONLY(), warnings=())
+    warnings = list(verdict.warnings)
+    if verdict.status in ("live", "conditional") and not entry.is_tied:
+        original = _with_inner_constants(evidence, verdict.originals[0])
+        marks = re.findall(MARKS_READ_BY_HERMES[name], original) if name in MARKS_READ_BY_HERMES else []
+        warnings += [Say.DROPS_MARK(mark=mark) for mark in marks if mark not in verdict.text]
+        warnings += _limit_warnings(verdict.text, original)
+    return replace(verdict, warnings=warnings)
+
+
+def _judge_rewrite(evidence: Evidence, entry: Entry) -> Verdict:
+    row, verdict = REWRITES[entry.name], _judge_in_prompts(evidence, entry)
+    reference = evidence.use_in("sample", entry.name)
+    if reference and not row.only_facts:
+        verdict = replace(verdict, reference=reference.original)
+    if verdict.status == "live" and row.read_by_hermes and not re.search(row.read_by_hermes, verdict.text):
+        for mark in re.findall(row.read_by_hermes, verdict.originals[0]):
+            readers = set((evidence.hermes.root / "agent").glob("*.py"))
+            readers.discard(evidence.hermes.root / f"{row.module.replace('.', '/')}.py")
+            if any(mark in _text_of(path) for path in readers):
+                return replace(verdict, warnings=[Say.BREAKS_RESUME()])
+    return verdict
+
+
+# ---- Slips in the user's own wording ----
+
+
+def _without_digit_groups(text: str) -> str:
+    """And without the numbers of a numbered list."""
+    return re.sub(r"(?<=\d),(?=\d{3})|(?:^|(?<=\\n)|(?<=\n))\d\. ", "", text)
+
+
+def _limit_warnings(text: str, hermes_says: str) -> Iterator[str]:
+    def limits(prose: str) -> list[str]:
+        found = re.findall(LIMIT, _without_digit_groups(prose))
+        return list(dict.fromkeys(after_word or before_max for after_word, before_max in found))
+
+    ours, live = limits(text), limits(hermes_says)
+    if not ours or not live:
+        return
+    units = [1, 1000]  # 100K is 100000
+    if "min" in text or "minute" in hermes_says:
+        units.append(60)  # 5 min is 300 s
+    numbers = re.findall(r"\d{1,12}", _without_digit_groups(hermes_says))
+    stated_by_hermes = {int(number) * unit for number in numbers for unit in units}
+    for stated in ours:
+        if len(stated) < 12 and stated_by_hermes.isdisjoint(int(stated) * unit for unit in units):
+            yield Say.OTHER_LIMIT(stated=stated, live=", ".join(sorted(live, key=int)))
+
+
+def _required_warnings(entry: Entry, original: str, function: Schema) -> Iterator[str]:
+    """`function` is the reworded tool: a rule may have moved to another of its descriptions."""
+    rule = re.search(r"(?i)\brequired (?:only )?(?:when|whenever|for|if|with|unless)\b[^.:(]*", original)
+    if not rule:
+        return
+    leaf = entry.path.rpartition(".")[2]
+    for path, schema in [("", function), *_parameters(function.get("parameters"))]:
+        text = schema.get("description", "")
+        is_about_it = path.rpartition(".")[2] == leaf or leaf in text
+        if is_about_it and re.search(r"(?i)requir|\bneed|\bmust\b|mandatory|必|需", text):
+            return
+    yield Say.DROPS_RULE(rule=rule[0].strip())
+
+
+def _enum_warnings(entry: Entry, text: str, function: Schema) -> Iterator[str]:
+    """A value that stands in a list of allowed ones, or as `name=value`, but that Hermes would reject."""
+    word, separator = r"""['"`]?[A-Za-z][\w-]*['"`]?""", r"(?:\s*[,/|、]\s*(?:or |and )?|\s+(?:or|and)\s+|\s*或\s*)"
+    lists = re.findall(rf"{word}(?:{separator}{word})+(?![\w'\"`-]| [A-Za-z])", text)
+    named = {}
+    for path, parameter in _parameters(function.get("parameters")):
+        allowed = [str(value) for value in parameter.get("enum") or []]
+        offered = re.findall(rf"""\b{re.escape(path.rpartition(".")[2])} ?= ?['"`]?([A-Za-z][\w-]*)""", text)
+        if path == entry.path:
+            offered += re.findall(r"""(?<!\w)['"`]([A-Za-z][\w-]*)['"`]""", text)
+        for listed in lists:
+            values = [each for each in re.findall(r"[A-Za-z][\w-]*", listed) if each not in ("or", "and")]
+            if len(set(values) & set(allowed)) >= (1 if path == entry.path else 2):
+                offered += values
+        known = {
+            each.lower() for each in allowed + re.findall(r"[\w-]+", " ".join(_descriptions(function, entry.path)))
+        }
+        named.update({value: allowed for value in offered if allowed and value.lower() not in known})
+    for value, allowed in named.items():
+        yield Say.NOT_IN_ENUM(value=value, allowed=", ".join(allowed))
+
+
+def _name_warnings(evidence: Evidence, entry: Entry, verdict: Verdict) -> Iterator[str]:
+    for name in () if entry.optional else _piece_values(entry.wording.get("pieces", []), "if_tool"):
+        if name not in evidence.own_tools and not name.startswith("mcp_"):
+            yield Say.WAITS_FOR_TOOL(name=name, hint=_nearest(name, evidence.own_tools))
+    hermes_words = set(re.findall(r"\w+", "\n".join(verdict.originals)))
+    pointing = r"`([a-z]\w+)[`(=]|\b([a-z]+_\w+)[(=]|\b(?i:use|call|pass|set|with|via) ([a-z]+_\w+)\b(?![./]\w)"
+    pointed_at = {"".join(groups) for groups in re.findall(pointing, verdict.text)}
+    for word in dict.fromkeys(re.findall(r"\b[a-z]\w+", verdict.text)):
+        looks_like_name = word in pointed_at or "_" in word or word == "cronjob"
+        if word in hermes_words or word.startswith("mcp_") or not looks_like_name:
+            continue
+        if word in evidence.seen["registered"]:
+            if verdict.status == "live" and word not in {*evidence.yours["enabled"], *evidence.tools}:
+                yield Say.NAMES_DISABLED(name=word)
+        elif RENAMED.get(word) in evidence.own_tools:
+            yield Say.NAMES_RENAMED(name=word, now=RENAMED[word])
+        elif "_" in word and word not in evidence.vocabulary and (word in pointed_at or word in RENAMED.values()):
+            yield Say.NAMES_UNKNOWN(name=word)
+
+
+JUDGES: dict[Kind, Callable[[Evidence, Entry], Verdict]] = {
+    "tool": _judge_tool,
+    "parameter": _judge_tool,
+    "prompt": _judge_constant,
+    "rewrite": _judge_rewrite,
+}
+
+
+def _judge(evidence: Evidence, entry: Entry) -> Verdict:
+    """The verdict of the entry's own judge, and what holds for entries of every kind."""
+    verdict = JUDGES[entry.kind](evidence, entry)
+    if not verdict.originals or verdict.status == "dead":
+        return verdict
+    if why := _why_unchanged(entry, verdict, evidence.tools if verdict.status == "live" else None):
+        is_news = not entry.is_tied and why != Say.GIVES_WAY()  # those two are told of as new sentences, or as drift
+        return replace(verdict, status="inactive", detail=why, warnings=[why] if is_news else [])
+    original = "\n".join(verdict.originals)
+    if entry.is_tied or verdict.text == original:
+        return replace(verdict, warnings=())
+    warnings = [*verdict.warnings, *_name_warnings(evidence, entry, verdict)]
+    is_only_facts = entry.kind == "rewrite" and REWRITES[entry.name].only_facts
+    if len(verdict.text) > len(original) and not is_only_facts:
+        warnings.append(Say.LONGER(ours=len(verdict.text), own=len(original)))
+    return replace(verdict, warnings=warnings)
+
+
+# ======================================================================================================
+# 13. Review
+# ======================================================================================================
+
+BUILT_AT_RUN_TIME = r"execute_code.*|browser_(?:navigate|type|cdp|vault)|terminal\.timeout"  # and not marked so
 
 
 @dataclass(frozen=True)
 class Review:
-    """`texts` is Hermes's text under each override, and `drifted` the keys in it that are not accepted."""
+    """`texts` is Hermes's text under each of the user's entries, by its key in the accepted texts."""
 
     overrides: tuple[Override, ...]
     warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    unsettled: tuple[str, ...]  # what --strict fails on, besides the warnings
+    hook_errors: tuple[str, ...]
     saving: Saving
+    deferral: Optional[Deferral]
     texts: dict[str, str]
-    drifted: dict[str, str]  # override's name: key
+    drifted: dict[str, str]  # an override's name: its key in `texts`
 
     @property
     def skipped(self) -> tuple[str, ...]:
@@ -2208,47 +5363,7 @@ class Review:
         return {key: text for key, text in self.texts.items() if key not in waiting}
 
 
-def _wordings(config: Config) -> Iterator[Wording]:
-    for tool, entry in config["tool_descriptions"].items():
-        yield Wording(tool, "tool", entry, tool)
-    for tool, entries in config["parameter_descriptions"].items():
-        yield from (Wording(f"{tool}.{path}", "parameter", entry, tool, path) for path, entry in entries.items())
-    yield from (Wording(name, "prompt", entry) for name, entry in config["prompt_strings"].items())
-    for name, entry in config["compact_rewrites"].items():
-        if not isinstance(entry, bool):
-            yield Wording(name, "rewrite", entry)
-
-
-def estimate_tokens(text: str) -> int:
-    """An estimate of o200k_base tokens: cut as its tokenizer first cuts, with weights fitted to Hermes's requests."""
-    word = r"[ -/:-@\[-`{-~]?(?:[A-Z]*[a-z]+|[A-Z]+)"
-    total = 0.0
-    for piece in re.findall(word + r"|[0-9]{1,3}| ?[!-/:-@\[-`{-~]+\n*|\s*\n|\s+(?!\S)|.", text):
-        if not piece.isascii():
-            total += 0.9
-        elif piece[-1].isalpha():
-            lead = 0 if piece[0].isalpha() or piece[0] in " _" else 1.2 if piece[0] == "-" else 0.5
-            total += 1 + lead + 0.02 * max(0, len(piece) - 8) + 0.4 * (len(piece) > 3 and piece.isupper())
-        else:
-            total += 1 if piece.isspace() else 1 + 0.4 * max(0, len(piece) - 3)
-    return round(total)
-
-
-def _size(text: str) -> Size:
-    return Size(len(text), estimate_tokens(text))
-
-
-def _by_name(functions: Iterable[Config]) -> dict[str, Config]:
-    return {function["name"]: function for function in functions}
-
-
-def _descriptions(function: Optional[Config], path: str) -> tuple[str, ...]:
-    """A tool's description or, with a path, that of each parameter there."""
-    if function is None:
-        return ()
-    if not path:
-        return (_split_catalog(function)[0],)
-    return tuple(each.get("description", "") for at, each in _parameters(function.get("parameters")) if at == path)
+# ---- Switches ----
 
 
 def _without_prose(schema: Any) -> Any:
@@ -2259,448 +5374,555 @@ def _without_prose(schema: Any) -> Any:
     return schema
 
 
-def _sentences(text: str) -> list[str]:
-    return [" ".join(each.split()) for each in re.split(r"(?<=[.!?])\s+|\n", text) if each.strip()]
-
-
-def _signature(text: str) -> str:
-    """Six hex digits a sentence: enough to tell which are new, without holding Hermes's text."""
-    return "".join(_digest(each.replace("\\", "/").encode("utf-8", "replace"))[:6] for each in _sentences(text))
-
-
-def _drift(text: str, accepted: Optional[str], signatures: Sequence[str]) -> tuple[str, ...]:
-    """What Hermes changed, as lines of a diff. An override that is seen for the first time has no drift."""
-    import difflib
-
-    known = [*signatures, *([] if accepted is None else [_signature(accepted)])]
-    if not known or _signature(text) in known:
-        return ()
-    if accepted is not None:
-        lines = difflib.unified_diff(_sentences(accepted), _sentences(text), n=0, lineterm="")
-        return tuple(f"{line[0]} {line[1:]}" for line in list(lines)[2:] if line[0] != "@")
-    now = {_signature(each): each for each in _sentences(text)}
-    then = min((set(re.findall(".{6}", each)) for each in signatures), key=lambda each: len(each ^ set(now)))
-    gone = [f"- ({count} sentence(s) removed or reworded)"] if (count := len(then - set(now))) else []
-    return (*gone, *(f"+ {each}" for key, each in now.items() if key not in then)) or ("  (the order changed)",)
-
-
-def _numbers(text: str) -> str:
-    return re.sub(r"(?<=\d),(?=\d{3})|(?:^|(?<=\\n)|(?<=\n))\d\. ", "", text)
-
-
-def _limit_warnings(text: str, hermes_says: str) -> Iterator[str]:
-    def limits(prose: str) -> list[str]:
-        return list(dict.fromkeys(first or second for first, second in re.findall(LIMIT, _numbers(prose))))
-
-    if not (ours := limits(text)) or not (live := limits(hermes_says)):
-        return
-    numbers = {int(each) for each in re.findall(r"\d{1,12}", _numbers(hermes_says))}
-    units = [1, 1000, *([60] if "min" in text or "minute" in hermes_says else [])]  # 100K is 100000, 5 min is 300 s
-    same = {number * unit for number in numbers for unit in units}
-    for stated in ours:
-        if len(stated) < 12 and not same & {int(stated) * unit for unit in units}:
-            yield f"states a limit of {stated}, but Hermes's text has {', '.join(sorted(live, key=int))}"
-
-
-def _required_warnings(wording: Wording, own: str, function: Config) -> Iterator[str]:
-    """`function` is the reworded tool: a rule may have moved to another of its descriptions."""
-    rule = re.search(r"(?i)\brequired (?:only )?(?:when|whenever|for|if|with|unless)\b[^.:(]*", own)
-    prose = [("", function.get("description", ""))]
-    prose += [(path, each.get("description", "")) for path, each in _parameters(function.get("parameters"))]
-    leaf = wording.path.rpartition(".")[2]
-    near = (text for path, text in prose if path.rpartition(".")[2] == leaf or leaf in text)
-    if rule and not any(re.search(r"(?i)requir|\bneed|\bmust\b|mandatory|必|需", text) for text in near):
-        yield f'drops the rule "{rule.group().strip()}"'
-
-
-class _Trial:
-    """One config tried on one Hermes: what the probe saw, and what it should have seen."""
-
-    def __init__(self, config: Config, seen: Seen, hermes: Hermes) -> None:
-        self.config, self.seen, self.hermes = config, seen, hermes
-        self.before, self.after = seen.before["yours"], seen.after["yours"]
-        self.tools = set(self.after["available"])
-        self.own_tools = {**seen.reference, **_by_name(self.before["side"]), **_by_name(self.before["tools"])}
-        self.constants = {**seen.constants, **seen.variants}
-        self.expected = {
-            name: _reword_constants(
-                self.constants, config["prompt_strings"], functools.partial(_render, tools=set(request["available"]))
-            )
-            for name, request in seen.after.items()
-        }
-        everything = json.dumps([self.own_tools, seen.registered, self.constants, self.before["prompt"]])
-        self.vocabulary = set(re.findall(r"\w+", everything.replace("\\n", " ")))
-
-    def prompts(self) -> Iterator[tuple[str, str, str]]:
-        """(scenario, Hermes's prompt, ours), without a SOUL.md of the user's, which may quote anything."""
-        for name in self.seen.after:
-            soul = self.before["own_soul"] if name == "yours" else ""
-            before, after = (each[name]["prompt"].replace(soul, "", 1) for each in (self.seen.before, self.seen.after))
-            yield name, before, after
-
-    def rewritten(self, wording: Wording, scenario: str) -> tuple[str, str]:
-        """(Hermes's text, ours) for a rewrite in one scenario. Hermes's is "" where it has none."""
-        prompt, tools = self.seen.before[scenario]["prompt"], set(self.seen.after[scenario]["available"])
-        if wording.name == "skills_preamble":
-            _, preamble, _, closing, _ = _split_skills(prompt)
-            own = preamble and preamble + closing
-            return own, _render(wording.entry, own, tools)
-        found = _find_line(wording.name, prompt)
-        own = found.group() if found else ""
-        return own, _reword_line(wording.name, self.config, own, tools if wording.name == "profile_line" else None)
-
-
-def _lacking(wording: Wording, what: str, name: str, known: Iterable[str]) -> Verdict:
-    if wording.optional:
-        return Verdict("absent", "not in this Hermes; used wherever it is present")
-    known = set(known)
-    other = {**RENAMED, **{new: old for old, new in RENAMED.items()}}.get(name)
-    hint = f' Here it is called "{other}".' if other in known else _nearest(name, known)
-    return Verdict("missing", f'this Hermes has no {what} "{name}".{hint}')
-
-
-def _unsent(wording: Wording, own: tuple[str, ...], text: str, reference: Optional[str]) -> Verdict:
-    """For prompt text that no scenario held."""
-    if wording.name in SENT_ELSEWHERE:
-        return Verdict("inactive", SENT_ELSEWHERE[wording.name], own, text, reference)
-    detail = "does not reach the prompt: this Hermes never sends that text"
-    return Verdict("inactive" if wording.optional else "dead", detail, own, text, reference, (detail,))
-
-
-def _judge_tool(trial: _Trial, wording: Wording) -> Verdict:
-    name, path = wording.tool, wording.path
-    if name not in trial.own_tools:
-        return _lacking(wording, "tool", name, trial.own_tools)
-    forms = [trial.own_tools[name], trial.seen.reference.get(name), trial.seen.registered.get(name)]
-    function = next((form for form in forms if form and _descriptions(form, path)), None)
-    if function is None:
-        paths = (at for form in forms if form for at, _ in _parameters(form.get("parameters")))
-        return _lacking(wording, f"{name} parameter", path, paths)
-    status, detail = "inactive", "disabled, needs a key, or not offered with these settings"
-    tools = set(trial.own_tools)
-    for route in ("side", "tools"):
-        own, sent = (_by_name(request[route]).get(name) for request in (trial.before, trial.after))
-        if own is None or not _descriptions(own, path) or (name == "memory" and trial.config["memory_read_only"]):
-            continue
-        if route == "side" and not trial.config["compact_tool_search_schemas"]:
-            detail = "deferred behind tool_search, which hands out Hermes's own text"
-            continue
-        tools = _tool_names({"function": each} for each in trial.after[route])
-        if _descriptions(sent, path) != _descriptions(_reword_tool(own, trial.config, tools), path):
-            return Verdict("dead", "does not reach the tool list that Hermes sends")
-        status, detail = ("live", "") if route == "tools" else ("conditional", "sent by tool_describe")
-    reworded, owns = _reword_tool(function, trial.config, tools), _descriptions(function, path)
-    text, references = "\n".join(_descriptions(reworded, path)), _descriptions(forms[1], path)
-    warnings = (
-        *_required_warnings(wording, "\n".join(owns), reworded),
-        *_limit_warnings(text, json.dumps(function, ensure_ascii=False)),
-    )
-    return Verdict(status, detail, owns, text, "\n".join(references) if references else None, warnings)
-
-
-def _judge_constant(trial: _Trial, wording: Wording) -> Verdict:
-    name = wording.name
-    if name not in trial.constants:
-        return _lacking(wording, "text constant", name, trial.constants)
-    own, reference = trial.constants[name], trial.seen.constants.get(name)
-    text = trial.expected["yours"][name]
-    if name == "STEER_MARKER_OPEN" and not text.startswith(STEER_PREFIX):
-        return Verdict("dead", f'must start with "{STEER_PREFIX}", by which Hermes knows a steering message')
-    if name == "DEFAULT_AGENT_IDENTITY" and trial.before["own_soul"]:
-        return Verdict("inactive", "your own SOUL.md is sent instead", (own,), text, reference)
-    if name in ("MEMORY_GUIDANCE", "USER_PROFILE_GUIDANCE") and trial.config["memory_read_only"]:
-        return Verdict("inactive", "memory is read-only", (own,), text, reference)
-    reached, old = [], own.strip()
-    for scenario, before, after in trial.prompts():
-        new = trial.expected[scenario][name].strip()
-        if old in after and not any(old in trial.expected[scenario][each] for each in trial.constants):
-            return Verdict("dead", "does not reach the prompt: Hermes still sends its own text")
-        if (new in after and (old in before or new not in before)) if new else old in before:
-            reached.append(scenario)
-    if not reached:
-        return _unsent(wording, (own,), text, reference)
-    text = trial.expected[reached[0]][name]
-    marks = re.findall(READ_BY_HERMES, own) if name in ("STEER_CHANNEL_NOTE", "SKILLS_GUIDANCE") else []
-    live = {trial.constants[each]: trial.seen.live_constants.get(each, "") for each in trial.constants}
-    lost = [mark for mark in (live.get(each, each) for each in marks) if mark not in text]
-    warnings = (*(f'drops "{mark}", which Hermes relies on' for mark in lost), *_limit_warnings(text, own))
-    if reached[0] == "yours":
-        return Verdict("live", "", (own,), text, reference, warnings)
-    return Verdict("conditional", "sent with another model, platform or setting", (own,), text, reference, warnings)
-
-
-def _judge_rewrite(trial: _Trial, wording: Wording) -> Verdict:
-    reference = trial.rewritten(wording, "sample")[0]
-    scenario = "yours" if trial.rewritten(wording, "yours")[0] else "sample"
-    own, text = trial.rewritten(wording, scenario)
-    if not own:
-        return _unsent(wording, (), "", None)
-    prompt, first = trial.seen.after[scenario]["prompt"], own.split("\n\n")[0]
-    if text != own and (text.strip() not in prompt or (first in prompt and first not in text)):
-        return Verdict("dead", "does not reach the prompt: Hermes still sends its own text")
-    if scenario == "sample":
-        return Verdict("inactive", "not in your chat: no skills, or a named profile", (own,), text, reference)
-    if wording.name == "host_line_template":  # Hermes's text is all facts about this machine, so it cannot drift
-        return Verdict("live", "", (own,), text, None, tuple(_folder_warnings(trial, text)))
-    return Verdict("live", "", (own,), text, reference)
-
-
-def _folder_warnings(trial: _Trial, text: str) -> Iterator[str]:
-    others = (path for path in (trial.hermes.root / "agent").glob("*.py") if path.name != "prompt_builder.py")
-    kept = re.search(r"(?m)^User home directory:.*\nCurrent working directory:", text)
-    if not kept and any("User home directory:" in _text_of(path) for path in others):
-        yield "stops this Hermes noticing that a resumed chat is in another folder"
-
-
-def _fallback(trial: _Trial, wording: Wording, verdict: Verdict) -> str:
-    """Why the entry's pieces give no text, or ""."""
-    if isinstance(wording.entry, str):
-        return ""
-    tools = trial.tools if verdict.status == "live" else None
-    try:
-        texts = [_compose(wording.entry[1], own, tools) for own in verdict.own]
-    except (LookupError, re.error) as error:
-        return str(error)
-    return "no piece is left with these tools" if wording.kind == "tool" and not texts[0].strip() else ""
-
-
-def _name_warnings(trial: _Trial, wording: Wording, verdict: Verdict) -> Iterator[str]:
-    for name in [] if wording.optional else re.findall(r'(?<!\\)"if_tool": "(\w+)"', json.dumps(wording.entry)):
-        if name not in trial.own_tools and not name.startswith("mcp_"):
-            yield f"waits for a tool {name}, which this Hermes lacks.{_nearest(name, trial.own_tools)}"
-    own = set(re.findall(r"\w+", "\n".join(verdict.own)))
-    used = r"`([a-z]\w+)[`(=]|\b([a-z]+_\w+)[(=]|\b(?i:use|call|pass|set|with|via) ([a-z]+_\w+)\b(?![./]\w)"
-    pointed_at = {"".join(groups) for groups in re.findall(used, verdict.text)}
-    for word in dict.fromkeys(re.findall(r"\b[a-z]\w+", verdict.text)):
-        if word in own or word.startswith("mcp_") or not (word in pointed_at or "_" in word or word == "cronjob"):
-            continue
-        if word in trial.seen.registered:
-            if verdict.status == "live" and word not in {*trial.before["enabled"], *trial.tools}:
-                yield f"names the tool {word}, which is disabled"
-        elif word in RENAMED and RENAMED[word] in trial.own_tools:
-            yield f"names {word}, which is now {RENAMED[word]}"
-        elif "_" in word and word not in trial.vocabulary and (word in pointed_at or word in RENAMED.values()):
-            yield f"names {word}, which is no tool or parameter of this Hermes"
-
-
-JUDGES = {"tool": _judge_tool, "parameter": _judge_tool, "prompt": _judge_constant, "rewrite": _judge_rewrite}
-
-
-def _judge(trial: _Trial, wording: Wording) -> Verdict:
-    """The verdict of the entry's own judge, and what holds for entries of every kind."""
-    verdict = JUDGES[wording.kind](trial, wording)
-    if not verdict.own:
-        return verdict
-    if wording.name in LOCAL_ONLY and trial.seen.backend != "local":
-        return replace(verdict, status="inactive", detail=f"not sent with the {trial.seen.backend} backend")
-    if why := _fallback(trial, wording, verdict):
-        detail = f"{why}, so Hermes's own text is sent"
-        return replace(verdict, status="inactive", detail=detail, warnings=(detail,))
-    own, warnings = "\n".join(verdict.own), [*verdict.warnings, *_name_warnings(trial, wording, verdict)]
-    if len(verdict.text) > len(own) and wording.name != "host_line_template":
-        warnings.append(f"is longer than Hermes's text ({len(verdict.text)} characters against {len(own)})")
-    return replace(verdict, warnings=() if verdict.text == own else tuple(warnings))
-
-
-def _schemas_intact(trial: _Trial) -> bool:
+def _schemas_intact(evidence: Evidence) -> bool:
     """Only descriptions changed, and the side path only if that was asked for."""
-    gone = {"memory"} if trial.config["memory_read_only"] else set()
-    own = {route: [each for each in trial.before[route] if each["name"] not in gone] for route in ("tools", "side")}
-    side_kept = trial.config["compact_tool_search_schemas"] or own["side"] == trial.after["side"]
-    return side_kept and all(_without_prose(own[route]) == _without_prose(trial.after[route]) for route in own)
+    gone = "memory" if evidence.settings["memory_read_only"] else ""
+    own_listed = [each for each in evidence.before["tools"] if each["name"] != gone]
+    own_side = [each for each in evidence.before["side"] if each["name"] != gone]
+    if not evidence.settings["compact_tool_search_schemas"] and own_side != evidence.after["side"]:
+        return False
+    sent = [evidence.after["tools"], evidence.after["side"]]
+    return bool(_without_prose([own_listed, own_side]) == _without_prose(sent))
 
 
-def _index_works(trial: _Trial) -> bool:
-    """Every name is still listed, with a description exactly where the config keeps one."""
-    everything = trial.config["skill_index_descriptions"] == "all"
-    kept = {"hermes-agent", *trial.config["skill_description_exception_skills"]}
-    for _, before, after in trial.prompts():
-        own, index = _skill_rows(_split_skills(before)[2]), _split_skills(after)[2]
-        rows, demoted = _skill_rows(index), ", ".join(re.findall(r"\[names only\]: (.*)", index)).split(", ")
-        for name, description in own.items():
-            wanted = description if name in kept or (everything and name not in demoted) else ""
-            listed = name in rows or name in demoted
-            if not listed or (rows.get(name, "") != wanted and name != "hermes-agent"):
-                return False
-    return True
-
-
-def _gate_works(trial: _Trial) -> bool:
-    def categories(request: Config, mark: str) -> set[str]:
-        return set(re.findall(rf"(?m)^  ([\w-]+){mark}:", _split_skills(request["prompt"])[2]))
-
-    chosen, demoted = trial.config["skill_index_categories"], r" \[names only\]"
-    present = categories(trial.seen.before["sample"], f"(?:{demoted})?")
-    wanted = categories(trial.seen.before["workspace"], demoted) if chosen is None else present & set(chosen)
-    outside = trial.config["skill_index_gate"] == "focus" or categories(trial.seen.before["sample"], demoted)
-    found = [categories(trial.seen.after[name], demoted) for name in ("workspace", "sample")]
-    return found == [wanted, wanted if outside else set()]
-
-
-def _has_memories(trial: _Trial, scenario: str) -> list[bool]:
-    return [text in trial.seen.after[scenario]["prompt"] for text in SAMPLE_MEMORIES.values()]
-
-
-def _frame_works(trial: _Trial) -> bool:
-    prompt = trial.seen.after["sample"]["prompt"]
-    return all(_has_memories(trial, "sample")) and not any(
-        f"\u2550\n{each}" in prompt for each in SAMPLE_MEMORIES.values()
+def _catalog_works(evidence: Evidence) -> bool:
+    """Every deferred tool that Hermes names in tool_search is still named there."""
+    own, sent = (
+        each.get("tool_search", {}).get("description", "") for each in (evidence.own_listed, evidence.sent_listed)
     )
+    deferred = evidence.sent_side.keys() - evidence.sent_listed.keys()
+    return deferred & set(re.findall(r"\w+", own.partition("\n\n")[2])) <= set(re.findall(r"\w+", sent))
 
 
-def _read_only_works(trial: _Trial) -> bool:
-    shown = all(_has_memories(trial, "sample") + _has_memories(trial, "memory off"))
-    told = "Memory is read-only" in trial.after["prompt"]
-    return shown and told and not any(_has_memories(trial, "subagent")) and not trial.seen.memory_writable
+def _times_listed(skill: str, prompt: str) -> int:
+    """As a row, or in a folded category."""
+    lists = [
+        f" {line.partition('[names only]:')[2].strip()}," for line in prompt.split("\n") if "[names only]:" in line
+    ]
+    rows = sum(prompt.count(f"{lead}- {skill}{end}") for lead in ("\n", " ") for end in (": ", "\n"))
+    return min(1, rows + sum(f" {skill}," in names for names in lists))
 
 
-def _judge_switches(trial: _Trial) -> Iterator[Override]:
-    """The keys that are switches. Each is (in use, its check, the value that turns it off)."""
-    config = trial.config
-    own_gate = config["skill_index_gate"] == "focus_and_coding" and config["skill_index_categories"] is None
-    switches = {
-        "skill_index_descriptions": (True, _index_works, '"all"'),
-        "skill_index_gate": (not own_gate, _gate_works, '"focus_and_coding"'),
-        "memory_block_compact": (config["compact_rewrites"].get("memory_block_compact"), _frame_works, "false"),
-        "memory_read_only": (config["memory_read_only"], _read_only_works, "false"),
-    }
-    for name, (in_use, works, off) in switches.items():
-        if in_use and not works(trial):
-            yield Override(name, "setting", "dead", f"has no effect on this Hermes; set it to {off}")
-        elif in_use:
-            yield Override(name, "setting", "conditional" if name == "skill_index_gate" else "live")
-    if not _schemas_intact(trial):
-        yield Override("tool schemas", "setting", "dead", "the tool list is not what the config asks for")
-    listed = _skill_rows(_split_skills(trial.before["prompt"])[2])
-    for name in config["skill_description_exception_skills"]:
-        if name not in listed:
-            yield Override(name, "skill", "inactive", f"not in your skill index.{_nearest(name, listed)}")
+def _last_index(prompt: str) -> str:
+    """The user's own text, which may quote the tags, comes before Hermes's index."""
+    start = prompt.rfind("<available_skills>\n")
+    return prompt[start : prompt.rfind("</available_skills>")] if start >= 0 else ""
 
 
-def _prompt_parts(trial: _Trial) -> Iterator[Part]:
-    before, after = trial.before["prompt"], trial.after["prompt"]
-    skills = [_split_skills(prompt) for prompt in (before, after)]
-    pairs = {"skill index": (skills[0][2], skills[1][2])}
-    entries = {"skills_preamble": skills[0][1] + skills[0][3], **trial.config["compact_rewrites"]}
-    for name in (name for name, rule in REWRITE_RULES.items() if rule is not _flag):
-        pairs[name] = trial.rewritten(Wording(name, "rewrite", entries.get(name)), "yours")
-    for name, own in sorted(trial.constants.items(), key=lambda item: -len(item[1])):
-        pairs[name] = (own.strip(), trial.expected["yours"][name].strip())
-    before, after = (each[0] + each[2] + each[1] + each[3] + each[4] for each in skills)
-    for name, (own, text) in pairs.items():
-        if own and own in before and text in after:
-            before, after = before.replace(own, "", 1), after.replace(text, "", 1)
-            yield Part(name, "prompt", _size(own), _size(text))
+def _index_works(evidence: Evidence) -> bool:
+    """Every skill that Hermes knows and lists is still listed, with the text that the config gives it."""
+    own, sent = map(_last_index, evidence.prompts("yours"))
+    settings = evidence.settings
+    for skill in evidence.yours["skills"]:
+        if _times_listed(skill, sent) < _times_listed(skill, own):
+            return False
+        described = re.search(rf"- {re.escape(skill)}: \S+", own) if f"- {skill}: " in own else None
+        if described and skill in settings["skill_description_exception_skills"] and described[0] not in sent:
+            return False
+    sample = _last_index(evidence.prompts("sample")[1])
+    row = re.search(r"(?m)^ *- made-up-sample-1(?:: (.*))?$", sample)
+    if not row:
+        return "sample [names only]: hermes-agent, made-up-sample-1" in sample
+    if settings["skill_index_descriptions"] == "hints":
+        return bool(row[1]) and row[1] != SAMPLE_DESCRIPTION
+    return (row[1] or "") == (SAMPLE_DESCRIPTION if settings["skill_index_descriptions"] == "all" else "")
+
+
+def _gate_works(evidence: Evidence) -> bool:
+    """The made-up skills are folded in the made-up chats exactly where the config says."""
+
+    def folded(prompt: str) -> set[str]:
+        return set(re.findall(r"(?m)^ *([\w-]+) \[names only\]:", prompt))
+
+    own_workspace, workspace = evidence.prompts("workspace")
+    own_outside, outside = evidence.prompts("sample")
+    wanted = folded(own_workspace)
+    if (chosen := evidence.settings["skill_index_categories"]) is not None:
+        wanted = {category for category in chosen if f"made-up-{category}-1" in own_outside}
+    folds_outside = evidence.settings["skill_index_gate"] == "focus" or folded(own_outside)
+    return folded(workspace) == wanted and folded(outside) == (wanted if folds_outside else set())
+
+
+def _memories_in(evidence: Evidence, scenario: str) -> list[bool]:
+    return [text in evidence.prompts(scenario)[1] for text in SAMPLE_MEMORIES.values()]
+
+
+def _frame_works(evidence: Evidence) -> bool:
+    prompt = evidence.prompts("sample")[1]
+    has_rules = any(f"\u2550\n{text}" in prompt for text in SAMPLE_MEMORIES.values())
+    return all(_memories_in(evidence, "sample")) and not has_rules
+
+
+def _read_only_works(evidence: Evidence) -> bool:
+    is_shown = all(_memories_in(evidence, "sample") + _memories_in(evidence, "memory off"))
+    is_told = "Memory is read-only" in evidence.after["prompt"]
+    leaks = any(_memories_in(evidence, "subagent"))
+    return is_shown and is_told and not leaks and not evidence.seen["memory_writable"]
+
+
+class Switch(NamedTuple):
+    """A config key that is no wording, with its check and the value that turns it off."""
+
+    name: str
+    is_used: object
+    works: Callable[[Evidence], bool]
+    off: str
+    status: Status = "live"
+
+
+def _judge_switches(evidence: Evidence) -> Iterator[Override]:
+    settings = evidence.settings
+    has_gate = settings["skill_index_gate"] == "focus" or settings["skill_index_categories"] is not None
+    switches = [
+        Switch("skill_index_descriptions", True, _index_works, '"all"'),
+        Switch("skill_index_gate", has_gate, _gate_works, '"focus_and_coding"', "conditional"),
+        Switch("tool_catalog_compact", settings["tool_catalog_compact"], _catalog_works, "false"),
+        Switch("memory_block_compact", settings["memory_block_compact"], _frame_works, "false"),
+        Switch("memory_read_only", settings["memory_read_only"], _read_only_works, "false"),
+    ]
+    for switch in switches:
+        if not switch.is_used:
+            continue
+        if not switch.works(evidence):
+            yield Override(switch.name, "setting", "dead", Say.NO_EFFECT(off=switch.off))
+        elif switch.name == "tool_catalog_compact" and "tool_search" not in evidence.own_listed:
+            yield Override(switch.name, "setting", "inactive", Say.NOT_OFFERED())
+        else:
+            yield Override(switch.name, "setting", switch.status)
+    if not _schemas_intact(evidence):
+        yield Override("tool schemas", "setting", "dead", Say.SCHEMAS_DIFFER())
+    index = _last_index(evidence.before["prompt"])
+    for skill in settings["skill_description_exception_skills"]:
+        if not _times_listed(skill, index):
+            yield Override(skill, "skill", "inactive", Say.NOT_IN_INDEX(hint=_nearest(skill, evidence.yours["skills"])))
+
+
+# ---- The saving ----
+
+
+def _size(text: str) -> Size:
+    return Size(len(text), estimate_tokens(text))
+
+
+def _as_sent(function: Optional[Schema]) -> str:
+    if function is None:
+        return ""
+    return json.dumps({"type": "function", "function": function}, ensure_ascii=False, separators=(",", ":"))
+
+
+def _request_size(request: Request) -> Size:
+    return _size(f"{request['prompt']}[{','.join(map(_as_sent, request['tools']))}]")
+
+
+def _prompt_parts(evidence: Evidence, overrides: Sequence[Override]) -> Iterator[Part]:
+    sent = {each.name: each.text for each in overrides if each.status == "live" and each.kind in ("prompt", "rewrite")}
+    constants = sorted(evidence.constants, key=lambda name: len(evidence.constants[name]), reverse=True)
+    before, after = evidence.prompts("yours")
+    for name in (INDEX_NAME, *REWRITES, *constants):
+        use = evidence.use_in("yours", name)
+        if use is None:
+            continue
+        original = use.original.strip()
+        text = sent.get(name, use.text if name == INDEX_NAME else original).strip()
+        paragraphs = original.split("\n\n")  # the skills' preamble is in two places
+        if original and all(each in before for each in paragraphs):
+            for each in paragraphs:
+                before = before.replace(each, "", 1)
+            for each in text.split("\n\n"):
+                after = after.replace(each, "", 1)
+            yield Part(name, "prompt", _size(original), _size(text))
     yield Part("rest of the prompt", "prompt", _size(before), _size(after))
 
 
-def _saving(trial: _Trial) -> Saving:
-    def as_sent(function: Optional[Config]) -> str:
-        definition = {"type": "function", "function": function}
-        return json.dumps(definition, ensure_ascii=False, separators=(",", ":")) if function else ""
+def _tool_parts(own: dict[str, Schema], sent: dict[str, Schema]) -> list[Part]:
+    return [Part(name, "tool", _size(_as_sent(own[name])), _size(_as_sent(sent.get(name)))) for name in own]
 
-    sent = _by_name(trial.after["tools"])
-    parts = [
-        Part(name, "tool", _size(as_sent(own)), _size(as_sent(sent.get(name))))
-        for name, own in _by_name(trial.before["tools"]).items()
-    ]
-    parts = sorted([*parts, *_prompt_parts(trial)], key=lambda part: -part.before.chars)
-    before, after = (
-        _size(f"{request['prompt']}[{','.join(map(as_sent, request['tools']))}]")
-        for request in (trial.before, trial.after)
+
+def _largest_first(parts: Iterable[Part]) -> tuple[Part, ...]:
+    return tuple(sorted(parts, key=lambda part: part.before.chars, reverse=True))
+
+
+def _saving(evidence: Evidence, overrides: Sequence[Override]) -> Saving:
+    parts = [*_tool_parts(evidence.own_listed, evidence.sent_listed), *_prompt_parts(evidence, overrides)]
+    deferred = {name: each for name, each in evidence.own_side.items() if name not in evidence.own_listed}
+    before, after = _request_size(evidence.before), _request_size(evidence.after)
+    percent = round(100 * (1 - after.tokens / before.tokens), 1)
+    return Saving(
+        before, after, percent, _largest_first(parts), _largest_first(_tool_parts(deferred, evidence.sent_side))
     )
-    return Saving(before, after, round(100 * (1 - after.tokens / before.tokens), 1), tuple(parts))
 
 
-def _review(trial: _Trial, accepted: dict[str, Any]) -> Review:
+def _deferral(evidence: Evidence, saving: Saving) -> Optional[Deferral]:
+    deferred = evidence.seen["deferred"]
+    if deferred is None:
+        return None
+    saved = saving.after.tokens - _request_size(deferred["request"]).tokens
+    names = ", ".join(deferred["setting"])
+    command = f'hermes -p {evidence.hermes.profile_name} config set tools.tool_search.defer "[{names}]"'
+    return Deferral(tuple(deferred["added"]), saved, command) if saved > 0 else None
+
+
+# ---- What Hermes has changed ----
+
+
+def _drift(text: str, accepted: Optional[str], signatures: Sequence[str]) -> tuple[str, ...]:
+    """What Hermes changed, as lines of a diff. An entry that is seen for the first time has no drift."""
+    known = [*signatures] if accepted is None else [*signatures, _signature(accepted)]
+    if not known or _signature(text) in known:
+        return ()
+    if accepted is not None:
+        lines = list(difflib.unified_diff(_plain_sentences(accepted), _plain_sentences(text), n=0, lineterm=""))
+        return tuple(f"{line[0]} {line[1:]}" for line in lines[2:] if line[0] != "@")
+    now = {_signature(each): each for each in _plain_sentences(text)}
+    then = min((set(re.findall(".{6}", each)) for each in signatures), key=lambda each: len(each ^ set(now)))
+    changes: list[str] = [f"+ {sentence}" for key, sentence in now.items() if key not in then]
+    if removed := len(then - set(now)):
+        changes.insert(0, Say.SENTENCES_REMOVED(count=removed))
+    return tuple(changes or [Say.ORDER_CHANGED()])
+
+
+def _tools_gone(evidence: Evidence, overrides: Sequence[Override]) -> list[str]:
+    """The tools with shipped wording that this Hermes lacks, though the release that it is most like has them."""
+    readings = {entry.name: entry.readings for entry in evidence.config.entries if entry.kind == "tool"}
+    likeness: dict[str, int] = {}
+    for override in overrides:
+        sentences = {_fingerprint(each.text) for each in _split_sentences(override.hermes_text)}
+        for reading in readings.get(override.name, ()):
+            for release in reading.releases.split():
+                likeness[release] = likeness.get(release, 0) + (1 if reading.fingerprint in sentences else 0)
+    if not any(likeness.values()):
+        return []
+    nearest = max(likeness, key=likeness.__getitem__)
+    known = [name for name in readings if any(nearest in each.releases.split() for each in readings[name])]
+    return [name for name in known if name not in evidence.own_tools]
+
+
+def _unread_note(overrides: Iterable[Override]) -> list[str]:
+    sentences = [sentence for override in overrides for sentence in override.unread]
+    if not sentences:
+        return []
+    say = Say.ONE_UNREAD if len(sentences) == 1 else Say.UNREAD
+    return [say(count=len(sentences), tokens=estimate_tokens(" ".join(sentences)))]
+
+
+def _is_in_your_request(override: Override) -> bool:
+    return override.status == "live" or override.detail == Say.NO_SENTENCE_KNOWN()
+
+
+# ---- All together ----
+
+
+def _config_keys(kind: Kind, name: str) -> list[str]:
+    """Where an entry stands in a config file."""
+    if kind == "parameter":
+        return ["parameter_descriptions", *name.split(".", 1)]
+    return [{"tool": "tool_descriptions", "prompt": "prompt_strings", "rewrite": "compact_rewrites"}[kind], name]
+
+
+def _outranking_file(layers: Sequence[tuple[Path, Layer]], keys: Sequence[str]) -> str:
+    """The name of the last of these files that sets a key, or takes it back; or ""."""
+    for path, layer in reversed(layers):
+        value: Any = layer
+        for key in keys:
+            value = value.get(key, REMOVED) if isinstance(value, dict) else value
+        if value is not REMOVED:
+            return path.name
+    return ""
+
+
+def _origin(file: Optional[Path], private: Path) -> Origin:
+    if file in (_shipped(SHIPPED_NAME), _shipped(SLIM_NAME)):
+        return "shipped"
+    return "private" if file == private else "other"
+
+
+def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> Review:
     overrides, texts, drifted = [], {}, {}
-    for wording in _wordings(trial.config):
-        name, verdict = wording.name, _judge(trial, wording)
-        changes: tuple[str, ...] = ()
-        if verdict.reference is not None:
-            signatures = trial.config["reviewed"].get(wording.record_name, [])
-            key = wording.record_name if signatures else name
+    for entry in evidence.config.entries:
+        verdict = _judge(evidence, entry)
+        if entry.may_be_comment and verdict.status == "absent":
+            continue
+        warnings, changes = list(verdict.warnings), tuple[str, ...]()
+        if verdict.reference is not None and not entry.is_tied:
+            key = entry.reviewed_name if entry.signatures else entry.name
             texts[key], known = verdict.reference, accepted.get(key)
-            if changes := _drift(verdict.reference, known if isinstance(known, str) else None, signatures):
-                drifted[name] = key
-                warning = f"Hermes's text has changed; see --diff {name}, then --accept {name}"
-                verdict = replace(verdict, warnings=(warning, *verdict.warnings))
-        own = "\n".join(verdict.own)
-        overrides.append(
-            Override(name, wording.kind, verdict.status, verdict.detail, own, verdict.text, verdict.warnings, changes)
+            if changes := _drift(verdict.reference, known if isinstance(known, str) else None, entry.signatures):
+                drifted[entry.name] = key
+                warnings.insert(0, Say.DRIFTED(name=entry.name))
+        originals = verdict.originals if entry.is_tied else ()
+        override = Override(
+            entry.name,
+            entry.kind,
+            verdict.status,
+            verdict.detail,
+            hermes_text="\n".join(verdict.originals),
+            text=verdict.text,
+            warnings=tuple(warnings),
+            changes=changes,
+            unread=tuple(sentence for original in originals for sentence in _unread(entry.wording["ties"], original)),
+            file=str(entry.file),
+            origin=_origin(entry.file, private),
         )
-    overrides += _judge_switches(trial)
-    notes = [f"{override.name}: {warning}" for override in overrides for warning in override.warnings]
-    notes += [f"a block could not hook into this Hermes ({error})" for error in trial.seen.errors]
-    if cause := trial.seen.settings_error:
-        notes.append(f"Hermes's config.yaml could not be read ({cause}); figures are for default settings")
-    return Review(tuple(overrides), tuple(notes), _saving(trial), texts, drifted)
+        overrides.append(override)
+    overrides += _judge_switches(evidence)
+
+    hook_errors = [Say.HOOK_FAILED(error=error) for error in evidence.seen["errors"]]
+    warnings = [Say.ABOUT(name=each.name, text=warning) for each in overrides for warning in each.warnings]
+    warnings += [*hook_errors, *_path_warnings(evidence.hermes)]
+    if evidence.yours["unreadable"]:
+        warnings.append(Say.SETTINGS_UNREADABLE(cause=evidence.yours["unreadable"]))
+    notes = _unread_note(filter(_is_in_your_request, overrides))
+    if evidence.yours["not_loaded"]:
+        notes.append(Say.NOT_LOADED(names=", ".join(evidence.yours["not_loaded"])))
+    unsettled = _unread_note(overrides)
+    if gone := _tools_gone(evidence, overrides):
+        unsettled.append(Say.TOOLS_GONE(names=", ".join(gone)))
+    saving = _saving(evidence, overrides)
+    return Review(
+        tuple(overrides),
+        tuple(warnings),
+        tuple(notes),
+        tuple(unsettled),
+        tuple(hook_errors),
+        saving,
+        _deferral(evidence, saving),
+        texts,
+        drifted,
+    )
+
+
+def _texts_without_entry(evidence: Evidence) -> Iterator[Override]:
+    """Every tool, parameter, constant and rewrite that the config leaves alone."""
+    taken = {(entry.kind, entry.name) for entry in evidence.config.entries}
+
+    def own(kind: Kind, name: str, text: str, detail: str) -> Iterator[Override]:
+        if (kind, name) not in taken:
+            yield Override(name, kind, "own", detail, text, text)
+
+    for name, function in evidence.own_tools.items():
+        detail: str = Say.DEFERRED() if name in evidence.own_side else Say.NOT_OFFERED()
+        detail = "" if name in evidence.own_listed else detail
+        yield from own("tool", name, _descriptions(function, "")[0], detail)
+        for path in dict.fromkeys(path for path, _ in _parameters(function.get("parameters"))):
+            yield from own("parameter", f"{name}.{path}", "\n".join(_descriptions(function, path)), detail)
+    for name, text in evidence.constants.items():
+        yield from own("prompt", name, text, "" if evidence.use_in("yours", name) else Say.NOT_IN_YOUR_REQUEST())
+    for name in REWRITES:
+        if use := evidence.use_in("yours", name) or evidence.use_in("sample", name):
+            yield from own("rewrite", name, use.original, "")
 
 
 def _raise_for_faults(review: Review, *, skip_missing: bool, strict: bool) -> None:
-    fatal = ("dead",) if skip_missing else ("dead", "missing")
-    if faults := [override for override in review.overrides if override.status in fatal]:
-        only_missing = all(override.status == "missing" for override in faults)
-        raise LeanError(
-            "The config does not fit this Hermes:" + _bullets(f"{each.name}: {each.detail}" for each in faults),
-            "Rename or remove those entries, or add --skip-missing to apply the rest."
-            if only_missing
-            else "Remove those entries (null in a later file takes one back), or update hermes-lean.",
-            "missing" if only_missing else "error",
-        )
+    fatal: tuple[Status, ...] = ("dead",) if skip_missing else ("dead", "missing")
+    faults = [override for override in review.overrides if override.status in fatal]
+    if faults:
+        lines: list[str] = []
+        for each in faults:
+            line = Say.ABOUT(name=each.name, text=each.detail)
+            lines.append(Say.IN_FILE(text=line, file=each.file) if each.file else line)
+        if all(each.status == "missing" for each in faults):
+            raise LeanError(Say.MISFIT(faults=lines), Say.RENAME_OR_SKIP(), "missing")
+        raise LeanError(Say.MISFIT(faults=[*review.hook_errors, *lines]), Say.REMOVE_ENTRIES())
     if strict:
-        _raise_for_warnings(review.warnings)
+        _raise_for_warnings([*review.warnings, *review.unsettled])
 
 
 def _raise_for_warnings(warnings: Sequence[str]) -> None:
     if warnings:
-        raise LeanError(
-            "--strict treats these warnings as failures:" + _bullets(warnings),
-            "Mend the wording, or settle changed text with --diff and --accept.",
-        )
+        raise LeanError(Say.STRICT(warnings=list(warnings)), Say.SETTLE_WARNINGS())
 
 
-def _captured(installed: Config, live: Seen, own: Seen) -> Config:
-    """A config that gives the request in `live`. Entries of our own blocks stay as they were written."""
+# ---- Captures ----
 
-    def written(entry: Any) -> Any:
-        return entry if isinstance(entry, (str, bool)) else {"optional": entry[0], "text": entry[1]}
 
-    def entry_for(function: Config, path: str) -> Any:
-        name, texts = function["name"], _descriptions(function, path)
-        hermes_says = _descriptions(_by_name(own.before["yours"]["tools"]).get(name), path)
-        built = name in own.dynamic or re.fullmatch(BUILT_AT_RUN_TIME, f"{name}.{path}".rstrip("."))
-        constant = not built and len(set(texts)) == 1 and texts == _descriptions(own.registered.get(name), path)
-        if constant or texts != hermes_says:
-            return texts[0]
-        return {"_now": texts[0], "text": [{"copy": "(?s).*"}]}  # built at run time, so it must stay live
+def _captured_entry(function: Schema, path: str, own: Seen) -> Any:
+    """Plain text, unless Hermes builds it at run time: then a copy of itself, so that it stays live."""
+    name, texts = function["name"], _descriptions(function, path)
+    own_request = own["before"]["yours"]
+    hermes_says = _descriptions(_by_name(own_request["side"] + own_request["tools"]).get(name), path)
+    registered = own["registered"].get(name, None if name in BRIDGE_TOOLS else function)  # a provider's is in none
+    is_built = name in own["dynamic"] or re.fullmatch(BUILT_AT_RUN_TIME, f"{name}.{path}".rstrip("."))
+    is_constant = not is_built and len(set(texts)) == 1 and texts == _descriptions(registered, path)
+    if is_constant or texts != hermes_says:
+        return texts[0]
+    return {"_now": texts[0], "text": [{"copy": "(?s).*"}]}
 
-    config: Config = {"skill_index_descriptions": "all", "skill_index_gate": "focus_and_coding", **installed}
+
+def _captured(installed: dict[str, Any], live: Seen, own: Seen) -> dict[str, Any]:
+    """A config that gives the request in `live`. Entries of our own blocks or plugin stay as they were written."""
     tools, parameters = {}, {}
-    for function in live.after["yours"]["tools"]:
-        tools[function["name"]] = entry_for(function, "")
-        described = (path for path, each in _parameters(function.get("parameters")) if each.get("description"))
-        parameters[function["name"]] = {path: entry_for(function, path) for path in described}
-    for tool, entries in installed.get("parameter_descriptions", {}).items():
-        parameters[tool] = {**parameters.get(tool, {}), **{path: written(each) for path, each in entries.items()}}
-    prompts = "\n".join(request["prompt"] for request in live.after.values())
+    for name, function in _by_name(live["after"]["yours"]["side"] + live["after"]["yours"]["tools"]).items():
+        if function.get("description", "").strip():
+            tools[name] = _captured_entry(function, "", own)
+        described = [path for path, each in _parameters(function.get("parameters")) if each.get("description")]
+        parameters[name] = {path: _captured_entry(function, path, own) for path in described}
+    prompts = "\n".join(request["prompt"] for name, request in live["after"].items() if name != "yours")
     constants = {
         name: text
-        for name, text in live.live_constants.items()
-        if name.startswith("PLATFORM_HINTS__") or (text.strip() and text.strip() in prompts)
+        for name, text in live["live_constants"].items()
+        if name.startswith(PLATFORM_PREFIX) or (text.strip() and text.strip() in prompts)
     }
-    for key, found in (("tool_descriptions", tools), ("prompt_strings", constants), ("compact_rewrites", {})):
-        config[key] = {**found, **{name: written(entry) for name, entry in installed.get(key, {}).items()}}
-    return {**config, "parameter_descriptions": parameters}
+    for tool, entries in installed.get("parameter_descriptions", {}).items():
+        parameters[tool] = {**parameters.get(tool, {}), **entries}
+    return {
+        "skill_index_descriptions": "all",
+        "skill_index_gate": "focus_and_coding",
+        "compact_rewrites": {},
+        **installed,
+        "tool_descriptions": {**tools, **installed.get("tool_descriptions", {})},
+        "parameter_descriptions": parameters,
+        "prompt_strings": {**constants, **installed.get("prompt_strings", {})},
+    }
 
 
 # ======================================================================================================
-# 9. Operations
+# 14. Automatic mode
+#
+# It is on while any profile has our plugin's folder. Hermes's own command keeps the list of plugins.
 # ======================================================================================================
 
-RESTART_NOTE = "Quit Hermes fully (and restart its gateway, if you run one), then start a new chat."
-INSTALL_RECORD: Config = {"verified": {}, "accepted": {}, "saving": [], "warnings": [], "skipped": []}
-WINDOW_RECORD: Config = {"hermes_root": "", "add_configs": []}
+
+def _plugin_folder(profile: Path) -> Path:
+    return profile / "plugins" / PLUGIN_NAME
+
+
+def _profiles_with_plugin(home: Path) -> list[Path]:
+    folders = _profile_folders(home).values()
+    ours = "# hermes-lean plugin"
+    return [each for each in folders if _text_of(_plugin_folder(each) / "__init__.py").startswith(ours)]
+
+
+def _plugin_changes(home: Path, plugin: bytes) -> list[Change]:
+    """What it takes for every profile to have this plugin."""
+    changes, ours = [], _profiles_with_plugin(home)
+    for profile in _profile_folders(home).values():
+        folder = _plugin_folder(profile)
+        if _is_link(folder) or (profile not in ours and (folder / "__init__.py").exists()):
+            raise LeanError(Say.FOREIGN_PLUGIN(folder=folder), Say.MOVE_IT_AWAY())
+        for name, content in (("__init__.py", plugin), ("plugin.yaml", PLUGIN_MANIFEST.encode())):
+            changes.append(Change(folder / name, _bytes_of(folder / name), content))
+    return [change for change in changes if change.new != change.old]
+
+
+def _is_in_safe_mode(profile: Path) -> bool:
+    return bool(re.search(r"(?mi)^(?:export )?HERMES_SAFE_MODE *= *\W?(?:1|true|yes|on)", _text_of(profile / ".env")))
+
+
+def _plugin_can_load(profile: Path) -> bool:
+    """As far as can be told without running Hermes."""
+    enabled, disabled, isolation = (_setting_words(profile, "plugins", k) for k in ("enabled", "disabled", "isolation"))
+    is_listed = PLUGIN_NAME in enabled and PLUGIN_NAME not in disabled
+    return is_listed and "host" not in isolation and not _is_in_safe_mode(profile)
+
+
+def _plugin_settings_of(root: Path, python: Path, profiles: Sequence[Path]) -> dict[Path, PluginSettings]:
+    files = [str(profile / "config.yaml") for profile in profiles]
+    with _scratch_folder() as scratch:
+        found = _run_in_probe(python, scratch, _read_plugin_settings, str(root), str(scratch), files)
+    for file, settings in zip(files, found):
+        if settings is None:
+            raise LeanError(Say.SETTINGS_BROKEN(path=file), Say.MEND_SETTINGS())
+    return dict(zip(profiles, found))
+
+
+def _refuse_useless_plugin(profile: Path, settings: PluginSettings) -> None:
+    path = profile / "config.yaml"
+    if settings["isolation"] == "host":
+        raise LeanError(Say.PLUGINS_ISOLATED(path=path), Say.CHANGE_OR_KEEP_BLOCKS())
+    if PLUGIN_NAME in settings["disabled"]:
+        raise LeanError(Say.PLUGIN_DISABLED(path=path), Say.CHANGE_OR_KEEP_BLOCKS())
+    if _is_in_safe_mode(profile):
+        raise LeanError(Say.SAFE_MODE(path=profile / ".env"), Say.CHANGE_OR_KEEP_BLOCKS())
+
+
+def _comments_in(path: Path) -> set[str]:
+    return {comment.strip() for comment in re.findall(r"(?m)(?:^|[ \t])#(.*)", _text_of(path))}
+
+
+def _set_plugin_list(
+    transaction: Transaction, hermes: Hermes, python: Path, before: PluginSettings, enabled: list[str]
+) -> None:
+    """Have Hermes write the list for `hermes.profile`, and see that it changed nothing else."""
+    path = (hermes.profile / "config.yaml").resolve()
+    comments = _comments_in(path)
+    mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
+    transaction.protect(path)
+    command = [str(python), "-B", "-m", "hermes_cli.main"]
+    if hermes.profile == hermes.home:  # or Hermes would follow its active profile
+        command += ["-p", "default"]
+    command += ["config", "set", "plugins.enabled", json.dumps(enabled)]
+    environment = {**os.environ, "HERMES_HOME": str(hermes.profile), "PYTHONUTF8": "1"}
+    output = _run_interpreter(command, hermes.root, environment, _time_limit())
+    after = _plugin_settings_of(hermes.root, python, [hermes.profile])[hermes.profile]
+    if after["enabled"] != enabled:
+        raise LeanError(Say.LIST_NOT_SET(path=path, output=_last_lines(output)), Say.CHECK_CONFIG_SET())
+    if after["rest"] != before["rest"] or not comments <= _comments_in(path):
+        raise LeanError(Say.MORE_CHANGED(path=path), Say.KEEP_BLOCKS())
+    if mode is not None:
+        with _explained(Say.CANNOT_WRITE(path=path), Say.CLOSE_THE_FILE()):
+            path.chmod(mode)
+
+
+def _enable_plugin(transaction: Transaction, hermes: Hermes, python: Path, found: dict[Path, PluginSettings]) -> None:
+    for profile, settings in found.items():
+        if PLUGIN_NAME not in settings["enabled"]:
+            enabled = [*settings["enabled"], PLUGIN_NAME]
+            _set_plugin_list(transaction, replace(hermes, profile=profile), python, settings, enabled)
+
+
+def _disable_plugin(hermes: Hermes, given_python: Optional[Path]) -> tuple[str, ...]:
+    """Take our name off one profile's list. Returns the backups."""
+    python = _find_python(hermes, given_python)
+    settings = _plugin_settings_of(hermes.root, python, [hermes.profile])[hermes.profile]
+    with Transaction() as transaction:
+        if PLUGIN_NAME in settings["enabled"]:
+            enabled = [name for name in settings["enabled"] if name != PLUGIN_NAME]
+            _set_plugin_list(transaction, hermes, python, settings, enabled)
+    return transaction.backups
+
+
+class Removal(NamedTuple):
+    backups: list[str]
+    notes: list[str]
+
+
+def _remove_plugin(hermes: Hermes, given_python: Optional[Path]) -> Removal:
+    """The folders go first, and need no working Hermes. A name that stays on the list then does no harm."""
+    removal, profiles = Removal([], []), _profiles_with_plugin(hermes.home)
+    with _on_stop_signals(signal.SIG_IGN):
+        for folder in map(_plugin_folder, profiles):
+            if _is_link(folder):
+                _discard([folder])
+            _discard_folder(folder)
+    if stuck := _profiles_with_plugin(hermes.home):
+        raise LeanError(Say.PLUGIN_STUCK(folder=_plugin_folder(stuck[0])), Say.DELETE_BY_HAND(), "partial")
+    for profile in profiles:
+        _discard_if_empty(profile / "plugins")
+        try:
+            removal.backups.extend(_disable_plugin(replace(hermes, profile=profile), given_python))
+        except LeanError as error:
+            if error.code == "partial":
+                raise
+            removal.notes.append(Say.NAME_STAYS(path=profile / "config.yaml"))
+    return removal
+
+
+def _plugin_reports(hermes: Hermes, plugin: bytes) -> list[PluginReport]:
+    """What this very plugin has reported from Hermes as it is now."""
+    changed = max(max(each.status.st_mtime, each.status.st_ctime) for each in _source_files(hermes.root))
+    reports = []
+    for profile in _profiles_with_plugin(hermes.home):
+        with contextlib.suppress(ValueError, LookupError, TypeError):
+            report: PluginReport = json.loads(_text_of(_plugin_folder(profile) / REPORT_FILE))
+            is_this_plugin = f"build = {report['build']!r}".encode() in plugin
+            if is_this_plugin and Path(report["root"]) == hermes.root and report["started"] > changed:
+                reports.append(PluginReport(**{**report, "faults": list(map(str, report["faults"]))}))
+    return reports
+
+
+# ======================================================================================================
+# 15. Operations
+# ======================================================================================================
 
 
 @dataclass(frozen=True)
@@ -2713,43 +5935,31 @@ class Options:
     add_configs: tuple[Path, ...] = ()
     skip_missing: bool = False
     strict: bool = False
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The four files as they are and as they would be, and what is on record about this install."""
-
-    hermes: Hermes
-    config_files: tuple[str, ...]
-    config: Config
-    current: dict[str, bytes]
-    wanted: dict[str, bytes]
-    state_file: Path
-    record: Config
-
-    @property
-    def due(self) -> tuple[str, ...]:
-        return tuple(name for name in self.wanted if self.wanted[name] != self.current[name])
-
-    def result(self, action: str, state: str, message: str, review: Optional[Review] = None) -> Result:
-        result = Result(action, state, message, str(self.hermes.root), config_files=self.config_files)
-        if review is None:
-            return result
-        found = {name: getattr(review, name) for name in ("saving", "overrides", "warnings", "skipped")}
-        return replace(result, **found)
+    profile: Optional[str] = None
 
 
 def _silent(step: str) -> None:
     """The default for `progress`."""
 
 
+def _hermes_of(options: Options) -> Hermes:
+    return find_hermes(options.hermes_root, options.profile)
+
+
 def data_folder(hermes: Optional[Hermes] = None) -> Path:
     """Where overrides/, overrides.d/ and the saved state are."""
     if chosen := os.environ.get("HERMES_LEAN_HOME"):
         return Path(chosen).expanduser().absolute()
-    if PACKAGE_DATA.is_dir():
-        return (hermes.home if hermes else _home_of(_ambient_profile())) / "hermes-lean"
-    return SCRIPT_FOLDER
+    if not PACKAGE_DATA.is_dir():
+        return SCRIPT_FOLDER
+    if hermes is None:
+        return _home_of(_ambient_profile()) / "hermes-lean"
+    folder, beside_code = hermes.home / "hermes-lean", hermes.root.parent / "hermes-lean"
+    in_use = ("overrides", "overrides.d", STATE_FILE)
+    for candidate in (folder, beside_code):  # release 1.0 used the second where HERMES_HOME was elsewhere
+        if any((candidate / name).exists() for name in in_use):
+            return candidate
+    return folder
 
 
 def config_files(options: Options, hermes: Optional[Hermes] = None) -> list[Path]:
@@ -2759,436 +5969,926 @@ def config_files(options: Options, hermes: Optional[Hermes] = None) -> list[Path
     return _layer_paths(data_folder(hermes), options.configs, options.add_configs)
 
 
-def _plan(options: Options, hermes: Hermes) -> Plan:
-    paths, state_file = config_files(options, hermes), data_folder(hermes) / STATE_FILE
-    config, current = load_config(paths), _read_targets(hermes.root)
-    wanted = {name: _with_block(source, name, config) for name, source in current.items()}
-    record = _load_record(state_file, str(hermes.root), INSTALL_RECORD)
-    return Plan(hermes, tuple(map(str, paths)), config, current, wanted, state_file, record)
+def _after_private(options: Options, layers: Sequence[tuple[Path, Layer]], private: Path) -> list[tuple[Path, Layer]]:
+    """The files that outrank the private one, whether or not that exists yet."""
+    return [
+        (path, layer)
+        for path, layer in layers
+        if path != private
+        and path != _shipped(SLIM_NAME)
+        and (path in options.add_configs or (path.parent == private.parent and path.name > private.name))
+    ]
 
 
-def _tried(plan: Plan, options: Options, progress: Progress) -> _Trial:
-    python = _find_python(plan.hermes, options.python)
-    progress("Building Hermes's real requests, without and with the new wording")
-    return _Trial(plan.config, _probe(plan.hermes, python, plan.wanted, plan.config), plan.hermes)
+class Standing(NamedTuple):
+    """Whether an apply is due, and why. `is_on_record`: the last apply's warnings still describe this Hermes."""
+
+    cause: Cause
+    reason: str
+    is_on_record: bool = False
+
+    @property
+    def state(self) -> State:
+        return "needs_apply" if self.cause else "ok"
 
 
-def _reviewed(plan: Plan, options: Options, progress: Progress) -> Review:
-    return _review(_tried(plan, options, progress), plan.record["accepted"])
+@dataclass(frozen=True)
+class Plan:
+    """Hermes as it is and as it would be, and what is on record about it. A dry run and an apply use the same."""
+
+    options: Options
+    hermes: Hermes
+    config: Config
+    record: InstallRecord
+    current: dict[str, bytes]  # the four files
+    wanted: dict[str, bytes]
+    plugin: Optional[bytes]  # None unless automatic mode is wanted
+    plugin_changes: list[Change]
+
+    @property
+    def files_due(self) -> tuple[str, ...]:
+        return tuple(name for name in self.wanted if self.wanted[name] != self.current[name])
+
+    @property
+    def profiles_due(self) -> list[Path]:
+        """Those whose list of plugins is to change."""
+        if self.plugin is None:
+            return _profiles_with_plugin(self.hermes.home)
+        return [each for each in _profile_folders(self.hermes.home).values() if not _plugin_can_load(each)]
+
+    @property
+    def due(self) -> tuple[str, ...]:
+        folders = [change.path.parent for change in self.plugin_changes]
+        if self.plugin is None:
+            folders = list(map(_plugin_folder, self.profiles_due))
+        settings = [profile / "config.yaml" for profile in self.profiles_due]
+        return (*self.files_due, *map(str, dict.fromkeys(folders + settings)))
+
+    @property
+    def config_files(self) -> tuple[str, ...]:
+        return tuple(str(path) for path, _ in self.config.layers)
+
+    @property
+    def digest(self) -> str:
+        return _digest(*self.wanted.values(), *filter(None, [self.plugin]))
+
+    def save(self, record: InstallRecord) -> Change:
+        return _record_change(data_folder(self.hermes) / STATE_FILE, str(self.hermes.root), record)
 
 
-def _standing(plan: Plan) -> tuple[str, str]:
-    """(state, reason), from the files alone."""
-    verified = plan.record["verified"]
+def _install_record(hermes: Hermes) -> InstallRecord:
+    return InstallRecord(**_stored_fields(data_folder(hermes) / STATE_FILE, str(hermes.root), InstallRecord()))
+
+
+def _plan(options: Options, hermes: Hermes, auto: Optional[bool] = None) -> Plan:
+    """Without `auto`, the mode stays as it is."""
+    if auto is None:
+        auto = bool(_profiles_with_plugin(hermes.home))
+    record = _install_record(hermes)
+    config = _config_of(config_files(options, hermes), record.accepted)
+    current = _read_targets(hermes.root, may_be_links=auto)
+    if not auto:
+        wanted = {name: _with_block(source, name, config.settings) for name, source in current.items()}
+        return Plan(options, hermes, config, record, current, wanted, None, [])
+    plugin, wanted = _render_plugin(config.settings), _hermes_own(current)
+    if wanted != current:
+        _read_targets(hermes.root)  # blocks are to be taken out, so no link after all
+    return Plan(options, hermes, config, record, current, wanted, plugin, _plugin_changes(hermes.home, plugin))
+
+
+def _mode_in(hermes: Hermes, files: dict[str, bytes]) -> Mode:
+    if _profiles_with_plugin(hermes.home):
+        return "auto"
+    return "blocks" if _hermes_own(files) != files else ""
+
+
+def _result(plan: Plan, action: str, standing: Standing, message: str, review: Optional[Review] = None) -> Result:
+    result = Result(
+        action,
+        standing.state,
+        message,
+        str(plan.hermes.root),
+        config_files=plan.config_files,
+        notes=_dropped_file_notes(plan),
+        mode=_mode_in(plan.hermes, plan.current),
+        cause=standing.cause,
+        profile=plan.hermes.profile_name,
+    )
+    if review is None:
+        return result
+    return replace(
+        result,
+        saving=review.saving,
+        overrides=review.overrides,
+        warnings=review.warnings,
+        skipped=review.skipped,
+        notes=result.notes + review.notes,
+        deferral=review.deferral,
+    )
+
+
+def _users_files(plan: Plan) -> list[str]:
+    """The config files that the user chose, as opposed to the shipped ones that come by themselves."""
+    chosen = (*plan.options.configs, *plan.options.add_configs)
+    shipped = (_shipped(SHIPPED_NAME), _shipped(SLIM_NAME))
+    paths = [path for path, _ in plan.config.layers if path not in shipped or path in plan.options.add_configs]
+    return [str(path.resolve() if path in chosen else path) for path in paths]
+
+
+def _dropped_file_notes(plan: Plan) -> tuple[str, ...]:
+    now = {os.path.realpath(path) for path in plan.config_files}
+    dropped = [path for path in plan.record.config_files if os.path.realpath(path) not in now]
+    return (Say.DROPS_FILES(files=", ".join(dropped)),) if dropped else ()
+
+
+def _sources_changed(plan: Plan) -> bool:
+    """Since the last verification, apart from the four files."""
+    verified, sources = plan.record.verified, _source_files(plan.hermes.root, BLOCKS)
+    if verified.get("stat") == _stat_print(sources):
+        return False
+    return verified.get("content") != _content_print(plan.hermes.root, sources)
+
+
+def _why_due(plan: Plan) -> Standing:
+    record = plan.record
+    if not _mode_in(plan.hermes, plan.current):
+        if record.restored:
+            return Standing("restored", Say.WAS_RESTORED())
+        return Standing("hermes_changed", Say.WAS_DROPPED()) if record.verified else Standing("never", Say.NOT_YET())
+    installed = _profiles_with_plugin(plan.hermes.home)
+    if plan.plugin and installed and any(each not in installed for each in plan.profiles_due):
+        return Standing("new_profile", Say.NEW_PROFILE())
+    if plan.plugin and installed and plan.profiles_due:
+        return Standing("unverified", Say.PLUGIN_IS_OFF(path=plan.profiles_due[0]))
+    if record.verified and _sources_changed(plan):
+        return Standing("hermes_changed", Say.HERMES_CHANGED())
+    return Standing("config_changed", Say.NOT_CURRENT())
+
+
+def _standing(plan: Plan) -> Standing:
+    """From the files alone."""
     if plan.due:
-        patched = any(_find_blocks(source, name) for name, source in plan.current.items())
-        return "needs_apply", "The blocks in Hermes are not current." if patched else "Hermes has its own wording."
-    if not verified:
-        return "needs_apply", "The blocks are in place, but were never verified on this Hermes."
-    sources = _source_files(plan.hermes.root, BLOCKS)
-    if verified.get("targets") != _digest(*plan.current.values()) or (
-        verified.get("stat") != _stat_print(sources) and verified.get("content") != _content_print(sources)
-    ):
-        return "needs_apply", "Hermes has changed since the blocks were verified."
-    return "ok", "The blocks are current, and were verified on this Hermes."
+        return _why_due(plan)
+    reports = _plugin_reports(plan.hermes, plan.plugin) if plan.plugin else []
+    if faults := [fault for report in reports for fault in report["faults"]]:
+        return Standing("hermes_changed", Say.PLUGIN_FAULTS(faults="; ".join(faults)))
+    if plan.record.verified.get("targets") == plan.digest and not _sources_changed(plan):
+        return Standing("", Say.AUTO_CURRENT() if plan.plugin else Say.CURRENT(), is_on_record=True)
+    if reports:
+        return Standing("", Say.PLUGIN_REPORTED())
+    if not plan.record.verified:
+        return Standing("unverified", Say.NEVER_VERIFIED())
+    return Standing("hermes_changed", Say.AUTO_UNCONFIRMED() if plan.plugin else Say.HERMES_CHANGED())
 
 
-def _saving_between(numbers: list[Any]) -> Optional[Saving]:
-    if len(numbers) != 5 or not all(isinstance(each, (int, float)) for each in numbers):
+def _gather_evidence(plan: Plan, progress: Progress, *, try_deferring: bool = False) -> Evidence:
+    python = _find_python(plan.hermes, plan.options.python)
+    progress(Say.BUILDING())
+    trial = Trial(plan.hermes, python, plan.wanted, plan.plugin, plan.config.settings, try_deferring)
+    return Evidence(plan.config, _probe(trial), plan.hermes)
+
+
+def _review_of(plan: Plan, evidence: Evidence) -> Review:
+    return _review(evidence, plan.record.accepted, data_folder(plan.hermes) / PRIVATE_FILE)
+
+
+def _refuse_obstacles(plan: Plan) -> None:
+    _refuse_other_copy(plan.hermes, plan.options.python)
+    remedy = Say.USE_AUTO()
+    if plan.plugin:
+        remedy = Say.NEEDS_WRITING_ONCE()
+    elif plan.profiles_due:
+        remedy = Say.RESTORE_INSTEAD()
+    _refuse_unwritable(plan.hermes.root, plan.files_due, remedy)
+
+
+def _last_saving(record: InstallRecord) -> Optional[Saving]:
+    if len(record.saving) != 5 or not all(isinstance(number, (int, float)) for number in record.saving):
         return None
-    return Saving(Size(*numbers[:2]), Size(*numbers[2:4]), numbers[4])
+    chars_before, tokens_before, chars_after, tokens_after = map(int, record.saving[:4])
+    return Saving(Size(chars_before, tokens_before), Size(chars_after, tokens_after), record.saving[4])
+
+
+def _dry_run(plan: Plan) -> Result:
+    standing, warnings = _standing(plan), _path_warnings(plan.hermes)
+    try:
+        _refuse_obstacles(plan)
+    except LeanError as obstacle:
+        standing = Standing(standing.cause or "unverified", Say.CANNOT_APPLY(why=obstacle.message))
+    record = plan.record if standing.is_on_record else InstallRecord()
+    warnings += [each for each in record.warnings if getattr(each, "say", None) is not Say.OTHER_ON_PATH]
+    if plan.options.strict:
+        _raise_for_warnings(warnings + record.unsettled)
+    message = standing.reason
+    if record.skipped:
+        message = _in_turn(message, Say.SKIPPED(names=", ".join(map(str, record.skipped))))
+    result = _result(plan, "check", standing, message)
+    return replace(
+        result,
+        changed=plan.due,
+        saving=_last_saving(plan.record),
+        warnings=tuple(warnings),
+        skipped=tuple(record.skipped),
+        notes=(*result.notes, *record.notes),
+    )
 
 
 def check(options: Options) -> Result:
     """Is an apply due? Writes nothing, and runs none of Hermes's code. The saving is the last one measured."""
-    plan = _plan(options, find_hermes(options.hermes_root))
-    _refuse_unwritable(plan.hermes.root, plan.due)
-    state, reason = _standing(plan)
-    record = plan.record if state == "ok" else INSTALL_RECORD
-    warnings, skipped = tuple(map(str, record["warnings"])), tuple(map(str, record["skipped"]))
-    if options.strict:
-        _raise_for_warnings(warnings)
-    if skipped:
-        reason += f" Skipped, as missing from it: {', '.join(skipped)}."
-    result = replace(plan.result("check", state, reason), changed=plan.due, warnings=warnings, skipped=skipped)
-    return replace(result, saving=_saving_between(plan.record["saving"]))
+    return _dry_run(_plan(options, _hermes_of(options)))
 
 
 def verify(options: Options, progress: Progress = _silent) -> Result:
     """The full verification of the would-be files. Writes nothing."""
-    plan = _plan(options, find_hermes(options.hermes_root))
-    review = _reviewed(plan, options, progress)
+    plan = _plan(options, _hermes_of(options))
+    _refuse_other_copy(plan.hermes, options.python)
+    review = _review_of(plan, _gather_evidence(plan, progress))
     _raise_for_faults(review, skip_missing=options.skip_missing, strict=options.strict)
-    state, reason = _standing(plan)
-    return replace(plan.result("verify", state, f"The config works on this Hermes. {reason}", review), changed=plan.due)
+    standing = _standing(plan)
+    return replace(_result(plan, "verify", standing, _in_turn(Say.WORKS(), standing.reason), review), changed=plan.due)
+
+
+def _verified_record(plan: Plan, review: Review, sources: list[Source]) -> InstallRecord:
+    """`sources` is from before the verification."""
+    root, saving = plan.hermes.root, review.saving
+    verified = {"stat": _stat_print(sources), "content": _content_print(root, sources), "targets": plan.digest}
+    if _stat_print(_source_files(root, BLOCKS)) != verified["stat"]:
+        raise LeanError(Say.CHANGED_MEANWHILE(path=root), Say.LET_IT_FINISH())
+    return InstallRecord(
+        verified,
+        accepted={**plan.record.accepted, **review.settled()},
+        saving=[saving.before.chars, saving.before.tokens, saving.after.chars, saving.after.tokens, saving.percent],
+        warnings=list(review.warnings),
+        notes=list(review.notes),
+        unsettled=list(review.unsettled),
+        skipped=list(review.skipped),
+        config_files=_users_files(plan),
+    )
+
+
+def _measured_changes(plan: Plan, review: Review) -> list[Change]:
+    """For /lean, until a chat has given it figures of its own."""
+    unread = [sentence for each in filter(_is_in_your_request, review.overrides) for sentence in each.unread]
+    measured = Measured(saved=review.saving.before.tokens - review.saving.after.tokens, unread=unread)
+    paths = [_plugin_folder(profile) / MEASURED_FILE for profile in _profile_folders(plan.hermes.home).values()]
+    return [Change(path, _bytes_of(path), json.dumps(measured).encode()) for path in paths]
+
+
+def _carry_out(plan: Plan, progress: Progress) -> Result:
+    """Verify, then write. The new mode is in place before the old one goes, so even a kill leaves one that works."""
+    hermes, options = plan.hermes, plan.options
+    _refuse_obstacles(plan)
+    _refuse_unwritable_data(data_folder(hermes))
+    python, due = _find_python(hermes, options.python), plan.due
+    profiles = list(_profile_folders(hermes.home).values())
+    plugin_settings = _plugin_settings_of(hermes.root, python, profiles) if plan.plugin else {}
+    for profile, settings in plugin_settings.items():
+        _refuse_useless_plugin(profile, settings)
+
+    sources = _source_files(hermes.root, BLOCKS)
+    evidence = _gather_evidence(plan, progress)
+    if plan.plugin and plan.profiles_due and not evidence.seen["keeps_comments"]:
+        raise LeanError(Say.DROPS_COMMENTS(), Say.UPDATE_OR_KEEP_BLOCKS())
+    review = _review_of(plan, evidence)
+    _raise_for_faults(review, skip_missing=options.skip_missing, strict=options.strict)
+    changes = _target_changes(hermes.root, plan.current, plan.wanted)
+    changes.append(plan.save(_verified_record(plan, review, sources)))
+
+    if due:
+        progress(Say.WRITING())
+    with Transaction() as transaction:
+        if plan.plugin:
+            transaction.write(plan.plugin_changes + _measured_changes(plan, review))
+            _enable_plugin(transaction, hermes, python, plugin_settings)
+        transaction.write(changes)
+    for path in [change.path for change in changes] + [profile / "config.yaml" for profile in plugin_settings]:
+        _prune_beside(path, transaction.backups)
+    _discard(_plugin_folder(profile) / REPORT_FILE for profile in plugin_settings)
+    removal = Removal([], []) if plan.plugin else _remove_plugin(hermes, options.python)
+
+    outcome = Say.APPLIED if due else Say.IN_PLACE
+    if plan.plugin:
+        outcome = Say.AUTO_APPLIED if due else Say.AUTO_IN_PLACE
+    result = _result(plan, "apply", Standing("", outcome()), _in_turn(outcome(), Say.RESTART()), review)
+    return replace(
+        result,
+        changed=due,
+        backups=(*transaction.backups, *removal.backups),
+        notes=(*result.notes, *removal.notes),
+        mode="auto" if plan.plugin else "blocks",
+    )
 
 
 def apply(options: Options, progress: Progress = _silent) -> Result:
     """Verify the would-be files, then write them all or none. Unverified code never lands in Hermes."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    hermes = find_hermes(options.hermes_root)
+    hermes = _hermes_of(options)
     with _locked(hermes.root, progress):
-        plan = _plan(options, hermes)
-        _refuse_unwritable(hermes.root, plan.due)
-        sources = _source_files(hermes.root, BLOCKS)
-        with ThreadPoolExecutor() as meanwhile:
-            content = meanwhile.submit(_content_print, sources)
-            review = _reviewed(plan, options, progress)
-        verified = {"stat": _stat_print(sources), "content": content.result()}
-        _raise_for_faults(review, skip_missing=options.skip_missing, strict=options.strict)
-        if _stat_print(_source_files(hermes.root, BLOCKS)) != verified["stat"]:
-            raise LeanError("Hermes changed while it was being verified.", "Let the update finish, then run again.")
-        before, after = review.saving.before, review.saving.after
-        record = {
-            "verified": {**verified, "targets": _digest(*plan.wanted.values())},
-            "accepted": {**plan.record["accepted"], **review.settled()},
-            "saving": [before.chars, before.tokens, after.chars, after.tokens, review.saving.percent],
-            "warnings": review.warnings,
-            "skipped": review.skipped,
-        }
-        if plan.due:
-            progress("Backing up and writing")
-        backups = _write_targets(
-            hermes.root, plan.current, plan.wanted, _record_change(plan.state_file, str(hermes.root), record)
-        )
-    message = f"Applied and verified. {RESTART_NOTE}" if plan.due else f"Already in place, and verified. {RESTART_NOTE}"
-    return replace(plan.result("apply", "ok", message, review), changed=plan.due, backups=backups)
+        return _carry_out(_plan(options, hermes), progress)
+
+
+def set_auto(options: Options, on: bool, progress: Progress = _silent, *, dry_run: bool = False) -> Result:
+    """An apply that ends in automatic mode, or in blocks. A dry run runs none of Hermes's code."""
+    hermes = _hermes_of(options)
+    if dry_run:
+        plan = _plan(options, hermes, auto=on)
+        _refuse_obstacles(plan)
+        return replace(_dry_run(plan), action="auto", message=Say.AUTO_ON_PLAN() if on else Say.AUTO_OFF_PLAN())
+    with _locked(hermes.root, progress):
+        return replace(_carry_out(_plan(options, hermes, auto=on), progress), action="auto")
+
+
+def _take_blocks_out(root: Path, current: dict[str, bytes]) -> tuple[str, ...]:
+    changes = _target_changes(root, current, _hermes_own(current))
+    backups = _commit(changes)
+    for change in changes:
+        _prune_beside(change.path, backups)
+    return backups
+
+
+def _backups_of(hermes: Hermes) -> list[Path]:
+    files = [hermes.root / name for name in BLOCKS]
+    files += [(profile / "config.yaml").resolve() for profile in _profile_folders(hermes.home).values()]
+    return [backup for file in files for backup in _left_beside(file, ".bak")]
+
+
+def _purge(hermes: Hermes) -> tuple[str, ...]:
+    """Returns the backups that would not go."""
+    _discard(_backups_of(hermes))
+    _discard_if_empty(hermes.root / "agent")  # after `pip uninstall`, it would stay importable
+    stuck = _backups_of(hermes)
+    if not stuck:
+        with contextlib.suppress(LeanError):  # three idle lines in .git are no reason to fail
+            _commit(_git_exclude_change(hermes.root, hide=False))
+    return tuple(map(str, stuck))
+
+
+def _hermes_or_leftovers(options: Options) -> Hermes:
+    """Hermes may have been removed, and have left our backups or our plugin behind."""
+    try:
+        return find_hermes(options.hermes_root)
+    except LeanError:
+        for place in _places_to_look(options.hermes_root):
+            for root in filter(os.path.isdir, (_home_of(place) / "hermes-agent", *_site_folders(place), place)):
+                for home in (_home_of(place), _home_of(_ambient_profile())):
+                    left = Hermes(root, home, home)
+                    has_backups = any(_left_beside(root / name, ".bak") for name in BLOCKS)
+                    if has_backups or (home == _home_of(place) and _profiles_with_plugin(home)):
+                        return left
+        raise
 
 
 def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = False, purge: bool = False) -> Result:
-    """Remove the blocks and, with `purge`, our backups. Reads no config, and runs none of Hermes's code."""
-    root, backups = find_hermes(options.hermes_root).root, tuple[str, ...]()
-    with contextlib.nullcontext() if dry_run else _locked(root, progress):
-        current = _read_targets(root, need_all=False)
-        wanted = {name: _without_blocks(source, name) for name, source in current.items()}
-        due = tuple(name for name in current if wanted[name] != current[name])
-        _refuse_unwritable(root, due)
-        if not dry_run:
-            backups = _write_targets(root, current, wanted)
-        if purge and not dry_run:
-            _discard(path for name in BLOCKS for path in _left_beside(root / name, ".bak"))
-            backups = tuple(str(path) for name in BLOCKS for path in _left_beside(root / name, ".bak"))
-            if not backups:
-                with contextlib.suppress(LeanError):  # three idle lines in .git are no reason to fail
-                    _commit(_git_exclude_change(root, hide=False))
-    done = "A restore would remove the blocks." if dry_run else f"Hermes has its own wording again. {RESTART_NOTE}"
-    stuck = tuple(f"{path} could not be deleted; delete it by hand" for path in backups if purge)
-    message = done if due else "Hermes holds no blocks."
-    return Result("restore", "ok", message, str(root), changed=due, backups=backups, warnings=stuck)
+    """Remove the blocks, the plugin and, with `purge`, our backups. Needs no config and no working Hermes."""
+    hermes = _hermes_or_leftovers(options)
+    with contextlib.nullcontext() if dry_run else _locked(hermes.root, progress):
+        folders = tuple(str(_plugin_folder(profile)) for profile in _profiles_with_plugin(hermes.home))
+        removal = Removal([], []) if dry_run else _remove_plugin(hermes, options.python)
+        current = _read_targets(hermes.root, need_all=False, may_be_links=bool(folders))
+        files = tuple(name for name, own in _hermes_own(current).items() if own != current[name])
+        _refuse_unwritable(hermes.root, files, Say.NEEDS_WRITING_ONCE())
+        result = Result("restore", "ok", Say.NOTHING_TO_RESTORE(), str(hermes.root), changed=files + folders)
+        if dry_run:
+            return replace(result, message=Say.WOULD_RESTORE()) if result.changed else result
+        if files:
+            _read_targets(hermes.root, need_all=False)  # they are written, so no link after all
+        backups = (*_take_blocks_out(hermes.root, current), *removal.backups)
+        if purge:
+            backups = _purge(hermes)
+        with contextlib.suppress(LeanError):  # it only tells a later check why the wording is gone
+            if result.changed and (record := _install_record(hermes)) != InstallRecord():
+                state_file = data_folder(hermes) / STATE_FILE
+                _commit([_record_change(state_file, str(hermes.root), replace(record, restored=True))])
+    return replace(
+        result,
+        message=_in_turn(Say.RESTORED(), Say.RESTART()) if result.changed else result.message,
+        backups=backups,
+        warnings=tuple(Say.BACKUP_STUCK(path=path) for path in backups if purge),
+        notes=tuple(removal.notes),
+    )
 
 
 def report(options: Options, progress: Progress = _silent) -> Result:
     """Hermes's own size beside the size with this config, and each override beside Hermes's text."""
-    plan = _plan(options, find_hermes(options.hermes_root))
-    review = _reviewed(plan, options, progress)
+    plan = _plan(options, _hermes_of(options))
+    review = _review_of(plan, _gather_evidence(plan, progress, try_deferring=True))
     if options.strict:
         _raise_for_faults(review, skip_missing=options.skip_missing, strict=True)
-    state, reason = _standing(plan)
-    return plan.result("report", state, f"The first request of a new chat, with this config. {reason}", review)
+    standing = _standing(plan)
+    return _result(plan, "report", standing, _in_turn(Say.REPORTED(), standing.reason), review)
 
 
-def _named(review: Review, name: str) -> list[Override]:
-    """The overrides that NAME stands for: a tool's name takes in its parameters. No name: those that drifted."""
-    found = [each for each in review.overrides if (f"{each.name}.".startswith(f"{name}.") if name else each.changes)]
-    if name and not found:
+def wordings(options: Options, progress: Progress = _silent) -> Result:
+    """Like a report, but with every text that an entry could replace, whether or not one does."""
+    plan = _plan(options, _hermes_of(options))
+    evidence = _gather_evidence(plan, progress)
+    review = _review_of(plan, evidence)
+    later = _after_private(options, plan.config.layers, data_folder(plan.hermes) / PRIVATE_FILE)
+    overrides = [*review.overrides, *_texts_without_entry(evidence)]
+    for position, each in enumerate(overrides):
+        if each.kind in JUDGES:
+            overrides[position] = replace(
+                each, outranked_by=_outranking_file(later, _config_keys(each.kind, each.name))
+            )
+    standing = _standing(plan)
+    return replace(_result(plan, "wordings", standing, standing.reason, review), overrides=tuple(overrides))
+
+
+def _named(overrides: Sequence[Override], name: str) -> list[Override]:
+    """What NAME stands for: a tool's name takes in its parameters. No name: those that Hermes has changed."""
+    if not name:
+        return [each for each in overrides if each.changes or each.unread]
+    found = [each for each in overrides if f"{each.name}.".startswith(f"{name}.")]
+    if not found:
         raise LeanError(
-            f'The config has no override called "{name}".{_nearest(name, (each.name for each in review.overrides))}',
-            "Name a tool, tool.parameter, a constant or a rewrite, or give no name for all that changed.",
+            Say.NO_SUCH_TEXT(name=name, hint=_nearest(name, (each.name for each in overrides))), Say.NAME_ONE()
         )
     return found
 
 
 def diff(options: Options, name: str = "", progress: Progress = _silent) -> Result:
-    """What Hermes changed under the overrides since they were accepted."""
-    plan = _plan(options, find_hermes(options.hermes_root))
-    review = _reviewed(plan, options, progress)
-    shown = tuple(_named(review, name))
-    count = sum(bool(each.changes) for each in shown)
-    message = f"Hermes's text has changed under {count} override(s)." if count else "Hermes's text has not changed."
+    """What Hermes changed under the wording. With a name, Hermes's text for it, overridden or not."""
+    everything = wordings(replace(options, strict=False), progress)
+    shown = _named(everything.overrides, name)
+    count = sum(1 for each in shown if each.changes or each.unread)
     if options.strict:
-        _raise_for_warnings([f"{each.name}: {warning}" for each in shown for warning in each.warnings])
-    return replace(plan.result("diff", "ok", message), overrides=shown)
+        warnings: list[str] = [Say.ABOUT(name=each.name, text=warning) for each in shown for warning in each.warnings]
+        _raise_for_warnings(warnings + _unread_note(shown))
+    message = Say.TEXT_CHANGED(count=count) if count else Say.TEXT_UNCHANGED()
+    return Result("diff", "ok", message, everything.root, config_files=everything.config_files, overrides=tuple(shown))
 
 
 def accept(options: Options, name: str = "", progress: Progress = _silent, *, exact: bool = False) -> Result:
     """Record that the overrides fit Hermes's present text. With `exact`, a tool's name leaves out its parameters."""
-    hermes = find_hermes(options.hermes_root)
+    hermes = _hermes_of(options)
     with _locked(hermes.root, progress):
         plan = _plan(options, hermes)
-        trial = _tried(plan, options, progress)
-        review = _review(trial, plan.record["accepted"])
-        names = [each.name for each in _named(review, name) if each.changes and (each.name == name or not exact)]
-        accepted = {**plan.record["accepted"], **review.settled(names)}
-        review = _review(trial, accepted)
-        record = {**plan.record, "accepted": accepted, **({} if plan.due else {"warnings": review.warnings})}
-        _commit([_record_change(plan.state_file, str(hermes.root), record)])
-    message = f"Accepted: {', '.join(names)}." if names else "Nothing had changed; the present text is on record."
-    return plan.result("accept", "ok", message, review)
+        _refuse_unwritable_data(data_folder(hermes))
+        evidence = _gather_evidence(plan, progress)
+        review = _review_of(plan, evidence)
+        names = [each.name for each in _named(review.overrides, name) if each.changes]
+        if exact:
+            names = [each for each in names if each == name]
+        record = replace(plan.record, accepted={**plan.record.accepted, **review.settled(names)})
+        review = _review_of(replace(plan, record=record), evidence)
+        _commit([plan.save(record if plan.due else replace(record, warnings=list(review.warnings)))])
+    message = Say.ACCEPTED(names=", ".join(names)) if names else Say.NOTHING_TO_ACCEPT()
+    return _result(plan, "accept", Standing("", message), message, review)
 
 
 def capture(options: Options, file: Path, progress: Progress = _silent) -> Result:
     """Save what Hermes sends now as a config. Reads no config."""
-    hermes = find_hermes(options.hermes_root)
-    file, current = file.expanduser().resolve(), _read_targets(hermes.root)
+    hermes = _hermes_of(options)
+    file, current = file.expanduser().resolve(), _read_targets(hermes.root, may_be_links=True)
     python = _find_python(hermes, options.python)
     in_use = [*(hermes.root / name for name in BLOCKS), *(path.resolve() for path in options.add_configs)]
     if file in in_use or file.is_dir():
-        raise LeanError(f"A capture cannot be saved as {file}, which is in use.", "Name another .json file.")
-    installed = _config_in_blocks(current)
-    wide = {**load_config([]), "prompt_strings": {"PLATFORM_HINTS__cli": ""}}  # asks for every usual scenario
-    clean = {name: _without_blocks(source, name) for name, source in current.items()}
-    progress("Building Hermes's real requests")
-    live = _probe(hermes, python, current, wide)
-    own = live if installed or clean == current else _probe(hermes, python, clean, wide)
+        raise LeanError(Say.CAPTURE_IN_USE(path=file), Say.NAME_ANOTHER_FILE())
+    plugin = None
+    if hermes.profile in _profiles_with_plugin(hermes.home):
+        plugin = _bytes_of(_plugin_folder(hermes.profile) / "__init__.py")
+    installed = _installed_config(current, plugin)
+    progress(Say.BUILDING())
+    trial = Trial(hermes, python, current, plugin, _config_of([], {}).settings)
+    own = live = _probe(trial)
+    if not installed and _hermes_own(current) != current:  # an earlier tool's blocks, which the probe cannot undo
+        own = _probe(replace(trial, files=_hermes_own(current)))
     text = json.dumps(_captured(installed, live, own), ensure_ascii=False, indent=2) + "\n"
     backups = _commit([Change(file, _bytes_of(file), text.encode(), keep_backup=True)])
-    return Result("capture", "ok", f"Saved the live wording as {file}.", str(hermes.root), (str(file),), backups)
+    return Result("capture", "ok", Say.CAPTURED(path=file), str(hermes.root), (str(file),), backups)
+
+
+def _run_update(command: list[str], hermes: Hermes, output: Optional[int]) -> str:
+    """Returns how it failed, or "". Ctrl-C reaches Hermes too, which is left to wind up."""
+    environment = {**os.environ, "HERMES_HOME": str(hermes.profile)}
+    try:
+        with _explained(Say.CANNOT_START(program="`hermes update`"), Say.UPDATE_YOURSELF()):
+            process = subprocess.Popen(command, env=environment, stdout=output)
+    except LeanError as error:
+        return error.problem
+    try:
+        code = process.wait()
+    except KeyboardInterrupt:
+        with _on_stop_signals(signal.SIG_IGN):
+            try:
+                process.wait(LOCK_WAIT_SECONDS)
+            except subprocess.TimeoutExpired:
+                process.terminate()
+                process.wait()
+        return Say.UPDATE_INTERRUPTED()
+    return Say.UPDATE_FAILED(code=code) if code else ""
 
 
 def update(options: Options, progress: Progress = _silent, *, output: Optional[int] = None) -> Result:
-    """Run `hermes update`, then apply whether or not that worked. `output` is a file descriptor for its text."""
-    import subprocess
+    """Take the blocks out, run `hermes update`, then apply however that ended.
 
-    hermes = find_hermes(options.hermes_root)
-    progress("Running `hermes update`")
+    `output` is a file descriptor for Hermes's text.
+    """
+    hermes = _hermes_of(options)
     try:
-        with _explained("start `hermes update`", "Run it yourself."):
-            command = [_find_launcher(hermes, options.python), "update"]
-            environment = {**os.environ, "HERMES_HOME": str(hermes.profile)}
-            code = subprocess.run(command, env=environment, stdout=output, check=False).returncode
-        failure = f"`hermes update` failed with exit code {code}." if code else ""
+        command = [_find_launcher(hermes, options.python), "update"]
     except LeanError as error:
         failure = error.problem
+    else:
+        with contextlib.suppress(LeanError), _locked(hermes.root, progress):  # the apply reports what is wrong
+            plan = _plan(options, hermes)  # blocks stay in if the config is too broken to put them back
+            _refuse_obstacles(plan)
+            _take_blocks_out(hermes.root, plan.current)
+        progress(Say.UPDATING())
+        failure = _run_update(command, hermes, output)
     try:
         result = replace(apply(options, progress), action="update")
     except LeanError as error:
-        raise LeanError(f"{failure or '`hermes update` finished.'} {error.problem}", error.remedy, error.code) from None
-    if not failure:
-        return result
-    return replace(
-        result, state="error", message=f"{failure} Next step: run it yourself. The wording: {result.message}"
-    )
+        problem = _in_turn(failure or Say.UPDATE_FINISHED(), Say.NOT_PUT_IN_AGAIN(), error.problem)
+        raise LeanError(problem, error.remedy, error.code) from None
+    if any((profile / "gateway.pid").exists() for profile in _profile_folders(hermes.home).values()):
+        result = replace(result, notes=(Say.RESTART_GATEWAY(), *result.notes))
+    if failure == Say.UPDATE_INTERRUPTED():
+        raise LeanError(_in_turn(failure, result.message), Say.UPDATE_YOURSELF(), "interrupted")
+    if failure:
+        return replace(result, state="error", message=Say.APPLIED_ANYWAY(failure=failure, applied=result.message))
+    return result
 
 
-def skill_settings(options: Options) -> SkillSettings:
-    """The installed skills and the gate, for the window. Runs none of Hermes's code."""
-    hermes = find_hermes(options.hermes_root)
-    paths, private = config_files(options, hermes), data_folder(hermes) / PRIVATE_FILE
-    config, key = load_config(paths), "skill_description_exception_skills"
-    others = [(path, layer) for path, layer in _read_layers(paths) if path != private]
-    locked = {name: path.name for path, layer in others for name in layer.get(key) or [] if name in config[key]}
-    names = sorted({*_skill_names(hermes.profile), *config[key]}, key=str.lower)
-    later = [
-        path for path in paths if path in options.add_configs or (path.parent == private.parent and path > private)
-    ]
-    gate_files = [path.name for path, layer in others if path in later and "skill_index_gate" in layer]
-    skills = tuple(Skill(name, name in config[key], locked.get(name, "")) for name in names)
-    return SkillSettings(skills, config["skill_index_gate"], gate_files[-1] if gate_files else "")
+# ======================================================================================================
+# 16. Private settings
+#
+# None of this runs Hermes's code. Every edit goes to the private file; a broken one is left alone.
+# ======================================================================================================
+
+ALLOWLIST = "skill_description_exception_skills"
+SWITCH_KEYS = ("slim_layer", "memory_read_only", "skill_index_descriptions")
+INDEX_DESCRIPTION_CHARS = 60  # Hermes cuts a description there
 
 
-def _edit_private(options: Options, key: str, edit: Callable[[Any], Any]) -> None:
-    path = data_folder(find_hermes(options.hermes_root)) / PRIVATE_FILE
+class Layers(NamedTuple):
+    hermes: Hermes
+    merged: Layer
+    others: list[tuple[Path, Layer]]  # all but the private file
+    later: list[tuple[Path, Layer]]  # those that outrank it
+
+
+def _layers_of(options: Options) -> Layers:
+    hermes = _hermes_of(options)
+    private, layers = data_folder(hermes) / PRIVATE_FILE, _read_layers(config_files(options, hermes))
+    others = [(path, layer) for path, layer in layers if path != private]
+    return Layers(hermes, _merged(layers), others, _after_private(options, layers, private))
+
+
+def _edit_private(options: Options, keys: Sequence[str], edit: Callable[[Layer], Any]) -> None:
+    """Set a key to edit(the file as it is), if the file is valid before and after."""
+    folder = data_folder(find_hermes(options.hermes_root))
+    path = folder / PRIVATE_FILE
     old, text, layer = _bytes_of(path), "{}\n", {}
     if old is not None:
         text, layer = _decode(old, path), _read_layers([path])[0][1]
-    _commit([Change(path.resolve(), old, _with_key(text, key, edit(layer.get(key))).encode())])
+    text = _with_key(text, keys, edit(layer))
+    place = Place(path, [])
+    _CONFIG_FILE(json.loads(_strict_json(text), object_pairs_hook=_Object, parse_int=float), place)
+    if place.faults:
+        raise LeanError(Say.NOT_SAVED(faults=place.faults), Say.MEND_AND_SAVE())
+    _refuse_unwritable_data(folder)
+    _commit([Change(path.resolve(), old, text.encode())])
+
+
+def profiles(options: Options) -> tuple[str, ...]:
+    """The names of Hermes's profiles, "default" first."""
+    return tuple(_profile_folders(find_hermes(options.hermes_root).home))
+
+
+def skill_settings(options: Options) -> SkillSettings:
+    """The installed skills and the gate."""
+    layers = _layers_of(options)
+    kept, installed = set(layers.merged[ALLOWLIST]), _installed_skills(layers.hermes.profile)
+    locked = {name: path.name for path, layer in layers.others for name in layer.get(ALLOWLIST) or [] if name in kept}
+    skills = []
+    for name in sorted({*installed, *kept}, key=str.lower):
+        description = installed.get(name, "")
+        tokens = estimate_tokens(f": {description[:INDEX_DESCRIPTION_CHARS]}") if description else 0
+        skills.append(Skill(name, name in kept, locked.get(name, ""), description, tokens))
+    gate_locked_by = _outranking_file(layers.later, ["skill_index_gate"])
+    return SkillSettings(tuple(skills), layers.merged["skill_index_gate"], gate_locked_by)
 
 
 def keep_description(options: Options, skill: str, keep: bool) -> None:
-    """Put a skill on the private file's allowlist, or take it off. A broken file is left alone."""
+    """Put a skill on the private file's allowlist, or take it off."""
 
-    def edit(names: Optional[list[str]]) -> list[str]:
-        return [name for name in names or [] if name != skill] + ([skill] if keep else [])
+    def edit(layer: Layer) -> list[str]:
+        others = [name for name in layer.get(ALLOWLIST) or [] if name != skill]
+        return [*others, skill] if keep else others
 
-    _edit_private(options, "skill_description_exception_skills", edit)
+    _edit_private(options, [ALLOWLIST], edit)
 
 
 def set_gate(options: Options, gate: str) -> None:
-    """Set skill_index_gate in the private file. A broken file is left alone."""
-    faults: Faults = []
-    CONFIG_KEYS["skill_index_gate"][0](gate, "skill_index_gate", faults)
-    if faults:
-        raise LeanError(faults[0], "Choose one of those.")
-    _edit_private(options, "skill_index_gate", lambda _: gate)
+    """Set skill_index_gate in the private file."""
+    _edit_private(options, ["skill_index_gate"], lambda _: gate)
+
+
+def switches(options: Options) -> Switches:
+    layers = _layers_of(options)
+    locked_by = {key: name for key in SWITCH_KEYS if (name := _outranking_file(layers.later, [key]))}
+    for path, _ in layers.others:  # the slim layer may also have been copied or added as a file
+        is_by_switch = path == _shipped(SLIM_NAME) and path not in options.add_configs
+        if path.name.startswith("95-prompt-slim.") and not is_by_switch:
+            layers.merged["slim_layer"], locked_by["slim_layer"] = True, path.name
+    values = {key: layers.merged[key] for key in SWITCH_KEYS}
+    return Switches(auto=bool(_profiles_with_plugin(layers.hermes.home)), locked_by=locked_by, **values)
+
+
+def set_switch(options: Options, key: str, value: Union[bool, str]) -> None:
+    """Set one of SWITCH_KEYS in the private file."""
+    _edit_private(options, [key], lambda _: value)
+
+
+def _set_entry(options: Options, kind: Kind, name: str, value: object) -> str:
+    keys = _config_keys(kind, name)
+    later = _layers_of(options).later
+    _edit_private(options, keys, lambda _: value)
+    return _outranking_file(later, keys)
+
+
+def set_wording(options: Options, kind: Kind, name: str, text: Optional[str]) -> str:
+    """Save plain text for an entry, or None for Hermes's own. Returns the name of a file that outranks it, or ""."""
+    return _set_entry(options, kind, name, text)
+
+
+def reset_wording(options: Options, kind: Kind, name: str) -> str:
+    """Take an entry out of the private file. Returns the name of a file that outranks it, or ""."""
+    return _set_entry(options, kind, name, REMOVED)
 
 
 def remembered_options() -> Options:
-    """The folder and the added config files that the window last used."""
-    record = _load_record(data_folder() / WINDOW_FILE, "window", WINDOW_RECORD)
-    root = Path(record["hermes_root"]) if record["hermes_root"] else None
-    return Options(root, add_configs=tuple(Path(str(each)) for each in record["add_configs"]))
+    """The folder, the added config files and the profile that the window last used."""
+    record = WindowRecord(**_stored_fields(data_folder() / WINDOW_FILE, "window", WindowRecord()))
+    root = Path(record.hermes_root) if record.hermes_root else None
+    added = tuple(Path(str(each)) for each in record.add_configs)
+    return Options(root, add_configs=added, profile=record.profile or None)
 
 
 def remember_options(options: Options) -> None:
-    record = {"hermes_root": str(options.hermes_root or ""), "add_configs": list(map(str, options.add_configs))}
+    record = WindowRecord(str(options.hermes_root or ""), list(map(str, options.add_configs)), options.profile or "")
+    _refuse_unwritable_data(data_folder())
     _commit([_record_change(data_folder() / WINDOW_FILE, "window", record)])
 
 
 # ======================================================================================================
-# 10. Command line
+# 17. Command line
 # ======================================================================================================
 
 BAR_WIDTH = 24
+ATTENTION_LINES = 3  # with one of progress and four of outcome, an apply prints at most eight
+ACTIONS = ("restore", "capture", "report", "diff", "accept", "update", "auto", "version", "verify", "check")
+EXIT_CODES = {"usage": 2, "interrupted": 130}
+
+
+def _system_language() -> str:
+    names = [os.environ.get(variable, "") for variable in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")]
+    if sys.platform == "win32":
+        import ctypes
+
+        names.append(locale.windows_locale.get(ctypes.windll.kernel32.GetUserDefaultUILanguage(), ""))
+    else:
+        names.append(locale.getlocale()[0] or "")
+    name = next(filter(None, names), "")
+    return "zh-TW" if re.match(r"(?i)zh[-_](?:TW|HK|MO|Hant)", name) else "en"
+
+
+def _can_show_chinese(stream: Any) -> bool:
+    try:
+        Say.RESTART.chinese.encode(getattr(stream, "encoding", None) or "utf-8")
+    except (UnicodeError, LookupError):
+        return False
+    return True
+
+
+def _language_for(argv: Sequence[str]) -> str:
+    """Known before the arguments are parsed, as the help and the parser's errors need it."""
+    chosen = re.findall(r"(?:^|\0)--lang[\0=](zh-TW|en)(?=\0|$)", "\0".join(argv))
+    if "--json" in argv or not all(map(_can_show_chinese, (sys.stdout, sys.stderr))):
+        return "en"
+    return str(chosen[-1]) if chosen else _system_language()
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise LeanError(f"{message[0].upper()}{message[1:]}.", f"See `{self.prog} --help`.", "usage")
+        problem = message if isinstance(message, Message) else Say.USAGE(error=f"{message[0].upper()}{message[1:]}")
+        raise LeanError(problem, Say.SEE_HELP(program=self.prog), "usage")
 
 
-def _parse(argv: Sequence[str]) -> argparse.Namespace:
-    parser = _Parser(
-        description="Put shorter tool and prompt wording into Hermes Agent. With no action: show the plan, ask, apply.",
-        epilog="Exit codes: 0 done, 1 failed and undone, 2 wrong usage, 3 an apply is due, 130 interrupted.",
-        allow_abbrev=False,
-        formatter_class=functools.partial(argparse.HelpFormatter, width=79),  # asking the terminal slows --check
-    )
+def _path_argument(text: str) -> Path:
+    if not text.strip():
+        raise LeanError(Say.EMPTY_PATH(), Say.NAME_A_PATH(), "usage")
+    return Path(os.path.expanduser(text.rstrip('"')))  # cmd.exe turns "C:\folder\" into C:\folder"
 
-    def path(text: str) -> Path:
-        if not text.strip():
-            raise argparse.ArgumentTypeError("the path is empty")
-        return Path(os.path.expanduser(text.rstrip('"')))  # cmd.exe turns "C:\folder\" into C:\folder"
 
-    action = parser.add_mutually_exclusive_group().add_argument
-    action("--restore", action="store_true", help="remove the blocks from Hermes")
-    action("--capture", type=path, metavar="FILE", help="save the live wording as a config")
-    action("--report", action="store_true", help="show the saving per tool and per prompt block")
-    action("--diff", nargs="?", const="", metavar="NAME", help="show what Hermes changed under your wording")
-    action("--accept", nargs="?", const="", metavar="NAME", help="record that your wording still fits")
-    action("--update", action="store_true", help="run `hermes update`, then apply")
-    action("--version", action="store_true", help="show hermes-lean's version")
-    add = parser.add_argument
-    add("-y", "--yes", action="store_true", help="apply without asking")
-    add("--check", action="store_true", help="dry run: write nothing, and run none of Hermes's code")
-    add("--exit-code", action="store_true", help="with --check: exit 3 if an apply is due")
-    add("--verify", action="store_true", help="with --check: run the full verification too")
-    add("--purge", action="store_true", help="with --restore: delete our backups too")
-    add("--config", type=path, action="append", default=[], metavar="F", help="base config (repeatable)")
-    add("--add-config", type=path, action="append", default=[], metavar="F", help="extra config (repeatable)")
-    add("--hermes-root", type=path, metavar="P", help="Hermes's checkout, or the Hermes home")
-    add("--python", type=path, metavar="P", help="Hermes's interpreter")
-    add("--skip-missing", action="store_true", help="apply the rest when names are gone from Hermes")
-    add("--strict", action="store_true", help="treat warnings as failures")
-    add("--json", action="store_true", help="print one JSON object")
+def _parser(language: str) -> _Parser:
+    parser = _Parser(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, add_help=False)
+    parser.description = translate(Say.HELP_ABOUT(), language)
+    program = f"python {parser.prog}" if parser.prog.endswith(".py") else parser.prog
+    parser.epilog = translate(Say.HELP_EXAMPLES(program=program), language)
+    actions = parser.add_mutually_exclusive_group()
+
+    def add(group: Any, flags: str, help_text: Say, **how: Any) -> None:
+        group.add_argument(*flags.split(), help=translate(help_text(), language), **(how or {"action": "store_true"}))
+
+    repeatable = {"type": _path_argument, "action": "append", "default": [], "metavar": "F"}
+    add(parser, "-h --help", Say.HELP_HELP, action="help")
+    add(actions, "--auto", Say.HELP_AUTO, choices=("on", "off"))
+    add(actions, "--restore", Say.HELP_RESTORE)
+    add(actions, "--report", Say.HELP_REPORT)
+    add(actions, "--diff", Say.HELP_DIFF, nargs="?", const="", metavar="NAME")
+    add(actions, "--accept", Say.HELP_ACCEPT, nargs="?", const="", metavar="NAME")
+    add(actions, "--capture", Say.HELP_CAPTURE, type=_path_argument, metavar="FILE")
+    add(actions, "--update", Say.HELP_UPDATE)
+    add(actions, "--version", Say.HELP_VERSION)
+    add(parser, "-y --yes", Say.HELP_YES)
+    add(parser, "--check", Say.HELP_CHECK)
+    add(parser, "--exit-code", Say.HELP_EXIT_CODE)
+    add(parser, "--verify", Say.HELP_VERIFY)
+    add(parser, "--purge", Say.HELP_PURGE)
+    add(parser, "--config", Say.HELP_CONFIG, **repeatable)
+    add(parser, "--add-config", Say.HELP_ADD_CONFIG, **repeatable)
+    add(parser, "--hermes-root", Say.HELP_ROOT, type=_path_argument, metavar="P")
+    add(parser, "--python", Say.HELP_PYTHON, type=_path_argument, metavar="P")
+    add(parser, "--profile", Say.HELP_PROFILE, metavar="NAME")
+    add(parser, "--skip-missing", Say.HELP_SKIP)
+    add(parser, "--strict", Say.HELP_STRICT)
+    add(parser, "--verbose", Say.HELP_VERBOSE)
+    add(parser, "--lang", Say.HELP_LANG, choices=LANGUAGES)
+    add(parser, "--json", Say.HELP_JSON)
+    return parser
+
+
+def _parse(argv: Sequence[str], language: str) -> argparse.Namespace:
+    parser = _parser(language)
     args = parser.parse_args(argv)
-    actions = ("restore", "capture", "report", "diff", "accept", "update", "version", "verify", "check")
-    args.action = next((name for name in actions if getattr(args, name) not in (None, False)), "apply")
-    if args.check and args.action not in ("check", "verify", "restore"):
-        parser.error(f"--check does not go with --{args.action}")
-    if (args.verify or args.exit_code) and (args.restore or not args.check):
-        parser.error("--verify and --exit-code go with --check, and not with --restore")
+    args.action = next((name for name in ACTIONS if getattr(args, name) not in (None, False)), "apply")
+    if args.check and args.action not in ("check", "verify", "restore", "auto"):
+        parser.error(Say.DOES_NOT_GO_WITH(flag="--check", other=f"--{args.action}"))
+    for flag, is_given in (("--verify", args.verify), ("--exit-code", args.exit_code)):
+        if is_given and (args.restore or args.auto):
+            parser.error(Say.DOES_NOT_GO_WITH(flag=flag, other=f"--{args.action}"))
+        if is_given and not args.check:
+            parser.error(Say.GOES_WITH(flag=flag, other="--check"))
     if args.purge and not args.restore:
-        parser.error("--purge goes with --restore")
+        parser.error(Say.GOES_WITH(flag="--purge", other="--restore"))
     return args
 
 
-def _wrapped(label: str, text: str) -> str:
-    import textwrap
+# ---- What is printed ----
 
-    return textwrap.fill(text, 100, initial_indent=label, subsequent_indent="    ", break_on_hyphens=False)
+
+def _names_of(overrides: Sequence[Override]) -> str:
+    """Many parameters are counted, not named."""
+    parameters = [each.name for each in overrides if each.kind == "parameter"]
+    others = ", ".join(each.name for each in overrides if each.kind != "parameter")
+    if len(parameters) > 8:
+        return Say.AND_PARAMETERS(names=others or "-", count=len(parameters))
+    return ", ".join(filter(None, [others, *parameters]))
 
 
 def _status_lines(overrides: Sequence[Override]) -> Iterator[str]:
-    def having(status: str) -> list[Override]:
+    def having(status: Status) -> list[Override]:
         return [each for each in overrides if each.status == status]
 
-    def names(group: Sequence[Override]) -> str:
-        """Many parameters are counted, not named."""
-        parameters = [each.name for each in group if each.kind == "parameter"]
-        counted = [f"{len(parameters)} parameters (--json names them)"] if len(parameters) > 8 else parameters
-        return ", ".join([*(each.name for each in group if each.kind != "parameter"), *counted])
-
-    yield f"Live in your request: {len(having('live'))} overrides."
-    if group := having("conditional"):
-        yield _wrapped("Verified for other models, platforms or settings: ", names(group))
+    yield Say.LINE_LIVE(count=len(having("live")))
+    if having("conditional"):
+        yield Say.LINE_CONDITIONAL(names=_names_of(having("conditional")))
     for detail in dict.fromkeys(each.detail for each in having("inactive")):
-        yield _wrapped(f"Inactive ({detail}): ", names([each for each in having("inactive") if each.detail == detail]))
-    if group := having("absent"):
-        yield _wrapped("Optional, and not in this Hermes: ", names(group))
-    yield from (f"Skipped: {each.name}: {each.detail}" for each in having("missing") + having("dead"))
+        names = _names_of([each for each in having("inactive") if each.detail == detail])
+        yield Say.LINE_INACTIVE(detail=detail, names=names)
+    if having("absent"):
+        yield Say.LINE_ABSENT(names=_names_of(having("absent")))
 
 
-def _saving_line(saving: Saving) -> str:
-    before, after = saving.before, saving.after
-    return (
-        f"Before {before.chars:,} characters (about {before.tokens:,} tokens), after {after.chars:,} "
-        f"(about {after.tokens:,}): {abs(saving.percent):.1f}% {'less' if saving.percent >= 0 else 'more'} "
-        "per request. Token counts are estimates."
-    )
+def _detail_lines(result: Result, *, dry_run: bool) -> Iterator[str]:
+    yield Say.LINE_HERMES(root=result.root)
+    for path in result.config_files:
+        yield Say.LINE_CONFIG(path=path)
+    if result.changed and result.action != "capture":
+        yield (Say.LINE_WOULD_CHANGE if dry_run else Say.LINE_CHANGED)(files=", ".join(result.changed))
+    for path in result.backups:
+        yield Say.LINE_BACKUP(path=path)
+    if result.overrides and result.action not in ("diff", "accept"):
+        yield from _status_lines(result.overrides)
+
+
+def _saving_lines(result: Result) -> Iterator[str]:
+    if result.saving and result.saving.parts and result.action != "accept":
+        say = Say.LINE_SAVING if result.saving.percent >= 0 else Say.LINE_GROWTH
+        before, after = f"{result.saving.before.tokens:,}", f"{result.saving.after.tokens:,}"
+        yield say(before=before, after=after, percent=f"{abs(result.saving.percent):.0f}")
+        yield Say.LINE_SCOPE(profile=result.profile)
+
+
+def _attention_lines(result: Result, *, verbose: bool) -> list[str]:
+    lines = list(result.notes)
+    if result.action not in ("diff", "accept"):
+        misfits = [each for each in result.overrides if each.status in ("missing", "dead")]
+        lines += [Say.LINE_SKIPPED(name=each.name, detail=each.detail) for each in misfits]
+    lines += [Say.LINE_WARNING(warning=warning) for warning in result.warnings]
+    if len(lines) > ATTENTION_LINES and not verbose:
+        lines[ATTENTION_LINES - 1 :] = [Say.LINE_MORE(count=len(lines) - ATTENTION_LINES + 1)]
+    return lines
 
 
 def _report_lines(saving: Saving) -> Iterator[str]:
     largest = max(part.before.chars for part in saving.parts) or 1
     width = max(len(part.name) for part in saving.parts)
-    yield f"\n{'':{width + 7}} {'characters':^15}  {'~tokens':^13}  # sent, . saved"
-    yield f"{'':{width + 7}} {'Hermes':>7} {'ours':>7}  {'Hermes':>6} {'ours':>6}"
+    yield Say.REPORT_HEADING(indent=" " * (width + 7))
     for part in saving.parts:
         whole, sent = (-(-BAR_WIDTH * min(size.chars, largest) // largest) for size in (part.before, part.after))
-        bar = ("#" * sent).ljust(whole, ".") + ("  uncompacted" if part.before == part.after else "")
         sizes = f"{part.before.chars:7,} {part.after.chars:7,}  {part.before.tokens:6,} {part.after.tokens:6,}"
-        yield f"{part.kind:6} {part.name:{width}} {sizes}  {bar}"
+        row = f"{part.kind:6} {part.name:{width}} {sizes}  {('#' * sent).ljust(whole, '.')}"
+        yield Say.REPORT_UNCHANGED(row=row) if part.before == part.after else row
+    if saving.deferred:
+        names = ", ".join(f"{part.name}:{part.after.tokens}" for part in saving.deferred)
+        yield Say.REPORT_DEFERRED(names=textwrap.fill(names, 100, initial_indent="  ", subsequent_indent="  "))
     yield ""
 
 
 def _diff_lines(override: Override) -> Iterator[str]:
     sections = {
-        "Hermes changed": "\n".join(override.changes) or "(nothing)",
-        "Hermes's text now": override.hermes_text or override.detail,
-        "Your wording": override.text or "(empty)",
+        Say.DIFF_CHANGED: override.changes,
+        Say.DIFF_UNREAD: override.unread,
+        Say.DIFF_HERMES: override.hermes_text.splitlines(),
+        Say.DIFF_OURS: override.text.splitlines() if override.status != "own" else [],
+        Say.DIFF_DETAIL: [override.detail] if override.detail else [],
     }
-    yield f"\n== {override.name} =="
-    for title, text in sections.items():
-        yield f"{title}:" + "".join(f"\n    {line}" for line in text.splitlines())
+    if any(sections.values()):
+        yield f"== {override.name} =="
+    for title, lines in sections.items():
+        if lines:
+            yield title()
+            yield from (Say.INDENTED(text=line) for line in lines)
 
 
-def _result_lines(result: Result, *, dry_run: bool) -> Iterator[str]:
-    yield f"Hermes: {result.root}"
-    yield from (f"Config: {path}" for path in result.config_files)
-    if result.changed and result.action != "capture":
-        yield f"{'Would change' if dry_run else 'Changed'}: {', '.join(result.changed)}"
-    if result.backups:
-        yield f"Backups: {len(result.backups)}, beside the files, such as {result.backups[0]}"
+def _result_lines(result: Result, *, dry_run: bool, verbose: bool) -> Iterator[str]:
+    """The result, the saving, what to do now, and what needs attention."""
+    if verbose:
+        yield from _detail_lines(result, dry_run=dry_run)
     if result.action == "diff":
         yield from (line for override in result.overrides for line in _diff_lines(override))
-    elif result.action == "report" and result.saving:
+    if result.action == "report" and result.saving:
         yield from _report_lines(result.saving)
-    elif result.overrides and result.action != "accept":
-        yield from _status_lines(result.overrides)
-    yield from (f"Warning: {warning}" for warning in result.warnings)
+    outcome, values = result.message, getattr(result.message, "values", {})
+    needs_restart = values.get("second") == Say.RESTART()
+    if needs_restart:
+        outcome = values["first"]
     if result.state != "error":
-        yield ("An apply is due. " if result.state == "needs_apply" else "") + result.message
-    if result.saving and result.action not in ("check", "accept"):
-        yield _saving_line(result.saving)
+        yield Say.APPLY_IS_DUE(reason=outcome) if result.state == "needs_apply" and result.action != "auto" else outcome
+    yield from _saving_lines(result)
+    if needs_restart:
+        yield Say.RESTART()
+    yield from _attention_lines(result, verbose=verbose or result.action == "report")
+    if advice := result.deferral:
+        yield Say.DEFER_ADVICE(tools=", ".join(advice.tools), tokens=f"{advice.tokens_saved:,}", command=advice.command)
 
 
-def _tell(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+# ---- Running ----
 
 
-def _confirm(options: Options) -> None:
-    """Show the plan and ask. Raises unless the answer is yes."""
-    plan = check(replace(options, strict=False))
-    _tell("\n".join(_result_lines(plan, dry_run=True)))
-    if not (sys.stdin and sys.stdin.isatty()):
-        raise LeanError("There is no terminal to ask in.", "Run again with --yes.")
-    print("Verify, back up and apply? [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise LeanError("You did not say yes.", "Run again and answer y, or pass --yes.")
+@dataclass(frozen=True)
+class Console:
+    language: str
+
+    def tell(self, text: str, end: str = "\n") -> None:
+        print(translate(text, self.language), end=end, file=sys.stderr, flush=True)
+
+    def confirm(self, plan: Result) -> None:
+        """Show the plan and ask. Raises unless the answer is yes."""
+        for line in _result_lines(plan, dry_run=True, verbose=True):
+            self.tell(line)
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise LeanError(Say.NO_TERMINAL(), Say.PASS_YES())
+        self.tell(Say.QUESTION(), end="")
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise LeanError(Say.NOT_CONFIRMED(), Say.ANSWER_YES())
 
 
-def _run(args: argparse.Namespace) -> Result:
+def _run(args: argparse.Namespace, console: Console) -> Result:
     options = Options(
-        args.hermes_root, args.python, tuple(args.config), tuple(args.add_config), args.skip_missing, args.strict
+        args.hermes_root,
+        args.python,
+        tuple(args.config),
+        tuple(args.add_config),
+        args.skip_missing,
+        args.strict,
+        args.profile,
     )
 
     def progress(step: str) -> None:
-        _tell(f"{step}...")
+        if args.verbose or step != Say.WRITING():
+            console.tell(Say.STEP(step=step))
 
     if args.action == "apply" and not args.yes:
-        _confirm(options)
+        _refuse_obstacles(plan := _plan(replace(options, strict=False), _hermes_of(options)))
+        console.confirm(_dry_run(plan))
+    if args.action == "auto" and not args.yes and not args.check:
+        console.confirm(set_auto(replace(options, strict=False), args.auto == "on", dry_run=True))
     actions: dict[str, Callable[[], Result]] = {
         "apply": lambda: apply(options, progress),
+        "auto": lambda: set_auto(options, args.auto == "on", progress, dry_run=args.check),
         "check": lambda: check(options),
         "verify": lambda: verify(options, progress),
         "restore": lambda: restore(options, progress, dry_run=args.check, purge=args.purge),
@@ -3201,29 +6901,37 @@ def _run(args: argparse.Namespace) -> Result:
     return actions[args.action]()
 
 
-def _outcome(argv: Sequence[str]) -> tuple[int, Config, str]:
-    """(exit code, the JSON object, the text for standard output)."""
+class Outcome(NamedTuple):
+    exit_code: int
+    answer: dict[str, Any]  # for --json
+    lines: Iterable[str] = ()  # for standard output
+
+
+def _outcome(argv: Sequence[str], console: Console) -> Outcome:
     try:
-        args = _parse(argv)
+        args = _parse(argv, console.language)
         if args.version:
-            return 0, {"action": "version", "state": "ok"}, f"hermes-lean {__version__}"
+            return Outcome(0, {"action": "version", "state": "ok"}, [f"hermes-lean {__version__}"])
         with _on_stop_signals(signal.default_int_handler):
-            result = _run(args)
-        if result.state == "error":
-            _tell(f"Error: {result.message}")
-        code = 1 if result.state == "error" else 3 if args.exit_code and result.state != "ok" else 0
-        return code, asdict(result), "\n".join(_result_lines(result, dry_run=args.check))
+            result = _run(args, console)
     except KeyboardInterrupt:
-        failure = LeanError(
-            "Interrupted. No change was left half made.", "Run --check to see where things stand.", "interrupted"
-        )
+        failure = LeanError(Say.INTERRUPTED(), Say.RUN_CHECK(), "interrupted")
     except Exception as error:
         failure = explain(error)
-    untouched = failure.code in ("error", "missing") and "--update" not in argv
-    _tell(f"Error: {failure}\nNothing was changed." if untouched else f"Error: {failure}")
+    else:
+        exit_code = 3 if args.exit_code and result.state != "ok" else 0
+        if result.state == "error":
+            console.tell(Say.ERROR(error=result.message))
+            exit_code = 1
+        is_plan = args.check and args.action in ("auto", "restore")
+        lines = _result_lines(result, dry_run=args.check, verbose=args.verbose or is_plan)
+        return Outcome(exit_code, asdict(result), lines)
+    console.tell(Say.ERROR(error=failure.message))
+    if failure.code in ("error", "missing") and "--update" not in argv:
+        console.tell(Say.NOTHING_CHANGED())
     details = {"problem": failure.problem, "remedy": failure.remedy, "code": failure.code}
-    answer = {"state": "not_found" if failure.code == "not_found" else "error", "message": failure.problem}
-    return {"usage": 2, "interrupted": 130}.get(failure.code, 1), {**answer, "error": details}, ""
+    state = "not_found" if failure.code == "not_found" else "error"
+    return Outcome(EXIT_CODES.get(failure.code, 1), {"state": state, "message": failure.problem, "error": details})
 
 
 def main(argv: Optional[Sequence[str]] = None) -> int:
@@ -3231,13 +6939,15 @@ def main(argv: Optional[Sequence[str]] = None) -> int:
     for stream in (sys.stdout, sys.stderr):  # a legacy console cannot show every path or text
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
-    code, answer, text = _outcome(argv)
+    console = Console(_language_for(argv))
+    outcome = _outcome(argv, console)
+    lines = [json.dumps({**outcome.answer, "version": __version__}, indent=2)] if "--json" in argv else outcome.lines
     try:
-        if "--json" in argv or text:
-            print(json.dumps({**answer, "version": __version__}, indent=2) if "--json" in argv else text, flush=True)
+        for line in lines:
+            print(translate(line, console.language), flush=True)
     except OSError:  # the reader has gone, as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return code
+    return outcome.exit_code
 
 
 if __name__ == "__main__":
