@@ -1539,7 +1539,8 @@ FILLER_WORDS = set(
     those through to tool tools up use used user users uses using via want wants what when whenever which while
     will with without you your""".split()
 )
-PLAIN_VERBS = set("available complete content detailed get list perform retrieve return run show".split())
+PLAIN_WORDS = "available complete content detailed get list perform retrieve return run show"
+SUBJECT_ROWS = 4  # a word that stands in so many rows of one source does not tell them apart
 
 
 def _split_catalog(function: Schema) -> tuple[str, str]:
@@ -1623,26 +1624,46 @@ def _stems(text: str) -> set[str]:
     return {word.rstrip("s")[:5] for word in words}
 
 
-def _only_repeats(name: str, description: str) -> bool:
-    """True if a catalog row's description adds next to nothing to the tool's name."""
-    said = re.sub(r"(?:from )?MCP server '.*'", "", description)
-    added = _stems(said) - _stems(name) - _stems(" ".join(PLAIN_VERBS))
-    return said.isascii() and len(added) <= 1
+def _without_loose_end(description: str) -> str:
+    """Hermes cuts a description anywhere, so it may end in "as a...", which says nothing."""
+    if not description.endswith("\u2026"):
+        return description
+    words = description[:-1].split()
+    while words and not _stems(words[-1]):
+        words.pop()
+    return " ".join(words).rstrip(",") + "\u2026"
+
+
+def _shorten_rows(rows: dict[str, str]) -> str:
+    """One source's tools. Those whose description adds at most a word to their name go on one line."""
+    stems = {name: _stems(re.sub(r"MCP server '.*'", "", description)) for name, description in rows.items()}
+    every_stem = [stem for each in stems.values() for stem in each]
+    subject = {stem for stem in every_stem if every_stem.count(stem) >= SUBJECT_ROWS}  # "page", of a browser's tools
+    bare, described = [], []
+    for name, description in rows.items():
+        added = stems[name] - _stems(name) - _stems(PLAIN_WORDS) - subject
+        if len(added) <= 1 and description.rstrip("\u2026").isascii():
+            bare.append(name)
+        else:
+            described.append(f"\n- {name}: {_without_loose_end(description)}")
+    return ("\n" + ", ".join(bare) if bare else "") + "".join(described)
 
 
 def _shorten_catalog(catalog: str) -> str:
-    """Every name stays. Those whose description only repeats them go on one line, in Hermes's names-only form."""
+    """Every name stays. A heading that each of its names repeats is dropped, and those rows go first."""
 
-    def shorten_group(rows: re.Match[str]) -> str:
-        bare, described = [], []
-        for name, description in re.findall(r"(?m)^- (\w+): (.*)", rows[0]):
-            if _only_repeats(name, description.rstrip("\u2026")):
-                bare.append(name)
-            else:
-                described.append(f"\n- {name}: {description}")
-        return ("\n" + ", ".join(bare) if bare else "") + "".join(described)
+    def shorten(group: re.Match[str]) -> str:
+        return _shorten_rows(dict(re.findall(r"(?m)^- (\w+): (.*)", group[0])))
 
-    return re.sub(r"(?:\n- \w+: .*)+", shorten_group, catalog)
+    intro, *groups = re.split(r"(?=\n\S+ tools \(\d+\):\n)", catalog)
+    headless, headed = [], []
+    for group in groups:
+        heading, _, rows = group[1:].partition("\n")
+        if all(row.startswith("- ") and heading.split()[0] in row.partition(":")[0] for row in rows.split("\n")):
+            headless.append(f"\n{rows}")
+        else:
+            headed.append(group)
+    return "".join(re.sub(r"(?:\n- \w+: .*)+", shorten, part) for part in (intro, *headless, *headed))
 
 
 def _without_memory_row(catalog: str) -> str:
