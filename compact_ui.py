@@ -1,27 +1,31 @@
 #!/usr/bin/env python3
 """The one-button window for hermes-lean. All patching is in apply_compact.py; this shows its results.
 
-Each section uses only those above it, and the first two need no display:
+Each section uses only those above it, and the first four need no display:
 
-1. Session   the engine's operations on a worker thread, and the snapshot that they leave
-2. Words     what a snapshot says, in Traditional Chinese and English
-3. Look      scale, fonts, colours and drawn icons
-4. Advanced  the second window
-5. Main      the first window, and start-up
+1. Two languages   text in Traditional Chinese and English, the engine's messages included
+2. Session         the engine's operations on a worker thread, and the snapshot that they leave
+3. States          what a snapshot means for the main window
+4. Editing         the list of wordings, and the text that is being edited
+5. Look            scale, fonts, colours and drawn icons
+6. Widgets         notes, tables and questions
+7. Advanced        the second window, one class to a tab
+8. Main            the first window, and start-up
 """
 
 from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import math
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Callable, Optional
+from typing import Any, Callable, NamedTuple, Optional
 
 import apply_compact as lean
 
@@ -33,147 +37,464 @@ except ImportError:
 else:
     HAS_TK = True
 
+Action = Callable[[], object]
+
 # ======================================================================================================
-# 1. Session
+# 1. Two languages
 # ======================================================================================================
+
+
+class Words(NamedTuple):
+    """One thing said in both languages."""
+
+    chinese: str
+    english: str
+
+    def joined(self, separator: str) -> str:
+        if self.chinese == self.english:
+            return self.english
+        return self.chinese + separator + self.english
+
+    @property
+    def line(self) -> str:
+        return self.joined(" ")
+
+    @property
+    def lines(self) -> str:
+        return self.joined("\n")
+
+    def format(self, **values: object) -> Words:
+        return Words(self.chinese.format(**values), self.english.format(**values))
+
+
+# What the window says in place of each message that names a command-line option or JSON, as (English, Chinese).
+WINDOW_WORDS: dict[lean.Say, tuple[str, str]] = {
+    lean.Say.NAME_THE_FOLDER: (
+        "In Advanced, under Setup, pick the folder that holds model_tools.py, or the Hermes home above it.",
+        "請在「進階」的「設定」選擇 model_tools.py 所在的資料夾，或其上層的 Hermes 主資料夾。",
+    ),
+    lean.Say.NAME_THE_PYTHON: (
+        "Check Hermes's folder in Advanced, or repair Hermes with `hermes update`.",
+        "請在「進階」確認 Hermes 的資料夾，或用 `hermes update` 修復 Hermes。",
+    ),
+    lean.Say.CHECK_HERMES_STARTS: (
+        "Check that `hermes` itself starts and that {python} is its interpreter. "
+        "If both hold, this Hermes is newer than hermes-lean knows: update hermes-lean.",
+        "請確認 `hermes` 本身能啟動，而且 {python} 是它的直譯器。"
+        "若都沒問題，表示這版 Hermes 太新，請更新 hermes-lean。",
+    ),
+    lean.Say.USE_AUTO: (
+        "Automatic mode leaves Hermes's files alone: turn it on with the main window's second button.",
+        "自動模式不會修改 Hermes 的檔案：可按主視窗的第二個按鈕開啟。",
+    ),
+    lean.Say.RESTORE_INSTEAD: (
+        "Keep automatic mode, or remove the short wording altogether with Restore in Advanced.",
+        "請繼續使用自動模式，或用「進階」的「還原」完全移除精簡文字。",
+    ),
+    lean.Say.RENAME_OR_SKIP: (
+        "Rename or remove those entries, or skip them with the main window's second button.",
+        "請把這些項目改名或刪除，或按主視窗的第二個按鈕略過。",
+    ),
+    lean.Say.DRIFTED: (
+        "Hermes's text has changed. Read it under Wording, and press Accept if yours still fits.",
+        "Hermes 的原文改了。請在「文字」查看；若你的文字仍然適用，請按「接受」。",
+    ),
+    lean.Say.EMPTY_DESCRIPTION: (
+        "a tool's description cannot be empty. Press \"Use Hermes's text\" to keep Hermes's.",
+        "工具的說明不能是空的。若要保留 Hermes 的說明，請按「改用原文」。",
+    ),
+}
+
+
+def both(message: str) -> Words:
+    """A message of the engine's, as the window says it."""
+    chinese = lean.translate(message, "zh-TW", WINDOW_WORDS)
+    english = lean.translate(message, "en", WINDOW_WORDS)
+    return Words(chinese, english)
+
+
+class Failure(NamedTuple):
+    """A LeanError that equals another with the same words, so that a repeated check changes nothing."""
+
+    cause: Words
+    next_step: Words
+    code: str  # LeanError's, or "unwritable" where automatic mode would get round it
+
+
+def failure_of(error: Exception) -> Failure:
+    explained = lean.explain(error)
+    remedy = both(explained.remedy)
+    next_step = Words(f"下一步：{remedy.chinese}", f"Next step: {remedy.english}")
+    code: str = explained.code
+    if explained.unwritable and lean.Say.USE_AUTO() in explained.remedy:  # not where that is what failed
+        code = "unwritable"
+    return Failure(both(explained.problem), next_step, code)
+
+
+# ======================================================================================================
+# 2. Session
+# ======================================================================================================
+
+SAVED = Words("已儲存。按主視窗的藍色按鈕即可套用。", "Saved. Press the blue button in the main window to apply it.")
+SAVED_BUT_OUTRANKED = Words(
+    "已儲存，但 {file} 的優先順序較高，所以不會生效。請先從該檔案移除這個項目。",
+    "Saved, but {file} outranks it, so it has no effect. Take the entry out of that file.",
+)
+BACKUP = Words("備份：{path}", "Backup: {path}")
+
+
+@dataclass(frozen=True)
+class Step:
+    """A kind of job."""
+
+    words: Words
+    holds_main: bool = False  # the main window waits for it, and shows its failure
+    clears_failure: bool = False  # it may have mended whatever made the last apply fail
+    unasked: bool = False  # the window started it, so it leaves the user's last notice standing
+
+
+CHECKING = Step(Words("檢查中…", "Checking..."), holds_main=True, clears_failure=True)
+APPLYING = Step(Words("驗證並套用中…", "Verifying and applying..."), holds_main=True, clears_failure=True)
+RESTORING = Step(Words("還原中…", "Restoring..."), holds_main=True, clears_failure=True)
+SWITCHING = Step(Words("切換模式中…", "Switching modes..."), holds_main=True, clears_failure=True)
+SAVING = Step(Words("儲存中…", "Saving..."), clears_failure=True)
+PLANNING = Step(Words("擬定計畫中…", "Making a plan..."), holds_main=True)
+READING = Step(Words("讀取 Hermes 的文字中…", "Reading Hermes's text..."))
+REREADING = Step(READING.words, unasked=True)
+RECHECKING = Step(CHECKING.words, unasked=True)
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """All that the windows show. `error` outranks `result`; `notice` is the outcome of an action in Advanced."""
+    """All that the windows show."""
 
     options: lean.Options
-    result: Optional[lean.Result] = None
-    error: Optional[lean.LeanError] = None
+    result: Optional[lean.Result] = None  # of the last check
+    check_failure: Optional[Failure] = None  # why there is no result, or why an apply would be refused
+    failure: Optional[Failure] = None  # of the last apply, restore or change of mode
+    notice: tuple[Words, ...] = ()  # the outcome of the user's last action
+    notice_tone: str = "plain"
+    root: str = ""
+    profile: str = ""
+    profiles: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
+    switches: Optional[lean.Switches] = None
     skills: Optional[lean.SkillSettings] = None
-    overrides: tuple[lean.Override, ...] = ()
-    notice: str = ""
-    notice_is_error: bool = False
+    rows: tuple[lean.Override, ...] = ()
+    basis: object = ()  # what the rows depend on, as the last check found it
+    rows_basis: object = None  # the basis when they were read
+    tried_basis: object = None  # the basis when reading them was last tried
     log: tuple[str, ...] = ()
+
+    @property
+    def applied(self) -> bool:
+        return self.result is not None and self.result.state == "ok"
+
+    @property
+    def rows_are_current(self) -> bool:
+        return self.rows_basis == self.basis
+
+    @property
+    def reread_is_due(self) -> bool:
+        """Only once the user has had this Hermes read, and once for each change, even if that fails."""
+        return bool(self.rows) and self.tried_basis != self.basis
+
+
+class Job(NamedTuple):
+    step: Step
+    succeeded: Future[bool]
+    then: Optional[Action]
+
+
+def row_key(row: lean.Override) -> str:
+    return f"{row.kind} {row.name}"
+
+
+def file_stamps(paths: Iterable[Path]) -> tuple[object, ...]:
+    stamps = []
+    for path in paths:
+        with contextlib.suppress(OSError):
+            status = path.stat()
+            stamps.append((path, status.st_mtime_ns, status.st_size))
+    return tuple(stamps)
+
+
+def obstacle_in(result: lean.Result) -> Optional[Failure]:
+    """What would refuse an apply, where the check could tell."""
+    message = result.message
+    if not isinstance(message, lean.Message) or message.say is not lean.Say.CANNOT_APPLY:
+        return None
+    why = message.values["why"].values
+    return failure_of(lean.LeanError(why["problem"], why["remedy"]))
+
+
+def look_around(old: Snapshot) -> Snapshot:
+    """The snapshot brought up to date from the files. Runs none of Hermes's code."""
+    options = old.options
+    found: dict[str, Any] = {"root": "", "profile": "", "profiles": (), "files": ()}
+    found.update(switches=None, skills=None, result=None, check_failure=None)
+    watched: list[Path] = []
+    try:  # in this order, a fault leaves in view whatever helps to mend it
+        found["files"] = tuple(lean.config_files(options))
+        found["profiles"] = lean.profiles(replace(options, profile=None))
+        hermes = lean.find_hermes(options.hermes_root, options.profile)
+        found.update(root=str(hermes.root), profile=hermes.profile_name)
+        watched = [hermes.root / "pyproject.toml", hermes.root / ".git/logs/HEAD", hermes.profile / "config.yaml"]
+        found["switches"] = lean.switches(options)
+        found["skills"] = lean.skill_settings(options)
+        found["result"] = lean.check(options)
+        found["check_failure"] = obstacle_in(found["result"])
+    except Exception as error:  # a bug, too, must reach the user: the window has no console
+        found["check_failure"] = failure_of(error)
+    new = replace(old, **found)
+    stamps = file_stamps([*new.files, *watched])
+    return replace(new, basis=(options, new.result, new.check_failure, stamps))
 
 
 class Session:
-    """Runs one job at a time, in order. Only the worker replaces `snapshot`, so the Tk thread just reads it."""
+    """Runs jobs one at a time, in order, and checks again after them.
+
+    Only the worker replaces `snapshot`. The Tk thread reads it, and owns the rest.
+    """
 
     def __init__(self, options: lean.Options) -> None:
         self.snapshot = Snapshot(options)
-        self.step = ""
+        self.plan: Optional[lean.Result] = None  # the last one that plan_auto made
         self._worker = ThreadPoolExecutor(max_workers=1)
-        self._last: Optional[Future[None]] = None
+        self._jobs: list[Job] = []
+        self._jobs_started = 0
+        self._clicked: dict[tuple[str, str], Any] = {}  # choices that the snapshot does not hold yet
 
     @property
     def busy(self) -> bool:
-        return self._last is not None and not self._last.done()
+        return bool(self._jobs)
+
+    @property
+    def step(self) -> Optional[Step]:
+        """The work in hand that most deserves a mention. A check on regaining the focus deserves none."""
+        steps = [job.step for job in self._jobs if job.step is not RECHECKING]
+        return max(steps, key=lambda step: (step.holds_main, not step.unasked), default=None)
+
+    def collect(self) -> list[Action]:
+        """Forget the finished jobs. Returns what was to follow those that succeeded."""
+        sequels = []
+        while self._jobs and self._jobs[0].succeeded.done():
+            job = self._jobs.pop(0)
+            if job.succeeded.result() and job.then:
+                sequels.append(job.then)
+        if not self._jobs:
+            self._clicked.clear()
+        return sequels
 
     def wait(self) -> Snapshot:
-        if self._last:
-            self._last.result()
+        while self._jobs:
+            self._jobs[-1].succeeded.result()
+            for sequel in self.collect():
+                sequel()
         return self.snapshot
+
+    def as_clicked(self, group: str, name: str, saved: Any) -> Any:
+        """A skill's tick or a switch's value: the user's last click, while that is still being saved."""
+        return self._clicked.get((group, name), saved)
+
+    def _start(self, step: Step, work: Callable[[lean.Options], object], then: Optional[Action] = None) -> None:
+        self._jobs_started += 1
+        number = self._jobs_started
+        # In a run of quick clicks, the second must not wipe the failure of the first.
+        clears_notice = not step.unasked and all(job.step.unasked for job in self._jobs)
+
+        def run() -> bool:
+            if clears_notice:
+                self._set(notice=(), notice_tone="plain")
+            succeeded = self._attempt(step, work)
+            if step is not SAVING or number == self._jobs_started:  # one check serves a run of saves
+                self._check_again()
+            return succeeded
+
+        self._jobs.append(Job(step, self._worker.submit(run), then))
+
+    # On the worker thread
 
     def _set(self, **changes: Any) -> None:
         self.snapshot = replace(self.snapshot, **changes)
 
-    def _log(self, *lines: str) -> None:
-        self._set(log=(*self.snapshot.log, *(f"{time.strftime('%H:%M:%S')}  {line}" for line in lines)))
+    def _log(self, *entries: Words) -> None:
+        now = time.strftime("%H:%M:%S")
+        lines = [f"{now}\t" + entry.lines.replace("\n", "\n\t") for entry in entries]
+        self._set(log=(*self.snapshot.log, *lines))
 
-    def _attempt(self, job: Callable[[lean.Options], Optional[lean.Result]]) -> Optional[lean.LeanError]:
+    def _progress(self, message: str) -> None:
+        self._log(both(message))
+
+    def _tell(self, *notice: Words, tone: str = "plain") -> None:
+        self._log(*notice)
+        if self.snapshot.notice_tone != "error" or tone == "error":
+            self._set(notice=notice, notice_tone=tone)
+
+    def _report(self, result: lean.Result) -> None:
+        for path in result.backups:
+            self._log(BACKUP.format(path=path))
+        self._log(*map(both, result.warnings), *map(both, result.notes))
+        self._tell(both(result.message))
+
+    def _attempt(self, step: Step, work: Callable[[lean.Options], object]) -> bool:
+        if step.clears_failure:
+            self._set(failure=None)
         try:
-            if result := job(self.snapshot.options):
-                self._log(*(f"Backup: {path}" for path in result.backups), *result.warnings, result.message)
-                self._set(notice=result.message, overrides=result.overrides or self.snapshot.overrides)
-        except Exception as error:  # a bug, too, must reach the user: the window has no console
-            self._log(str(failure := lean.explain(error)))
-            return failure
-        return None
+            outcome = work(self.snapshot.options)
+        except Exception as error:  # a bug, too, must reach the user
+            failure = failure_of(error)
+            self._tell(failure.cause, failure.next_step, tone="error")
+            if step.holds_main:
+                self._set(failure=failure)
+            return False
+        if isinstance(outcome, lean.Result):
+            self._report(outcome)
+        return True
 
-    def _refresh(self, options: lean.Options) -> None:
-        """Runs none of Hermes's code."""
-        self._set(result=None, skills=None, files=tuple(lean.config_files(options)))
-        self._set(skills=lean.skill_settings(options))
-        self._set(result=(result := lean.check(options)))
-        self._log(result.message)
+    def _check_again(self) -> None:
+        self.snapshot = look_around(self.snapshot)
 
-    def _start(self, step: str, job: Callable[[lean.Options], Optional[lean.Result]], *, main: bool = False) -> None:
-        """Run a job, then check again. The failure of a `main` job is the state of the main window."""
+    def _drop_outdated_news(self, _: lean.Options) -> None:
+        """Something outside the window may have applied, restored or updated."""
+        old = self.snapshot
+        new = look_around(old)
+        if new.applied and not old.applied:
+            new = replace(new, failure=None, notice=(), notice_tone="plain")
+        elif old.applied and not new.applied and old.notice_tone == "plain":
+            new = replace(new, notice=())
+        self.snapshot = new
 
-        def run() -> None:
-            self.step = step
-            self._set(notice="", notice_is_error=False)
-            failure = self._attempt(job)
-            if failure:
-                self._set(notice=str(failure), notice_is_error=True)
-            standing = self._attempt(self._refresh)
-            self._set(error=failure if main and failure else standing)
+    def _read_rows(self, options: lean.Options) -> None:
+        self._check_again()
+        basis = self.snapshot.basis
+        self._set(tried_basis=basis)
+        rows = lean.wordings(options, self._progress).overrides
+        self._set(rows=rows, rows_basis=basis)
 
-        self._last = self._worker.submit(run)
+    def _edited(self, row: lean.Override, outranked_by: str) -> None:
+        """Show the edit at once: reading the rows again takes seconds."""
+        rows = {row_key(each): each for each in self.snapshot.rows}
+        rows[row_key(row)] = replace(row, outranked_by=outranked_by)
+        self._set(rows=tuple(rows.values()), rows_basis=None, tried_basis=None)
+        if outranked_by:
+            self._tell(SAVED_BUT_OUTRANKED.format(file=outranked_by), tone="warning")
+        else:
+            self._tell(SAVED)
 
-    def _choose(self, change: Callable[[lean.Options], lean.Options]) -> None:
-        def job(options: lean.Options) -> None:
-            self._set(options=change(options), overrides=())
-            lean.remember_options(self.snapshot.options)
-
-        self._start("check", job)
+    # Checking and applying
 
     def check(self) -> None:
-        self._start("check", lambda _: None)
+        self._start(CHECKING, lambda _: None)
+
+    def recheck(self) -> None:
+        """Check without a sign of it, and keep a failure that the user may still be reading."""
+        if not any(job.step is RECHECKING for job in self._jobs):
+            self._start(RECHECKING, self._drop_outdated_news)
 
     def apply(self, *, skip_missing: bool = False) -> None:
-        self._start("apply", lambda o: lean.apply(replace(o, skip_missing=skip_missing), self._log), main=True)
+        self._start(APPLYING, lambda options: lean.apply(replace(options, skip_missing=skip_missing), self._progress))
 
     def restore(self) -> None:
-        self._start("restore", lambda options: lean.restore(options, self._log), main=True)
+        self._start(RESTORING, lambda options: lean.restore(options, self._progress))
 
     def capture(self, file: Path) -> None:
-        self._start("read", lambda options: lean.capture(options, file, self._log))
+        self._start(READING, lambda options: lean.capture(options, file, self._progress))
 
-    def review(self) -> None:
-        self._start("read", lambda options: lean.report(options, self._log))
+    def plan_auto(self, on: bool, then: Action) -> None:
+        def work(options: lean.Options) -> None:
+            self.plan = lean.set_auto(options, on, self._progress, dry_run=True)
+
+        self._start(PLANNING, work, then)
+
+    def set_auto(self, on: bool) -> None:
+        self._start(SWITCHING, lambda options: lean.set_auto(options, on, self._progress))
+
+    # Wording
+
+    def read_rows(self, step: Step = READING) -> None:
+        self._start(step, self._read_rows)
 
     def accept(self, name: str) -> None:
-        self._start("read", lambda options: lean.accept(options, name, self._log, exact=True))
+        def work(options: lean.Options) -> lean.Result:
+            self._set(rows_basis=None, tried_basis=None)
+            return lean.accept(options, name, self._progress, exact=True)
 
-    def keep_description(self, skill: str, keep: bool) -> None:
-        self._start("check", lambda options: lean.keep_description(options, skill, keep))
+        self._start(READING, work)
+
+    def save_wording(self, row: lean.Override, text: str, then: Optional[Action] = None) -> None:
+        def work(options: lean.Options) -> None:
+            outranked_by = lean.set_wording(options, row.kind, row.name, text)
+            self._edited(replace(row, text=text, origin="private"), outranked_by)
+
+        self._start(SAVING, work, then)
+
+    def use_hermes_text(self, row: lean.Override) -> None:
+        def work(options: lean.Options) -> None:
+            outranked_by = lean.set_wording(options, row.kind, row.name, None)
+            self._edited(replace(row, text=row.hermes_text, origin=""), outranked_by)
+
+        self._start(SAVING, work)
+
+    def use_shipped_wording(self, row: lean.Override) -> None:
+        def work(options: lean.Options) -> None:
+            self._edited(row, lean.reset_wording(options, row.kind, row.name))
+
+        self._start(SAVING, work)
+
+    # Switches and skills
+
+    def set_switch(self, key: str, value: Any) -> None:
+        self._clicked["switch", key] = value
+        self._start(SAVING, lambda options: lean.set_switch(options, key, value))
 
     def set_gate(self, gate: str) -> None:
-        self._start("check", lambda options: lean.set_gate(options, gate))
+        self._clicked["switch", "gate"] = gate
+        self._start(SAVING, lambda options: lean.set_gate(options, gate))
+
+    def keep_description(self, skill: str, keep: bool) -> None:
+        self._clicked["skill", skill] = keep
+        self._start(SAVING, lambda options: lean.keep_description(options, skill, keep))
+
+    def is_ticked(self, skill: lean.Skill) -> bool:
+        return bool(self.as_clicked("skill", skill.name, skill.kept))
+
+    # What the window remembers
+
+    def _remember(self, **changes: Any) -> None:
+        self._set(options=replace(self.snapshot.options, **changes))
+        lean.remember_options(self.snapshot.options)
 
     def choose_folder(self, folder: str) -> None:
         """An empty name goes back to the usual places."""
         name = folder.strip().strip('"')
-        self._choose(lambda options: replace(options, hermes_root=Path(name) if name else None))
+
+        def work(_: lean.Options) -> None:
+            self._set(rows=())  # so nothing in the new folder runs until the user asks
+            self._remember(hermes_root=Path(name) if name else None, profile=None)
+
+        self._start(CHECKING, work)
+
+    def choose_profile(self, profile: str) -> None:
+        self._start(CHECKING, lambda _: self._remember(profile=profile))
 
     def add_config(self, file: Path) -> None:
-        self._choose(lambda options: replace(options, add_configs=tuple(dict.fromkeys((*options.add_configs, file)))))
+        def work(options: lean.Options) -> None:
+            if file not in options.add_configs:
+                self._remember(add_configs=(*options.add_configs, file))
+
+        self._start(CHECKING, work)
 
     def remove_config(self, file: Path) -> None:
-        self._choose(lambda o: replace(o, add_configs=tuple(each for each in o.add_configs if each != file)))
+        def work(options: lean.Options) -> None:
+            self._remember(add_configs=tuple(each for each in options.add_configs if each != file))
+
+        self._start(CHECKING, work)
 
 
 # ======================================================================================================
-# 2. Words
+# 3. States
 # ======================================================================================================
-
-NO_WINDOW = "The window cannot open ({cause}), so use the command line: python apply_compact.py (or hermes-lean)."
-STEPS = {
-    "": ("檢查中…", "Checking..."),
-    "check": ("檢查中…", "Checking..."),
-    "apply": ("驗證並套用中…", "Verifying and applying..."),
-    "restore": ("還原中…", "Restoring..."),
-    "read": ("讀取 Hermes 的文字…", "Reading Hermes's text..."),
-}
-STATUSES = {
-    "live": "生效 live",
-    "conditional": "視情況 conditional",
-    "inactive": "未送出 inactive",
-    "missing": "找不到 missing",
-    "dead": "無效 dead",
-}
-GATES = {
-    "focus": "只要是 focus 模式 Whenever in focus mode",
-    "focus_and_coding": "focus 模式且在程式碼專案中 In focus mode, in a code workspace",
-}
 
 
 @dataclass(frozen=True)
@@ -181,77 +502,356 @@ class Banner:
     """The state of the main window. `kind` picks the icon and the colour."""
 
     kind: str
-    chinese: str
-    english: str
-    advice: str
-    cause: str = ""
-    can_apply: bool = True
-    can_skip: bool = False
+    title: Words
+    advice: Words
+    notes: tuple[Words, ...] = ()
+    failure: Optional[Failure] = None
+
+    @property
+    def can_apply(self) -> bool:
+        return self.kind not in ("busy", "not_found")
+
+    @property
+    def offer(self) -> Optional[Words]:
+        """The label of a second button, which gets round the failure."""
+        return OFFERS.get(self.failure.code) if self.failure else None
 
 
-def banner(snapshot: Snapshot, step: Optional[str]) -> Banner:
-    """`step` is the job that is running, if any."""
-    error, result = snapshot.error, snapshot.result
-    if step is not None or not (error or result):
-        return Banner("busy", *STEPS[step or ""], "通常只需幾秒。\nThis usually takes a few seconds.", can_apply=False)
-    if error and error.code == "not_found":
-        advice = "請在「進階」選擇 Hermes 的資料夾。\nPick Hermes's folder in Advanced."
-        return Banner("not_found", "找不到 Hermes", "Hermes not found", advice, can_apply=False)
-    if error:
-        advice = "沒有變更任何檔案。原因與下一步如下。\nNothing was changed."
-        if error.code == "partial":
-            advice = "部分檔案未能復原，Hermes 仍可啟動。\nSome files could not be put back."
-        can_skip = error.code == "missing"
-        remedy = "Rename or remove those entries, or skip them with the button below." if can_skip else error.remedy
-        cause = f"{error.problem}\n\n下一步 Next step: {remedy}"
-        return Banner("error", "失敗", "Failed", advice, cause, can_skip=can_skip)
-    if result and result.state == "ok":
-        advice = "重新啟動 Hermes 後，新對話即使用精簡文字。\nNew chats use it once Hermes has restarted."
-        if count := len(result.skipped):
-            advice = f"已套用，但略過 {count} 個項目：請看「進階」。\nApplied, but {count} skipped: see Advanced."
-        elif count := len(result.warnings):
-            advice = f"已套用，但有 {count} 則警告：請看「進階」。\nApplied, with {count} warning(s): see Advanced."
-        return Banner("ok", "一切正常", "All good", advice)
-    advice = "Hermes 或設定有變動，請按下方按鈕。\nHermes or your config changed. Press the button."
-    if result and not result.saving:
-        advice = "尚未套用精簡文字，請按下方按鈕。\nThe short wording is not in yet. Press the button."
-    return Banner("needs_apply", "需要重新套用", "Needs re-apply", advice)
+NEEDS_APPLY = Words("需要套用", "Needs an apply")
+NEEDS_REAPPLY = Words("需要重新套用", "Needs re-apply")
+CAUSES = {  # Result.cause: (title, advice)
+    "never": (
+        Words("尚未套用", "Not applied yet"),
+        Words("按下方按鈕，讓 Hermes 改用精簡文字。", "Press the button to give Hermes the short wording."),
+    ),
+    "restored": (
+        Words("已還原", "Restored"),
+        Words("Hermes 目前使用原本的文字。", "Hermes has its own wording again."),
+    ),
+    "hermes_changed": (
+        NEEDS_REAPPLY,
+        Words("Hermes 有變動，請按下方按鈕。", "Hermes has changed. Press the button."),
+    ),
+    "config_changed": (
+        NEEDS_APPLY,
+        Words("文字或設定有變動，請按下方按鈕。", "The wording or a setting changed. Press the button."),
+    ),
+    "unverified": (
+        Words("尚未驗證", "Not verified yet"),
+        Words("請按下方按鈕，在這版 Hermes 上驗證。", "Press the button to verify it on this Hermes."),
+    ),
+    "new_profile": (
+        NEEDS_APPLY,
+        Words("有新的 profile 尚未套用，請按下方按鈕。", "A new profile lacks it. Press the button."),
+    ),
+}
+OFFERS = {  # Failure.code: the second button
+    "missing": Words("略過找不到的項目", "Skip missing names and apply"),
+    "unwritable": Words("改用自動模式", "Use automatic mode..."),
+}
+SKIPPED = Words("這版 Hermes 沒有這些項目，已略過：{names}", "Skipped, as this Hermes lacks them: {names}")
 
 
-def saving_title(saving: Optional[lean.Saving]) -> str:
+def banner(snapshot: Snapshot, step: Optional[Step] = None) -> Banner:
+    """`step` is the work in hand, if any."""
+    patience = Words("通常只需幾秒。", "This usually takes a few seconds.")
+    if step and step.holds_main:
+        return Banner("busy", step.words, patience)
+    if snapshot.failure:
+        advice = Words("沒有變更任何檔案。", "Nothing was changed.")
+        return _failure_banner(snapshot.failure, Words("失敗", "Failed"), advice)
+    if snapshot.check_failure:
+        advice = Words("原因與下一步如下。", "The cause and the next step are below.")
+        return _failure_banner(snapshot.check_failure, Words("無法套用", "Cannot apply"), advice)
+    if snapshot.result is None:
+        return Banner("busy", CHECKING.words, patience)
+    if snapshot.applied:
+        return _ok_banner(snapshot.result)
+    return _due_banner(snapshot.result)
+
+
+def _due_banner(result: lean.Result) -> Banner:
+    title, advice = CAUSES[result.cause]
+    notes = [*result.warnings, *result.notes]
+    if result.mode == "auto":  # the engine knows what the plugin has reported
+        notes.insert(0, result.message)
+    return Banner("needs_apply", title, advice, tuple(map(both, notes)))
+
+
+def _failure_banner(failure: Failure, title: Words, advice: Words) -> Banner:
+    if failure.code == "not_found":
+        advice = Words("請在「進階」選擇 Hermes 的資料夾。", "Pick Hermes's folder in Advanced.")
+        return Banner("not_found", Words("找不到 Hermes", "Hermes not found"), advice)
+    if failure.code == "partial":
+        advice = Words("部分檔案未能復原。", "Some files could not be put back.")
+    return Banner("error", title, advice, failure=failure)
+
+
+def _ok_banner(result: lean.Result) -> Banner:
+    advice = Words("重新啟動 Hermes 後，新對話即使用精簡文字。", "New chats use it once Hermes has restarted.")
+    if result.mode == "auto":
+        advice = Words("自動模式已開啟，Hermes 更新後仍然有效。", "Automatic mode is on, and outlasts updates.")
+    notes = [*map(both, result.warnings), *map(both, result.notes)]
+    if result.warnings:
+        advice = Words("已套用，但有 {count} 則警告。", "Applied, with {count} warning(s).")
+        advice = advice.format(count=len(result.warnings))
+    if result.skipped:
+        advice = Words("已套用，但略過 {count} 個項目。", "Applied, but {count} skipped.")
+        advice = advice.format(count=len(result.skipped))
+        notes.insert(0, SKIPPED.format(names=", ".join(result.skipped)))
+    return Banner("ok", Words("一切正常", "All good"), advice, tuple(notes))
+
+
+def saving_title(saving: Optional[lean.Saving]) -> Words:
     if saving is None:
-        return "套用後會顯示節省量 Your saving will show here"
+        return Words("套用後會顯示節省量", "Your saving will show here")
+    percent = round(abs(saving.percent))
     if saving.percent < 0:
-        return f"上次測得多了 {-saving.percent:.0f}%  Last measured: {-saving.percent:.0f}% more"
-    return f"上次測得省下 {saving.percent:.0f}%  Last measured: {saving.percent:.0f}% less"
+        return Words(f"上次測得多了 {percent}%", f"Last measured: {percent}% more")
+    return Words(f"上次測得省下 {percent}%", f"Last measured: {percent}% less")
 
 
-def saved_chars(override: lean.Override) -> int:
-    return len(override.hermes_text) - len(override.text)
-
-
-def review_order(overrides: Sequence[lean.Override]) -> list[lean.Override]:
-    """What needs a look first, then the largest savings. Entries for other releases are left out."""
-
-    def order(each: lean.Override) -> tuple[bool, bool, int]:
-        return not (each.warnings or each.status in ("missing", "dead")), each.status != "live", -saved_chars(each)
-
-    return sorted((each for each in overrides if each.status != "absent"), key=order)
-
-
-def review_notes(override: lean.Override) -> str:
-    warnings = [each for each in override.warnings if each != override.detail]
-    if override.changes:  # the first warning then names command-line options; here the button does that
-        warnings[0] = "Hermes 的原文改了 Hermes changed its text:\n" + "\n".join(override.changes)
-    return "\n".join(filter(None, [override.detail, *warnings])) or "沒有警告 No warnings"
-
-
-def matching_skills(settings: Optional[lean.SkillSettings], search: str) -> list[lean.Skill]:
-    return [skill for skill in (settings.skills if settings else ()) if search.strip().lower() in skill.name.lower()]
+def status_line(snapshot: Snapshot, step: Optional[Step]) -> tuple[tuple[Words, ...], str]:
+    """What the foot of Advanced says, and in which tone."""
+    if step and not (step.unasked and snapshot.notice):
+        return (step.words,), "plain"
+    if snapshot.notice_tone != "plain":
+        return snapshot.notice, snapshot.notice_tone
+    if snapshot.check_failure:
+        return (snapshot.check_failure.cause, snapshot.check_failure.next_step), "error"
+    if snapshot.notice or snapshot.result is None:
+        return snapshot.notice, "plain"
+    return (both(snapshot.result.message),), "plain"
 
 
 # ======================================================================================================
-# 3. Look
+# 4. Editing
+# ======================================================================================================
+
+
+class Paragraph(NamedTuple):
+    text: str
+    tone: str = "plain"  # or "warning", "error", "added", "removed"
+
+
+class Status(NamedTuple):
+    words: Words
+    icon: str  # a kind of state, or "waiting" or "idle"
+
+
+KINDS = {  # those that can be edited
+    "tool": Words("工具", "Tool"),
+    "parameter": Words("參數", "Parameter"),
+    "prompt": Words("提示詞", "Prompt text"),
+    "rewrite": Words("提示詞", "Prompt text"),
+}
+STATUSES = {
+    "live": Status(Words("生效中", "Live"), "ok"),
+    "conditional": Status(Words("視情況送出", "Sent in some chats"), "idle"),
+    "inactive": Status(Words("未送出", "Not sent"), "idle"),
+    "own": Status(Words("沒有精簡文字", "No short wording"), "idle"),
+    "missing": Status(Words("Hermes 沒有這個項目", "Not in this Hermes"), "error"),
+    "dead": Status(Words("沒有作用", "Has no effect"), "error"),
+}
+WAITING = Status(Words("等待套用", "Waiting for an apply"), "waiting")
+OUT_OF_DATE = Status(Words("尚未重新讀取", "Not read again yet"), "busy")
+ORIGINS = {
+    "shipped": Words("內建的精簡文字", "Shipped wording"),
+    "private": Words("你的文字", "Your wording"),
+    "other": Words("其他設定檔", "From another file"),
+    "": Words("同原文", "Same as Hermes's"),
+}
+PLACEHOLDERS = {"profile_line": "{root}", "host_line_template": "{host} {home} {cwd}"}
+
+OUTRANKED = Words(
+    "{file} 的優先順序較高：在這裡儲存的文字不會生效。",
+    "{file} outranks this window: what you save here has no effect.",
+)
+SET_BY = Words("這段文字來自 {file}。", "This wording comes from {file}.")
+UNREAD = Words(
+    "標示的句子比這段精簡文字新，所以會完整送出。",
+    "The marked sentences are newer than this wording, and are sent in full.",
+)
+FILLED_IN = Words(
+    "這裡顯示的是已填入的值。編輯時請寫 {names}。", "The values are shown filled in. When you edit, write {names}."
+)
+SENT_AS_TYPED = Words(
+    "你的文字會原樣送出，不會隨 Hermes 的設定改變。",
+    "Your text is sent as typed, and does not follow Hermes's settings.",
+)
+
+
+@functools.lru_cache(maxsize=8192)
+def tokens(text: str) -> int:
+    return lean.estimate_tokens(text)
+
+
+def needs_a_look(row: lean.Override) -> bool:
+    return bool(row.warnings) or row.status in ("missing", "dead")
+
+
+def listed_rows(rows: Iterable[lean.Override], search: str = "") -> list[lean.Override]:
+    """The largest first, after any that need a look. A match in the name comes before one in the text."""
+    wanted = search.strip().lower()
+
+    def order(row: lean.Override) -> tuple[bool, bool, int]:
+        return wanted not in row.name.lower(), not needs_a_look(row), -tokens(row.hermes_text)
+
+    found = []
+    for row in rows:
+        is_editable = row.kind in KINDS and row.status != "absent"
+        if is_editable and wanted in f"{row.name}\n{row.hermes_text}\n{row.text}".lower():
+            found.append(row)
+    return sorted(found, key=order)
+
+
+def row_status(row: lean.Override, snapshot: Snapshot) -> Status:
+    """The engine's "live" means only that an apply would send it, and only as of when the rows were read."""
+    if not snapshot.rows_are_current:
+        return OUT_OF_DATE
+    status = STATUSES.get(row.status, STATUSES["missing"])
+    if row.status in ("live", "conditional") and not snapshot.applied:
+        status = WAITING
+    if row.warnings and status.icon != "error":
+        return Status(status.words, "needs_apply")
+    return status
+
+
+def row_notes(row: lean.Override, *, edited: bool = False) -> list[Paragraph]:
+    notes = []
+    if row.outranked_by:
+        notes.append(Paragraph(OUTRANKED.format(file=row.outranked_by).lines, "warning"))
+    elif row.origin == "other":
+        notes.append(Paragraph(SET_BY.format(file=Path(row.file).name).line))
+    if row.detail and row.detail not in row.warnings:
+        notes.append(Paragraph(both(row.detail).lines))
+    for warning in row.warnings:
+        notes.append(Paragraph(both(warning).lines, "warning"))
+    for change in row.changes:
+        notes.append(Paragraph(both(change).lines, "added" if change.startswith("+") else "removed"))
+    if row.unread:
+        notes.append(Paragraph(UNREAD.lines))
+    if row.name in PLACEHOLDERS:
+        notes.append(Paragraph(FILLED_IN.format(names=PLACEHOLDERS[row.name]).lines))
+    elif edited:
+        notes.append(Paragraph(SENT_AS_TYPED.lines))
+    return notes
+
+
+def token_count(text: str, hermes_text: str) -> str:
+    count = lean.estimate_tokens(text)
+    own = tokens(hermes_text)
+    if count == own or not own:
+        return f"~{count:,} tokens"
+    return f"~{count:,} tokens ({count / own - 1:+.0%})"
+
+
+def matching_skills(settings: Optional[lean.SkillSettings], search: str) -> list[lean.Skill]:
+    if settings is None:
+        return []
+    wanted = search.strip().lower()
+    return [skill for skill in settings.skills if wanted in f"{skill.name}\n{skill.description}".lower()]
+
+
+class Question(NamedTuple):
+    """`answers` has a label and an action for each button. One more button, Cancel, does nothing."""
+
+    title: Words
+    paragraphs: Sequence[str]
+    answers: dict[str, Action]
+
+
+class Editor:
+    """The row that is open and the text in its box. Nothing here drops unsaved text without asking."""
+
+    SAVE = "儲存 Save"
+    DISCARD = "不儲存 Don't save"
+    REPLACE = "取代 Replace"
+
+    def __init__(self, session: Session, ask: Callable[[Question], object]) -> None:
+        self.session = session
+        self.ask = ask
+        self.row: Optional[lean.Override] = None
+        self.text = ""
+
+    @property
+    def unsaved(self) -> bool:
+        return self.row is not None and self.text != self.row.text
+
+    def discard(self) -> None:
+        self.text = self.row.text if self.row else ""
+
+    def follow(self) -> None:
+        """Take up the latest reading of the open row. Unsaved text stays, even if its row has gone."""
+        if self.row:
+            latest = self._find(row_key(self.row))
+            if self.unsaved:
+                self.row = latest or self.row
+            else:
+                self.row = latest
+                self.discard()
+
+    def _find(self, key: str) -> Optional[lean.Override]:
+        for row in self.session.snapshot.rows:
+            if row_key(row) == key:
+                return row
+        return None
+
+    def open(self, key: str) -> None:
+        def move() -> None:
+            self.row = self._find(key)
+            self.discard()
+
+        if self.row is None or row_key(self.row) != key:
+            self.once_saved(move)
+
+    def save(self, then: Optional[Action] = None) -> None:
+        if self.row and self.unsaved:
+            self.session.save_wording(self.row, self.text, then)
+
+    def once_saved(self, action: Action) -> None:
+        """Do `action`, but first ask what is to become of unsaved text. A save that fails stops it."""
+        self.follow()
+        if self.row is None or not self.unsaved:
+            action()
+            return
+
+        def save_first() -> None:
+            self.save(then=lambda: self.once_saved(action))  # asks again if the user has typed on
+
+        def discard_first() -> None:
+            self.discard()
+            action()
+
+        title = Words("要儲存你的文字嗎？", "Save your wording?")
+        body = Words("{name} 的文字尚未儲存。", "Your wording for {name} is not saved.").format(name=self.row.name)
+        self.ask(Question(title, [body.lines], {self.SAVE: save_first, self.DISCARD: discard_first}))
+
+    def use_shipped_wording(self) -> None:
+        self._replace_with(self.session.use_shipped_wording)
+
+    def use_hermes_text(self) -> None:
+        self._replace_with(self.session.use_hermes_text)
+
+    def _replace_with(self, change: Callable[[lean.Override], None]) -> None:
+        row = self.row
+        if row is None:
+            return
+
+        def go_ahead() -> None:
+            self.discard()
+            change(row)
+
+        if self.unsaved or row.origin == "private" or row.outranked_by:
+            title = Words("要取代你的文字嗎？", "Replace your wording?")
+            body = Words("你為 {name} 寫的文字將會刪除。", "What you wrote for {name} will be deleted.")
+            self.ask(Question(title, [body.format(name=row.name).lines], {self.REPLACE: go_ahead}))
+        else:
+            go_ahead()
+
+
+# ======================================================================================================
+# 5. Look
 # ======================================================================================================
 
 PAPER, PANEL, LINE, INK, QUIET = "#ffffff", "#f3f5f8", "#cdd3dc", "#1b2430", "#566170"
@@ -263,12 +863,18 @@ TONES = {  # state: (strong colour, background)
     "error": ("#c22a2a", "#fde8e8"),
     "busy": (QUIET, PANEL),
 }
+TEXT_TONES = {"plain": INK, "warning": "#965500", "error": "#c22a2a", "added": "#187a3e", "removed": "#c22a2a"}
+INDICATOR_WIDTH = 24  # of a check box or a radio button, with the space after it
 FAMILIES = ("Microsoft JhengHei UI", "Microsoft JhengHei", "PingFang TC", "Noto Sans CJK TC", "Noto Sans TC")
 
 Stroke = tuple[float, float, float, float, float]  # a round-ended line in a unit square: x0, y0, x1, y1, radius
 DISC: list[Stroke] = [(0.5, 0.5, 0.5, 0.5, 0.48)]
 TICK: list[Stroke] = [(0.29, 0.52, 0.44, 0.66, 0.05), (0.44, 0.66, 0.72, 0.36, 0.05)]
 HOOK = [(0.5 + 0.13 * math.sin(n * 0.45), 0.38 - 0.13 * math.cos(n * 0.45)) for n in range(-3, 7)] + [(0.5, 0.58)]
+RING_HOLE: list[Stroke] = [(0.5, 0.5, 0.5, 0.5, 0.39)]
+DOT: list[Stroke] = [(0.5, 0.5, 0.5, 0.5, 0.2)]
+CLOCK_HANDS: list[Stroke] = [(0.5, 0.27, 0.5, 0.53, 0.055), (0.5, 0.53, 0.68, 0.62, 0.055)]
+LOGO: list[Stroke] = [(0.24, 0.36, 0.76, 0.36, 0.08), (0.24, 0.64, 0.42, 0.64, 0.08)]
 GLYPHS: dict[str, list[Stroke]] = {
     "ok": TICK,
     "needs_apply": [(0.5, 0.27, 0.5, 0.55, 0.055), (0.5, 0.73, 0.5, 0.73, 0.063)],
@@ -276,6 +882,17 @@ GLYPHS: dict[str, list[Stroke]] = {
     "not_found": [*((*a, *b, 0.045) for a, b in zip(HOOK, HOOK[1:])), (0.5, 0.74, 0.5, 0.74, 0.058)],
     "busy": [(x, 0.5, x, 0.5, 0.06) for x in (0.3, 0.5, 0.7)],
 }
+
+
+def _square(corner_radius: float) -> list[Stroke]:
+    """A filled square with round corners: its four edges, and a disc that fills the middle."""
+    corners = [(0.19, 0.19), (0.81, 0.19), (0.81, 0.81), (0.19, 0.81), (0.19, 0.19)]
+    edges = [(*start, *end, corner_radius) for start, end in zip(corners, corners[1:])]
+    return [*edges, (0.5, 0.5, 0.5, 0.5, 0.31 + corner_radius)]
+
+
+BOX, BOX_HOLE = _square(0.19), _square(0.125)
+BOX_TICK: list[Stroke] = [(0.25, 0.52, 0.43, 0.69, 0.065), (0.43, 0.69, 0.76, 0.32, 0.065)]
 
 
 def _coverage(strokes: list[Stroke], x: float, y: float, size: int) -> float:
@@ -302,7 +919,14 @@ class Look:
             dots_per_inch = font.Font(root, family=self.family, size=72).measure("\u2003")
         self.scale = max(1.0, round(dots_per_inch / 24) / 4)
         self._images: dict[Any, tk.PhotoImage] = {}
-        self._style(ttk.Style(root))
+        self.gap = self.px(8)
+        self.line_height = font.Font(root, font=self.font(9)).metrics("linespace")
+        style = ttk.Style(root)
+        self._style_text(style)
+        self._style_buttons(style)
+        self._style_fields(style)
+        self._style_lists(style)
+        self._style_choices(style)
 
     def px(self, size: float) -> int:
         return round(size * self.scale)
@@ -312,7 +936,7 @@ class Look:
 
     def image(self, size: int, background: str, *layers: tuple[str, list[Stroke]]) -> tk.PhotoImage:
         """Strokes in colours, with smooth edges, which Tk's canvas does not give."""
-        key = (size, background, repr(layers))
+        key = (size, background, *((colour, *strokes) for colour, strokes in layers))
         if key not in self._images:
             side = self.px(size)
             rgb = {name: bytes.fromhex(name[1:]) for name in (background, *(colour for colour, _ in layers))}
@@ -331,24 +955,43 @@ class Look:
     def state_icon(self, kind: str) -> tk.PhotoImage:
         return self.image(52, TONES[kind][1], (TONES[kind][0], DISC), (PAPER, GLYPHS[kind]))
 
-    def mark(self, colour: str, glyph: Optional[list[Stroke]] = None) -> tk.PhotoImage:
+    def mark(self, colour: str, glyph: list[Stroke] = RING_HOLE) -> tk.PhotoImage:
         """A small disc with a glyph or, without one, a ring."""
-        return self.image(16, PAPER, (colour, DISC), (PAPER, glyph or [(0.5, 0.5, 0.5, 0.5, 0.39)]))
+        return self.image(16, PAPER, (colour, DISC), (PAPER, glyph))
 
-    def _style(self, style: ttk.Style) -> None:
-        px, flat = self.px, {"bordercolor": LINE, "lightcolor": PAPER, "darkcolor": PAPER}
+    def status_icon(self, icon: str) -> tk.PhotoImage:
+        if icon == "idle":
+            return self.mark(GREY)
+        if icon == "waiting":
+            return self.mark(BLUE, CLOCK_HANDS)
+        if icon == "busy":
+            return self.mark(GREY, GLYPHS[icon])
+        return self.mark(TONES[icon][0], GLYPHS[icon])
+
+    def check_box(self, ticked: bool, *, locked: bool = False) -> tk.PhotoImage:
+        if ticked:
+            return self.image(16, PAPER, (GREY if locked else BLUE, BOX), (PAPER, BOX_TICK))
+        return self.image(16, PAPER, (LINE if locked else QUIET, BOX), (PAPER, BOX_HOLE))
+
+    def _style_text(self, style: ttk.Style) -> None:
         style.theme_use("clam")  # the one theme that takes colours on every system
-        style.configure(".", background=PAPER, foreground=INK, font=self.font(), troughcolor=PANEL, **flat)
+        style.configure(".", background=PAPER, foreground=INK, font=self.font(), troughcolor=PANEL)
+        style.configure(".", bordercolor=LINE, lightcolor=PAPER, darkcolor=PAPER)
         style.map(".", background=[], foreground=[("disabled", GREY)])
         style.configure("Quiet.TLabel", foreground=QUIET, font=self.font(9))
+        style.configure("Heading.TLabel", font=self.font(9, "bold"))
         style.configure("Title.TLabel", font=self.font(10, "bold"))
         for kind, (strong, pale) in TONES.items():
             style.configure(f"{kind}.TFrame", background=pale)
             style.configure(f"{kind}.TLabel", background=pale)
             style.configure(f"Strong.{kind}.TLabel", foreground=strong, font=self.font(14, "bold"))
+
+    def _style_buttons(self, style: ttk.Style) -> None:
+        px = self.px
         buttons = {  # style: (at rest, under the pointer, disabled)
             "TButton": (PANEL, PALE_BLUE, PANEL),
             "Big.TButton": (BLUE, DARK_BLUE, "#b4c6e4"),
+            "Blue.TButton": (BLUE, DARK_BLUE, "#b4c6e4"),
             "Link.TButton": (PAPER, PAPER, PAPER),
         }
         for name, (rest, active, disabled) in buttons.items():
@@ -356,10 +999,18 @@ class Look:
             edge: Any = [("", LINE)] if name == "TButton" else colours
             style.map(name, background=colours, lightcolor=colours, darkcolor=colours, bordercolor=edge)
         style.configure("TButton", padding=(px(10), px(3)), width=0, focusthickness=px(1))
-        style.configure("Big.TButton", foreground=PAPER, focuscolor=PAPER, font=self.font(14, "bold"), padding=px(9))
-        style.map("Big.TButton", foreground=[("", PAPER)])
+        for name in ("Big.TButton", "Blue.TButton"):
+            style.configure(name, focuscolor=PAPER)
+            style.map(name, foreground=[("", PAPER)])
+        style.configure("Big.TButton", font=self.font(14, "bold"), padding=px(9))
         style.configure("Link.TButton", foreground=BLUE, font=self.font(10, "underline"), padding=px(2))
+
+    def _style_fields(self, style: ttk.Style) -> None:
+        px = self.px
         style.configure("TEntry", padding=px(4))
+        style.configure("TCombobox", padding=px(4), arrowsize=px(14))
+        style.map("TCombobox", fieldbackground=[("", PAPER)], background=[("", PANEL)], foreground=[("", INK)])
+        self.root.option_add("*TCombobox*Listbox.font", self.font())
         style.configure("TNotebook", tabmargins=0)
         style.configure("TNotebook.Tab", focuscolor=QUIET)
         style.map(
@@ -369,7 +1020,10 @@ class Look:
             lightcolor=[("", PAPER)],
             padding=[("", (px(10), px(4)))],
         )
-        style.configure("Treeview", rowheight=px(24), fieldbackground=PAPER, indent=0)
+
+    def _style_lists(self, style: ttk.Style) -> None:
+        px = self.px
+        style.configure("Treeview", rowheight=px(22), fieldbackground=PAPER, indent=0, font=self.font(9))
         style.map("Treeview", background=[("selected", PALE_BLUE)], foreground=[("selected", INK)])
         style.configure("Treeview.Heading", background=PANEL, foreground=QUIET, font=self.font(9), relief="flat")
         style.configure("Treeview.Heading", padding=px(3))
@@ -381,367 +1035,926 @@ class Look:
         style.configure("TScrollbar", arrowsize=px(10), gripcount=0, bordercolor=PANEL, lightcolor=LINE, darkcolor=LINE)
         slider = [("disabled", PANEL), ("", LINE)]
         style.map("TScrollbar", background=slider, lightcolor=slider, darkcolor=slider)
-        dot = self.mark(BLUE, [(0.5, 0.5, 0.5, 0.5, 0.2)])
-        style.element_create("Drawn.indicator", "image", self.mark(GREY), ("selected", dot), width=px(24), sticky="w")
-        label: Any = ("Radiobutton.focus", {"side": "left", "children": [("Radiobutton.label", {})]})
-        style.layout("TRadiobutton", [("Drawn.indicator", {"side": "left"}), label])
 
-    @staticmethod
-    def _fill(box: ttk.Frame, widget: Any) -> None:
-        bar = ttk.Scrollbar(box, command=widget.yview, takefocus=False)
-        widget.configure(yscrollcommand=bar.set)
-        bar.pack(side="right", fill="y")
-        widget.pack(side="left", fill="both", expand=True)
-
-    def text(self, box: ttk.Frame, lines: int = 3) -> tk.Text:
-        """Fill `box` with text to read and copy."""
-        text = tk.Text(box, height=lines, width=1, wrap="word", font=self.font(9), state="disabled")
-        text.configure(background=PANEL, foreground=INK, relief="flat", padx=self.px(8), pady=self.px(5))
-        text.configure(highlightthickness=self.px(1), highlightbackground=PANEL, highlightcolor=BLUE, takefocus=True)
-        text.bind("<Button-1>", lambda _: text.focus_set())
-        self._fill(box, text)
-        return text
-
-    def table(self, box: ttk.Frame, columns: dict[str, int]) -> ttk.Treeview:
-        """Fill `box` with a list that has headings. The first column takes the spare width."""
-        names = [f"#{number}" for number in range(len(columns))]
-        table = ttk.Treeview(box, columns=list(columns)[1:], selectmode="browse", height=3)
-        for name, (heading, width) in zip(names, columns.items()):
-            table.heading(name, text=heading, anchor="w")
-            table.column(name, width=self.px(width), stretch=name == "#0")
-        table.bind("<FocusIn>", lambda _: table.focus() or [table.focus(row) for row in table.get_children()[:1]])
-        self._fill(box, table)
-        return table
+    def _style_choices(self, style: ttk.Style) -> None:
+        """The theme's own check boxes and radio buttons do not grow with the scale."""
+        indicators: dict[str, list[Any]] = {
+            "Radiobutton": [
+                self.mark(QUIET),
+                ("disabled", "selected", self.mark(GREY, DOT)),
+                ("disabled", self.mark(LINE)),
+                ("selected", self.mark(BLUE, DOT)),
+            ],
+            "Checkbutton": [
+                self.check_box(False),
+                ("disabled", "selected", self.check_box(True, locked=True)),
+                ("disabled", self.check_box(False, locked=True)),
+                ("selected", self.check_box(True)),
+            ],
+        }
+        for widget, images in indicators.items():
+            style.element_create(
+                f"Drawn{widget}.indicator", "image", *images, width=self.px(INDICATOR_WIDTH), sticky="w"
+            )
+            label: Any = (f"{widget}.focus", {"side": "left", "children": [(f"{widget}.label", {})]})
+            style.layout(f"T{widget}", [(f"Drawn{widget}.indicator", {"side": "left"}), label])
+        style.configure("TCheckbutton", font=self.font(10, "bold"))
 
 
-def _show_text(widget: tk.Text, content: str) -> None:
-    if widget.get("1.0", "end-1c") != content:
-        widget.configure(state="normal")
-        widget.replace("1.0", "end", content)
-        widget.configure(state="disabled")
-
-
-def _show_rows(table: ttk.Treeview, rows: dict[str, dict[str, Any]]) -> None:
-    """Bring a table up to date in place, so that the selection and the scroll position stay."""
-    table.delete(*(row for row in table.get_children() if row not in rows))
-    for position, (row, cells) in enumerate(rows.items()):
-        if not table.exists(row):
-            table.insert("", "end", row)
-        table.item(row, **cells)
-        table.move(row, "", position)
+# ======================================================================================================
+# 6. Widgets
+# ======================================================================================================
 
 
 def _enable(widget: ttk.Widget, enabled: object) -> None:
     widget.state(["!disabled" if enabled else "disabled"])
 
 
-def _reveal(widget: ttk.Widget, shown: object) -> None:
+def _reveal(widget: tk.Widget, shown: object) -> None:
     if shown:
         widget.grid()
     else:
         widget.grid_remove()
 
 
-def _button(parent: tk.Misc, text: str, command: Callable[[], object], style: str = "TButton") -> ttk.Button:
+def _button(parent: tk.Misc, text: str, command: Action, style: str = "TButton") -> ttk.Button:
     button = ttk.Button(parent, text=text, command=command, style=style)
     button.bind("<Return>", lambda _: button.invoke())
     return button
 
 
+def _wrapping_label(parent: tk.Misc, text: str = "", style: str = "Quiet.TLabel") -> ttk.Label:
+    """A label that breaks its lines at whatever width it is stretched to."""
+    label = ttk.Label(parent, text=text, style=style, width=1)
+    label.bind("<Configure>", lambda event: label.configure(wraplength=event.width - 4))
+    return label
+
+
+def _search_box(row: ttk.Frame, look: Look, on_change: Action) -> tuple[ttk.Entry, tk.StringVar]:
+    search = tk.StringVar(row)
+    search.trace_add("write", lambda *_: on_change())
+    ttk.Label(row, text="搜尋 Search").pack(side="left", padx=(0, look.gap))
+    entry = ttk.Entry(row, textvariable=search, font=look.font(), width=1)
+    entry.pack(fill="x")
+    return entry, search
+
+
+def _scroll(box: ttk.Frame, widget: Any) -> None:
+    """Fill `box` with the widget and its scroll bar."""
+    bar = ttk.Scrollbar(box, command=widget.yview, takefocus=False)
+    widget.configure(yscrollcommand=bar.set)
+    bar.pack(side="right", fill="y")
+    widget.pack(side="left", fill="both", expand=True)
+
+
+def _text_box(box: ttk.Frame, look: Look) -> tk.Text:
+    text = tk.Text(box, height=1, width=1, wrap="word", font=look.font(9), takefocus=True)
+    text.configure(background=PANEL, foreground=INK, relief="flat", padx=look.gap, pady=look.px(5))
+    text.configure(highlightthickness=look.px(1), highlightbackground=PANEL, highlightcolor=BLUE)
+    text.configure(selectbackground=BLUE, selectforeground=PAPER, insertbackground=INK)
+    _scroll(box, text)
+    return text
+
+
+class Note:
+    """Text to read and copy. With `most_lines`, its box is as tall as the text needs, up to that."""
+
+    def __init__(self, parent: tk.Misc, look: Look, most_lines: int = 0, least_lines: int = 1) -> None:
+        self.most_lines = most_lines
+        self.least_lines = least_lines
+        self.box = ttk.Frame(parent)
+        self.text = _text_box(self.box, look)
+        self.text.configure(state="disabled")
+        for tone, colour in TEXT_TONES.items():
+            self.text.tag_configure(tone, foreground=colour)
+        self.text.tag_configure("marked", background=TONES["needs_apply"][1])
+        self.text.tag_raise("sel")
+        self.text.bind("<Button-1>", lambda _: self.text.focus_set())
+        self.text.bind("<Configure>", lambda _: self.fit())
+        self._shown: list[Paragraph] = []
+
+    @property
+    def content(self) -> str:
+        return self.text.get("1.0", "end-1c")
+
+    def show(self, paragraphs: Iterable[Paragraph]) -> None:
+        """Leaves the selection and the scroll position alone when nothing is new."""
+        wanted = list(paragraphs)
+        if wanted == self._shown:
+            return
+        self._shown = wanted
+        self.text.configure(state="normal")
+        self.text.delete("1.0", "end")
+        for number, paragraph in enumerate(wanted):
+            if number:
+                self.text.insert("end", "\n")
+            self.text.insert("end", paragraph.text, paragraph.tone)
+        self.text.configure(state="disabled")
+        self.fit()
+
+    def mark(self, sentences: Iterable[str]) -> None:
+        self.text.tag_remove("marked", "1.0", "end")
+        for sentence in sentences:
+            start = self.text.search(sentence, "1.0")
+            if start:
+                self.text.tag_add("marked", start, f"{start}+{len(sentence)}c")
+
+    def fit(self) -> None:
+        if self.most_lines and self.text.winfo_width() > 1:
+            needed = int(self.text.tk.call(self.text, "count", "-update", "-displaylines", "1.0", "end"))
+            self.text.configure(height=max(self.least_lines, min(needed, self.most_lines)))
+
+
+class Row(NamedTuple):
+    text: str
+    cells: tuple[str, ...]
+    image: Any = ""
+
+
+class Table:
+    """A list with headings. `columns` gives each one's width; the column named by `wide` takes the rest."""
+
+    def __init__(self, parent: tk.Misc, look: Look, columns: dict[str, int], wide: int = 0) -> None:
+        self.box = ttk.Frame(parent)
+        self.tree = ttk.Treeview(self.box, columns=list(columns)[1:], selectmode="browse", height=2)
+        for number, (heading, width) in enumerate(columns.items()):
+            self.tree.heading(f"#{number}", text=heading, anchor="w")
+            self.tree.column(f"#{number}", width=look.px(width), stretch=number == wide)
+        self.tree.bind("<FocusIn>", lambda _: self._give_the_keys_a_start())
+        _scroll(self.box, self.tree)
+        self._made: dict[str, Row] = {}
+        self._listed: list[str] = []
+
+    def _give_the_keys_a_start(self) -> None:
+        if self._listed and self.tree.focus() not in self._listed:
+            self.tree.focus(self._listed[0])
+
+    @property
+    def chosen(self) -> str:
+        return next(iter(self.tree.selection()), "")
+
+    def choose(self, key: str) -> None:
+        """Select this row, or none if it is not listed."""
+        if key not in self._listed:
+            key = ""
+        if key != self.chosen:
+            self.tree.selection_set([key] if key else [])
+            self.tree.focus(key)
+
+    def show(self, rows: dict[str, Row]) -> None:
+        """Touches only what changed: the scroll position stays, and thousands of rows stay quick."""
+        for key, row in rows.items():
+            if key not in self._made:
+                self.tree.insert("", "end", key)
+            if self._made.get(key) != row:
+                self.tree.item(key, text=row.text, values=row.cells, image=row.image)
+                self._made[key] = row
+        if list(rows) != self._listed:
+            self._listed = list(rows)
+            self.tree.set_children("", *rows)
+
+
+class Dialog:
+    """A question in front of `parent`. Tk's own message boxes cannot label their buttons in two languages."""
+
+    CANCEL = "取消 Cancel"
+    WIDTH = 540
+
+    def __init__(self, parent: tk.Tk | tk.Toplevel, look: Look, question: Question) -> None:
+        self.window = tk.Toplevel(parent, background=PAPER)
+        self.window.withdraw()
+        self.window.title("hermes-lean")
+        self.window.transient(parent)
+        self.window.resizable(False, False)
+        self.window.protocol("WM_DELETE_WINDOW", self.window.destroy)
+        self.window.bind("<Escape>", lambda _: self.window.destroy())
+        body = ttk.Frame(self.window, padding=look.px(18))
+        body.pack()
+        body.columnconfigure(0, minsize=look.px(self.WIDTH))
+        ttk.Label(body, text=question.title.line, font=look.font(12, "bold")).grid(sticky="w")
+        self.note = Note(body, look, most_lines=16, least_lines=2)
+        self.note.box.grid(sticky="ew", pady=look.px(12))
+        self.note.show([Paragraph("\n\n".join(question.paragraphs))])
+        row = ttk.Frame(body)
+        row.grid(sticky="e")
+        self.buttons = {}
+        for label, action in {**question.answers, self.CANCEL: None}.items():
+            self.buttons[label] = _button(row, label, functools.partial(self._answer, action))
+            self.buttons[label].pack(side="left", padx=(look.gap, 0))
+        self._open_over(parent, look)
+
+    def _open_over(self, parent: tk.Misc, look: Look) -> None:
+        self.window.update_idletasks()
+        left = parent.winfo_rootx() + (parent.winfo_width() - self.window.winfo_reqwidth()) // 2
+        if parent.winfo_rootx() >= 0:  # or it is on a monitor to the left
+            left = max(0, left)
+        self.window.geometry(f"+{left}+{parent.winfo_rooty() + look.px(40)}")
+        self.window.bind("<Map>", self._take_over)
+        self.window.deiconify()
+
+    def _take_over(self, event: tk.Event[tk.Misc]) -> None:
+        if event.widget is self.window:
+            with contextlib.suppress(tk.TclError):  # another program holds the pointer
+                self.window.grab_set()
+            self.buttons[self.CANCEL].focus_force()  # a stray key must not answer
+
+    def _answer(self, action: Optional[Action]) -> None:
+        self.window.destroy()
+        if action:
+            action()
+
+
 # ======================================================================================================
-# 4. Advanced
+# 7. Advanced
 # ======================================================================================================
 
 JSON_FILES = [("JSON", "*.json"), ("All files", "*")]
+LOCKED = Words("由 {file} 決定", "Set by {file}")
 
 
-class FilesTab:
-    title = "設定檔 Config files"
+@dataclass(frozen=True)
+class Shared:
+    """What the tabs work with."""
 
-    def __init__(self, frame: ttk.Frame, look: Look, session: Session) -> None:
-        self.frame, self.session = frame, session
-        note = "後面的檔案優先；加入的檔案只會被讀取。\nLater files win. Added files are only read."
-        ttk.Label(frame, text=note, style="Quiet.TLabel").pack(anchor="w")
-        row = ttk.Frame(frame)
-        row.pack(side="bottom", fill="x")
-        self.table = look.table(box := ttk.Frame(frame), {"合併順序 Merge order": 230, "資料夾 Folder": 250})
-        box.pack(fill="both", expand=True, pady=look.px(8))
-        self.table.bind("<<TreeviewSelect>>", lambda _: self.show(session.snapshot))
-        self.add_button = _button(row, "加入 Add...", self.add)
-        self.remove_button = _button(row, "移除 Remove", self.remove)
-        self.add_button.pack(side="left")
-        self.remove_button.pack(side="left", padx=look.px(8))
+    look: Look
+    session: Session
+    editor: Editor
+    switch_mode: Callable[[bool], None]
 
-    def removable(self) -> list[Path]:
-        snapshot = self.session.snapshot
-        chosen = [path for number, path in enumerate(snapshot.files) if str(number) in self.table.selection()]
-        return [path for path in chosen if path in snapshot.options.add_configs]
 
-    def remove(self) -> None:
-        for file in self.removable():
-            self.session.remove_config(file)
+class WordingTab:
+    title = "文字 Wording"
+    INVITATION = Words(
+        "按「讀取」列出每個工具與提示詞。這會執行 Hermes 的程式，但不會變更它。",
+        "Press Read to list every tool and prompt text. That runs Hermes's code, and changes nothing.",
+    )
+    NO_MATCH = Words("沒有符合的項目。", "Nothing matches.")
 
-    def add(self) -> None:
-        if name := filedialog.askopenfilename(parent=self.frame, filetypes=JSON_FILES):
-            self.session.add_config(Path(name))
+    def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
+        self.look, self.session, self.editor = shared.look, shared.session, shared.editor
+        frame.columnconfigure(1, weight=1)
+        frame.rowconfigure(0, weight=1)
+        left, right, foot = ttk.Frame(frame), ttk.Frame(frame), ttk.Frame(frame)
+        left.grid(row=0, column=0, sticky="ns", padx=(0, self.look.px(12)))
+        right.grid(row=0, column=1, sticky="nsew")
+        foot.grid(row=1, columnspan=2, sticky="ew", pady=(self.look.gap, 0))
+        self._build_list(left)
+        self._build_texts(right)
+        self._build_buttons(foot)
+        self._box_holds = ""  # the key of the row whose text is in the box
+
+    def _build_list(self, side: ttk.Frame) -> None:
+        row = ttk.Frame(side)
+        row.pack(fill="x", pady=(0, self.look.gap))
+        self.search_entry, self.search = _search_box(row, self.look, self._on_search)
+        self.table = Table(side, self.look, {"名稱 Name": 200, "Tokens": 88})
+        self.table.box.pack(fill="both", expand=True)
+        self.table.tree.bind("<<TreeviewSelect>>", lambda _: self._on_select())
+
+    def _build_texts(self, side: ttk.Frame) -> None:
+        look = self.look
+        side.columnconfigure((0, 1), weight=1, uniform="half")
+        side.rowconfigure(3, weight=1)
+        side.bind("<Configure>", lambda event: self._share_height(event.height))
+        self.name = ttk.Label(side, style="Title.TLabel", width=1)
+        self.name.grid(row=0, columnspan=2, sticky="ew")
+        self.status = ttk.Label(side, style="Quiet.TLabel", width=1, compound="left")
+        self.status.grid(row=1, columnspan=2, sticky="ew", pady=(0, look.px(4)))
+        self.hermes = Note(side, look)
+        box = ttk.Frame(side)
+        self.box = _text_box(box, look)
+        self.box.configure(background=PAPER, highlightbackground=GREY, undo=True)
+        self.box.bind("<<Modified>>", lambda _: self._on_typing())
+        self.box.bind("<Tab>", lambda _: self._on_tab())
+        self.box.bind("<Control-s>", lambda _: self.editor.save())
+        self.hermes_title, self.hermes_count = self._frame_text(side, 0, self.hermes.box)
+        self.box_title, self.box_count = self._frame_text(side, 1, box)
+        self.hermes_title.configure(text="原文 Hermes's text")
+        self.notes = Note(side, look, most_lines=3, least_lines=2)
+        self.notes.box.grid(row=5, columnspan=2, sticky="ew", pady=(look.px(4), 0))
+
+    def _frame_text(self, side: ttk.Frame, column: int, box: ttk.Frame) -> tuple[ttk.Label, ttk.Label]:
+        """Place one of the two texts, with a title above it and a count below."""
+        margin = [(0, self.look.px(4)), (self.look.px(4), 0)][column]
+        title = ttk.Label(side, style="Heading.TLabel", width=1)
+        count = ttk.Label(side, style="Quiet.TLabel", width=1)
+        for row, widget in enumerate((title, box, count), 2):
+            widget.grid(row=row, column=column, sticky="nsew", padx=margin)
+        return title, count
+
+    def _build_buttons(self, foot: ttk.Frame) -> None:
+        self.read_button = _button(foot, "讀取 Read", self.session.read_rows)
+        self.read_button.pack(side="left")
+        self.accept_button = _button(foot, "接受 Accept", self._on_accept)
+        self.hermes_button = _button(foot, "改用原文 Use Hermes's text", self.editor.use_hermes_text)
+        self.shipped_button = _button(foot, "改回內建 Back to shipped", self.editor.use_shipped_wording)
+        self.save_button = _button(foot, Editor.SAVE, self.editor.save, "Blue.TButton")
+        for button in (self.save_button, self.shipped_button, self.hermes_button, self.accept_button):
+            button.pack(side="right", padx=(self.look.gap, 0))
+
+    def _share_height(self, height: int) -> None:
+        """A long list of Hermes's changes may take up to half of the height."""
+        self.notes.most_lines = max(2, height // 2 // self.look.line_height)
+        self.notes.fit()
+
+    def _on_search(self) -> None:
+        self.show(self.session.snapshot)
+        self.table.tree.yview_moveto(0)
+
+    def _on_select(self) -> None:
+        if self.table.chosen:
+            self.editor.open(self.table.chosen)
+            self._show_open_row(self.session.snapshot)
+
+    def _on_typing(self) -> None:
+        if self.box.edit_modified():
+            self.box.edit_modified(False)
+            self.editor.text = self.box.get("1.0", "end-1c")
+            self._show_open_row(self.session.snapshot)
+
+    def _on_tab(self) -> str:
+        following = self.box.tk_focusNext()
+        if following:
+            following.focus_set()
+        return "break"
+
+    def _on_accept(self) -> None:
+        if self.editor.row:
+            self.session.accept(self.editor.row.name)
 
     def show(self, snapshot: Snapshot) -> None:
-        rows = {
-            str(n): {"text": f"{n + 1}. {path.name}", "values": [path.parent]} for n, path in enumerate(snapshot.files)
-        }
-        _show_rows(self.table, rows)
-        _enable(self.remove_button, self.removable())
+        rows = {}
+        for row in listed_rows(snapshot.rows, self.search.get()):
+            sizes = f"{tokens(row.hermes_text):,}"
+            if row.text != row.hermes_text:
+                sizes += f" → {tokens(row.text):,}"
+            icon = self.look.status_icon(row_status(row, snapshot).icon)
+            rows[row_key(row)] = Row(f" {row.name}", (sizes,), icon)
+        self.table.show(rows)
+        self.editor.follow()
+        if rows and self.editor.row is None:
+            self.editor.open(next(iter(rows)))
+        self.read_button.configure(style="TButton" if snapshot.rows else "Blue.TButton")
+        _enable(self.read_button, snapshot.root and not self.session.step)
+        self._show_open_row(snapshot)
+
+    def _show_open_row(self, snapshot: Snapshot) -> None:
+        row, unsaved = self.editor.row, self.editor.unsaved
+        key = row_key(row) if row else ""
+        self.table.choose(key)
+        self._fill_box(key)
+        _enable(self.save_button, unsaved)
+        _enable(self.shipped_button, row and (unsaved or row.origin != "shipped"))
+        _enable(self.hermes_button, row and (unsaved or row.origin))
+        _enable(self.accept_button, row and row.changes and not self.session.step)
+        if row is None:
+            self._show_no_row(snapshot)
+            return
+        status = row_status(row, snapshot)
+        self.name.configure(text=row.name)
+        self.status.configure(text=f" {status.words.line}  ·  {KINDS[row.kind].line}")
+        self.status.configure(image=self.look.status_icon(status.icon))
+        self.hermes.show([Paragraph(row.hermes_text)])
+        self.hermes.mark(row.unread)
+        self.hermes_count.configure(text=token_count(row.hermes_text, row.hermes_text))
+        self.box_count.configure(text=token_count(self.editor.text, row.hermes_text))
+        if unsaved:
+            self.box_title.configure(text="尚未儲存 Not saved", foreground=TEXT_TONES["warning"])
+        else:
+            self.box_title.configure(text=ORIGINS[row.origin].line, foreground=INK)
+        notes = row_notes(row, edited=unsaved)
+        self.notes.show(notes)
+        _reveal(self.notes.box, notes)
+
+    def _show_no_row(self, snapshot: Snapshot) -> None:
+        for label in (self.name, self.status, self.hermes_count, self.box_count):
+            label.configure(text="", image="")
+        self.box_title.configure(text=ORIGINS["private"].line, foreground=INK)
+        hint = self.NO_MATCH if snapshot.rows else self.INVITATION
+        self.hermes.show([Paragraph(hint.joined("\n\n"))])
+        self.notes.box.grid_remove()
+
+    def _fill_box(self, key: str) -> None:
+        """Leaves the cursor and the undo history alone while the box already holds the editor's text."""
+        if self.box.edit_modified():  # a key that _on_typing has yet to hear of
+            return
+        if key != self._box_holds or self.box.get("1.0", "end-1c") != self.editor.text:
+            self._box_holds = key
+            self.box.configure(state="normal")
+            self.box.replace("1.0", "end", self.editor.text)
+            self.box.edit_reset()
+            self.box.edit_modified(False)
+        self.box.configure(state="normal" if key else "disabled")
+
+
+class Switch(NamedTuple):
+    label: Words
+    cost: Words
+
+
+SWITCHES = {
+    "auto": Switch(
+        Words("自動模式", "Automatic mode"),
+        Words(
+            "以外掛的形式放在 Hermes 主資料夾，更新後仍然有效。會修改 config.yaml 的外掛清單；安全模式下不會生效。",
+            "A plugin in the Hermes home, which survives updates. It changes the plugin list in config.yaml, "
+            "and is off in safe mode.",
+        ),
+    ),
+    "slim_layer": Switch(
+        Words("極簡層", "Slim layer"),
+        Words(
+            "省下更多，但會刪去工具使用與執行紀律的規則。不適合較弱的模型，或沒有人檢查的工作。",
+            "Saves more by dropping rules on tool use and discipline. "
+            "Not for weak models, or work that nobody reviews.",
+        ),
+    ),
+    "memory_read_only": Switch(
+        Words("唯讀記憶", "Read-only memory"),
+        Words(
+            "移除 memory 工具，Hermes 不會再記下新的內容。記憶檔會完整送出，且不經 Hermes 的威脅掃描。",
+            "Drops the memory tool, so Hermes saves nothing new. The memory files are sent whole, "
+            "without its threat scan.",
+        ),
+    ),
+}
+SKILL_STYLES = {
+    "exceptions": Switch(
+        Words("只列名稱", "Names only"),
+        Words("最省，但模型較容易選錯技能。", "The smallest, but models pick skills less well."),
+    ),
+    "hints": Switch(
+        Words("名稱加簡短提示", "Names and hints"),
+        Words("每個技能最多再多 6 個 token。", "Up to 6 more tokens for each skill."),
+    ),
+    "all": Switch(
+        Words("完整說明", "Full descriptions"),
+        Words("與 Hermes 原本相同，這部分不會省。", "As Hermes has it, so nothing is saved here."),
+    ),
+}
+STYLE_KEY = "skill_index_descriptions"
+
+
+class SwitchesTab:
+    title = "開關 Switches"
+
+    def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
+        self.look, self.session, self.switch_mode = shared.look, shared.session, shared.switch_mode
+        page = self._scrolling_page(frame)
+        indent, below = (self.look.px(INDICATOR_WIDTH), 0), (0, self.look.px(14))
+        self.values = {key: tk.BooleanVar(frame) for key in SWITCHES}
+        self.boxes = {}
+        for key, switch in SWITCHES.items():
+            command = functools.partial(self._on_click, key)
+            self.boxes[key] = ttk.Checkbutton(page, variable=self.values[key], command=command)
+            self.boxes[key].pack(anchor="w")
+            _wrapping_label(page, switch.cost.lines).pack(fill="x", padx=indent, pady=below)
+        self.style = tk.StringVar(frame)
+        self.style_title = ttk.Label(page, style="Title.TLabel")
+        self.style_title.pack(anchor="w")
+        self.radios = {}
+        for value, switch in SKILL_STYLES.items():
+            radio = ttk.Radiobutton(page, text=switch.label.line, value=value, variable=self.style)
+            radio.configure(command=lambda: self.session.set_switch(STYLE_KEY, self.style.get()))
+            radio.pack(anchor="w", pady=(self.look.px(6), 0))
+            _wrapping_label(page, switch.cost.line).pack(fill="x", padx=indent)
+            self.radios[value] = radio
+
+    def _scrolling_page(self, frame: ttk.Frame) -> ttk.Frame:
+        """A small screen at a large scale has no room for all the switches."""
+        canvas = tk.Canvas(frame, background=PAPER, highlightthickness=0, height=1)
+        page = ttk.Frame(canvas)
+        item = canvas.create_window(0, 0, window=page, anchor="nw")
+
+        def resize(_: object) -> None:
+            height = max(page.winfo_reqheight(), canvas.winfo_height())
+            canvas.itemconfigure(item, width=canvas.winfo_width())
+            canvas.configure(scrollregion=(0, 0, 1, height))
+
+        canvas.bind("<Configure>", resize)
+        page.bind("<Configure>", resize)
+        _scroll(frame, canvas)
+        return page
+
+    def _on_click(self, key: str) -> None:
+        wanted = self.values[key].get()
+        if key == "auto":
+            self.values[key].set(not wanted)  # it shows the mode in force, and the user has yet to agree
+            self.switch_mode(wanted)
+        else:
+            self.session.set_switch(key, wanted)
+
+    def _value(self, switches: Optional[lean.Switches], key: str) -> Any:
+        return self.session.as_clicked("switch", key, getattr(switches, key, False))
+
+    def show(self, snapshot: Snapshot) -> None:
+        switches = snapshot.switches
+        locks = switches.locked_by if switches else {}
+        for key, box in self.boxes.items():
+            self.values[key].set(self._value(switches, key))
+            box.configure(text=_with_lock(SWITCHES[key].label, locks.get(key, "")))
+            _enable(box, switches and key not in locks)
+        if self.session.step in (PLANNING, SWITCHING):
+            _enable(self.boxes["auto"], False)
+        self.style.set(self._value(switches, STYLE_KEY))
+        self.style_title.configure(text=_with_lock(Words("技能清單", "The skill list"), locks.get(STYLE_KEY, "")))
+        for radio in self.radios.values():
+            _enable(radio, switches and STYLE_KEY not in locks)
+
+
+def _with_lock(label: Words, locked_by: str) -> str:
+    if locked_by:
+        return f"{label.line}  ({LOCKED.format(file=locked_by).line})"
+    return label.line
 
 
 class SkillsTab:
     title = "技能 Skills"
+    GATES = (
+        ("focus", Words("只要是 focus 模式", "Whenever in focus mode")),
+        ("focus_and_coding", Words("且在程式碼專案中", "Only in a code workspace too")),
+    )
+    TOTAL = Words(
+        "勾選的技能會保留說明：{count} 個，約 {tokens:,} tokens。",
+        "Ticked skills keep their description: {count}, about {tokens:,} tokens.",
+    )
+    ALL_KEPT = Words("「開關」目前設為完整說明。", "Switches is set to full descriptions, so all are sent.")
 
-    def __init__(self, frame: ttk.Frame, look: Look, session: Session) -> None:
-        self.look, self.session = look, session
-        self.search, self.gate = tk.StringVar(frame), tk.StringVar(frame)
-        note = "勾選的技能保留說明，其餘只列名稱。 Ticked skills keep their description."
-        ttk.Label(frame, text=note, style="Quiet.TLabel").pack(anchor="w")
+    def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
+        self.look, self.session = shared.look, shared.session
+        gap = self.look.gap
+        frame.columnconfigure(0, weight=1)
+        frame.rowconfigure(2, weight=1)
         row = ttk.Frame(frame)
-        row.pack(fill="x", pady=look.px(8))
-        ttk.Label(row, text="搜尋 Search").pack(side="left", padx=(0, look.px(8)))
-        self.search_entry = ttk.Entry(row, textvariable=self.search, font=look.font())
-        self.search_entry.pack(fill="x")
-        self.search.trace_add("write", lambda *_: self.show(session.snapshot))
-        self.table = look.table(box := ttk.Frame(frame), {"技能 Skill": 230, "由其他檔案鎖定 Locked by": 250})
-        self.table.bind("<Button-1>", lambda event: self.toggle(self.table.identify_row(event.y)))
-        self.table.bind("<space>", lambda _: self.toggle(self.table.focus()))
-        gate = ttk.Frame(frame)
-        gate.pack(side="bottom", fill="x", pady=(look.px(8), 0))
-        box.pack(fill="both", expand=True)
-        self.gate_title = ttk.Label(gate, style="Title.TLabel")
-        self.gate_title.pack(anchor="w")
-        self.radios = [
-            ttk.Radiobutton(gate, text=text, value=value, variable=self.gate, command=self.choose_gate)
-            for value, text in GATES.items()
-        ]
-        for radio in self.radios:
-            radio.pack(anchor="w", pady=(look.px(2), 0))
+        row.grid(sticky="ew")
+        self.search_entry, self.search = _search_box(row, self.look, self._on_search)
+        self.total = _wrapping_label(frame)
+        self.total.grid(sticky="ew", pady=gap // 2)
+        self.table = Table(frame, self.look, {"技能 Skill": 240, "Tokens": 60, "說明 Description": 200}, wide=2)
+        self.table.box.grid(sticky="nsew")
+        self.table.tree.bind("<Button-1>", self._on_click)
+        self.table.tree.bind("<space>", lambda _: self._toggle(self.table.tree.focus()))
+        self.table.tree.bind("<<TreeviewSelect>>", lambda _: self._show_description())
+        self.description = Note(frame, self.look, most_lines=2, least_lines=2)
+        self.description.box.grid(sticky="ew", pady=gap)
+        self._build_gate(frame)
+        self._listed: dict[str, lean.Skill] = {}
 
-    def choose_gate(self) -> None:
-        self.session.set_gate(self.gate.get())
+    def _build_gate(self, frame: ttk.Frame) -> None:
+        self.gate = tk.StringVar(frame)
+        self.gate_title = ttk.Label(frame, style="Heading.TLabel")
+        self.gate_title.grid(sticky="w")
+        row = ttk.Frame(frame)
+        row.grid(sticky="w")
+        self.radios = []
+        for value, label in self.GATES:
+            radio = ttk.Radiobutton(row, text=label.line, value=value, variable=self.gate)
+            radio.configure(command=lambda: self.session.set_gate(self.gate.get()))
+            radio.pack(side="left", padx=(0, self.look.px(20)))
+            self.radios.append(radio)
 
-    def toggle(self, row: str) -> None:
-        for skill in matching_skills(self.session.snapshot.skills, ""):
-            if f"skill {skill.name}" == row and not skill.locked_by:
-                self.session.keep_description(skill.name, not skill.kept)
+    def _on_search(self) -> None:
+        self.show(self.session.snapshot)
+        self.table.tree.yview_moveto(0)
+
+    def _on_click(self, event: tk.Event[ttk.Treeview]) -> None:
+        """The box and the name tick a skill. A click on its description only shows that in full."""
+        if self.table.tree.identify_region(event.x, event.y) == "tree":
+            self._toggle(self.table.tree.identify_row(event.y))
+
+    def _toggle(self, key: str) -> None:
+        skill = self._listed.get(key)
+        if skill and not skill.locked_by:
+            self.session.keep_description(skill.name, not self.session.is_ticked(skill))
+            self.show(self.session.snapshot)
+
+    def _show_description(self) -> None:
+        skill = self._listed.get(self.table.chosen)
+        paragraphs = []
+        if skill and skill.locked_by:
+            paragraphs.append(Paragraph(LOCKED.format(file=skill.locked_by).line, "warning"))
+        if skill:
+            paragraphs.append(Paragraph(f"{skill.name}: {skill.description}"))
+        self.description.show(paragraphs)
 
     def show(self, snapshot: Snapshot) -> None:
+        self._listed = {f"skill {skill.name}": skill for skill in matching_skills(snapshot.skills, self.search.get())}
         rows = {}
-        for skill in matching_skills(snapshot.skills, self.search.get()):
-            mark = self.look.mark(GREY if skill.locked_by or not skill.kept else BLUE, TICK if skill.kept else None)
-            rows[f"skill {skill.name}"] = {"text": f"  {skill.name}", "image": mark, "values": [skill.locked_by]}
-        _show_rows(self.table, rows)
-        locked_by = snapshot.skills.gate_locked_by if snapshot.skills else ""
-        self.gate.set(snapshot.skills.gate if snapshot.skills else "")
-        title = "何時將類別縮成一行 When to fold a category to one line"
-        self.gate_title.configure(text=f"由其他檔案鎖定 Locked by {locked_by}" if locked_by else title)
+        for key, skill in self._listed.items():
+            box = self.look.check_box(self.session.is_ticked(skill), locked=bool(skill.locked_by))
+            rows[key] = Row(f" {skill.name}", (str(skill.tokens), " ".join(skill.description.split())), box)
+        self.table.show(rows)
+        self._show_description()
+        self._show_total(snapshot)
+        self._show_gate(snapshot.skills)
+
+    def _show_total(self, snapshot: Snapshot) -> None:
+        ticked = [skill for skill in matching_skills(snapshot.skills, "") if self.session.is_ticked(skill)]
+        total = self.TOTAL.format(count=len(ticked), tokens=sum(skill.tokens for skill in ticked))
+        if snapshot.switches and snapshot.switches.skill_index_descriptions == "all":
+            total = self.ALL_KEPT
+        self.total.configure(text=total.line)
+
+    def _show_gate(self, settings: Optional[lean.SkillSettings]) -> None:
+        gate, locked_by = "", ""
+        if settings:
+            gate, locked_by = settings.gate, settings.gate_locked_by
+        self.gate.set(self.session.as_clicked("switch", "gate", gate))
+        title = Words("何時將類別縮成一行", "When to fold a category to one line")
+        self.gate_title.configure(text=_with_lock(title, locked_by))
         for radio in self.radios:
-            _enable(radio, snapshot.skills and not locked_by)
+            _enable(radio, settings and not locked_by)
 
 
-class ReviewTab:
-    title = "檢視 Review"
+class SetupTab:
+    title = "設定 Setup"
+    PROFILE_NOTE = Words(
+        "量測這個 profile 的請求。所有 profile 共用同一份文字。",
+        "Whose request is measured. One wording serves every profile.",
+    )
+    FILES_NOTE = Words("後面的檔案優先；加入的檔案只會被讀取。", "Later files win. Added files are only read.")
+    ACTIONS_NOTE = Words(
+        "「還原」讓 Hermes 改回原本的文字。「擷取」把它目前送出的文字存成設定檔。",
+        "Restore gives Hermes its own wording back. Capture saves what it sends now as a config file.",
+    )
 
-    def __init__(self, frame: ttk.Frame, look: Look, session: Session) -> None:
-        self.look, self.session = look, session
-        frame.columnconfigure((0, 1), weight=1, uniform="half")
-        frame.rowconfigure((1, 3), weight=1)
-        gap, row = look.px(8), ttk.Frame(frame)
-        row.grid(columnspan=2, sticky="ew")
-        self.load_button = _button(row, "比對 Compare", session.review)
-        self.load_button.pack(side="left")
-        ttk.Label(row, text="會執行 Hermes 的程式 Runs Hermes's code", style="Quiet.TLabel").pack(side="left", padx=gap)
-        self.accept_button = _button(row, "接受 Accept", lambda: session.accept(self.chosen()[0].name))
-        self.accept_button.pack(side="right")
-        columns = {"項目 Override": 170, "狀態 Status": 130, "省下字元 Saved": 105, "警告 Warnings": 100}
-        self.table = look.table(box := ttk.Frame(frame), columns)
-        box.grid(row=1, columnspan=2, sticky="nsew", pady=gap)
-        self.table.bind("<<TreeviewSelect>>", lambda _: self.show_chosen())
-        boxes = [ttk.Frame(frame) for _ in range(3)]
-        self.own, self.ours, self.notes = map(look.text, boxes)
-        for column, title in enumerate(("原文 Hermes's text", "精簡後 Your wording")):
-            side = (gap // 2, 0) if column else (0, gap // 2)
-            ttk.Label(frame, text=title, style="Quiet.TLabel").grid(row=2, column=column, sticky="w", padx=side)
-            boxes[column].grid(row=3, column=column, sticky="nsew", padx=side)
-        boxes[2].grid(row=4, columnspan=2, sticky="ew", pady=(gap, 0))
+    def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
+        self.frame, self.look, self.session, self.editor = frame, shared.look, shared.session, shared.editor
+        self._build_folder()
+        self._build_profile()
+        self._build_files()
+        self._shown_folder = ""
 
-    def chosen(self) -> list[lean.Override]:
-        return [
-            each for each in self.session.snapshot.overrides if f"{each.kind} {each.name}" in self.table.selection()
-        ]
+    def _section(self, title: str) -> ttk.Frame:
+        """A heading, and a row under it."""
+        ttk.Label(self.frame, text=title, style="Title.TLabel").pack(anchor="w")
+        row = ttk.Frame(self.frame)
+        row.pack(fill="x", pady=(self.look.px(2), self.look.gap))
+        return row
 
-    def show_chosen(self) -> None:
-        chosen = next(iter(self.chosen()), None)
-        _show_text(self.own, chosen.hermes_text if chosen else "")
-        _show_text(self.ours, chosen.text if chosen else "")
-        _show_text(
-            self.notes,
-            review_notes(chosen) if chosen else "按「比對」列出每個項目。 Press Compare to list the overrides.",
+    def _build_folder(self) -> None:
+        gap = self.look.gap
+        row = self._section("Hermes 資料夾 Hermes folder")
+        self.folder = tk.StringVar(row)
+        self.entry = ttk.Entry(row, textvariable=self.folder, font=self.look.font())
+        self.entry.bind("<Return>", lambda _: self._choose_folder(self.folder.get()))
+        self.browse_button = _button(row, "瀏覽 Browse...", self._on_browse)
+        self.entry.pack(side="left", fill="both", expand=True)
+        self.browse_button.pack(side="left", padx=(gap, 0))
+        row = ttk.Frame(self.frame)
+        row.pack(fill="x", pady=(0, gap))
+        self.check_button = _button(row, "檢查 Check", self._on_check)
+        self.restore_button = _button(row, "還原 Restore", self.session.restore)
+        self.capture_button = _button(row, "擷取 Capture...", self._on_capture)
+        for button in (self.check_button, self.restore_button, self.capture_button):
+            button.pack(side="left", padx=(0, gap))
+        _wrapping_label(row, self.ACTIONS_NOTE.lines).pack(fill="x")
+
+    def _build_profile(self) -> None:
+        row = self._section("Profile")
+        self.profile = ttk.Combobox(row, state="readonly", font=self.look.font(), width=18)
+        self.profile.bind("<<ComboboxSelected>>", lambda _: self._on_profile())
+        self.profile.pack(side="left", padx=(0, self.look.gap))
+        _wrapping_label(row, self.PROFILE_NOTE.lines).pack(fill="x")
+
+    def _build_files(self) -> None:
+        row = self._section("設定檔 Config files")
+        self.add_button = _button(row, "加入 Add...", self._on_add)
+        self.remove_button = _button(row, "移除 Remove", self._on_remove)
+        for button in (self.add_button, self.remove_button):
+            button.pack(side="left", padx=(0, self.look.gap))
+        _wrapping_label(row, self.FILES_NOTE.lines).pack(fill="x")
+        self.table = Table(self.frame, self.look, {"合併順序 Merge order": 280, "資料夾 Folder": 250}, wide=1)
+        self.table.box.pack(fill="both", expand=True)
+        self.table.tree.bind("<<TreeviewSelect>>", lambda _: _enable(self.remove_button, self._removable()))
+
+    def _choose_folder(self, name: str) -> None:
+        self.editor.once_saved(lambda: self.session.choose_folder(name))
+
+    def _on_browse(self) -> None:
+        name = filedialog.askdirectory(parent=self.frame, title="Hermes 資料夾 Hermes folder", mustexist=True)
+        if name:
+            self._choose_folder(name)
+
+    def _on_check(self) -> None:
+        if self.folder.get() == self._shown_folder:
+            self.session.check()
+        else:
+            self._choose_folder(self.folder.get())
+
+    def _on_capture(self) -> None:
+        name = filedialog.asksaveasfilename(
+            parent=self.frame, initialfile="capture.json", defaultextension=".json", filetypes=JSON_FILES
         )
-        _enable(self.accept_button, chosen and chosen.changes)
+        if name:
+            self.session.capture(Path(name))
+
+    def _on_profile(self) -> None:
+        wanted = self.profile.get()
+        self.profile.set(self.session.snapshot.profile)  # until the change is made: the user may cancel
+        self.profile.selection_clear()
+        self.editor.once_saved(lambda: self.session.choose_profile(wanted))
+
+    def _on_add(self) -> None:
+        name = filedialog.askopenfilename(parent=self.frame, filetypes=JSON_FILES)
+        if name:
+            self.session.add_config(Path(name))
+
+    def _removable(self) -> Optional[Path]:
+        snapshot = self.session.snapshot
+        for number, path in enumerate(snapshot.files, 1):
+            if str(number) == self.table.chosen and path in snapshot.options.add_configs:
+                return path
+        return None
+
+    def _on_remove(self) -> None:
+        file = self._removable()
+        if file:
+            self.session.remove_config(file)
 
     def show(self, snapshot: Snapshot) -> None:
+        folder = str(snapshot.options.hermes_root or snapshot.root)
+        if folder != self._shown_folder:  # otherwise the user may be typing there
+            self._shown_folder = folder
+            self.folder.set(folder)
+        step = self.session.step
+        for button in (self.check_button, self.restore_button, self.capture_button):
+            _enable(button, not (step and step.holds_main))
+        self.profile.configure(values=snapshot.profiles)
+        self.profile.set(snapshot.profile)
+        _enable(self.profile, snapshot.profiles)
         rows = {}
-        for each in review_order(snapshot.overrides):
-            tone = "error" if each.status in ("missing", "dead") else "needs_apply" if each.warnings else "ok"
-            sent = tone != "ok" or each.status == "live"
-            rows[f"{each.kind} {each.name}"] = {
-                "text": f"  {each.name}",
-                "image": self.look.mark(TONES[tone][0], GLYPHS[tone]) if sent else self.look.mark(GREY),
-                "values": [
-                    STATUSES[each.status],
-                    f"{saved_chars(each):,}" if each.hermes_text else "",
-                    len(each.warnings) or "",
-                ],
-            }
-        _show_rows(self.table, rows)
-        if not self.table.selection():
-            self.table.selection_set(list(rows)[:1])
-        self.show_chosen()
+        for number, path in enumerate(snapshot.files, 1):
+            rows[str(number)] = Row(f"{number}. {path.name}", (str(path.parent),))
+        self.table.show(rows)
+        _enable(self.remove_button, self._removable())
 
 
 class LogTab:
     title = "紀錄 Log"
 
-    def __init__(self, frame: ttk.Frame, look: Look, session: Session) -> None:
-        self.text = look.text(frame)
+    def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
+        self.note = Note(frame, shared.look)
+        self.note.box.pack(fill="both", expand=True)
+        indent = shared.look.px(64)
+        self.note.text.configure(tabs=indent)
+        self.note.text.tag_configure("plain", lmargin2=indent)
+        self._entries_shown = 0
 
     def show(self, snapshot: Snapshot) -> None:
-        _show_text(self.text, "\n".join(snapshot.log))
-        self.text.see("end")
+        if len(snapshot.log) != self._entries_shown:
+            self._entries_shown = len(snapshot.log)
+            self.note.show(map(Paragraph, snapshot.log))
+            self.note.text.see("end")
 
 
-def place_beside(main_x: int, main_width: int, wanted: int, screen: int, gap: int) -> tuple[int, int, int]:
-    """(the main window's x, Advanced's x, Advanced's width), side by side. The main one moves only if it must."""
-    origin = main_x // screen * screen  # a guess at the monitor that the main window is on
-    if main_x + main_width + gap + wanted <= origin + screen:
-        return main_x, main_x + main_width + gap, wanted
-    if main_x - gap - wanted >= origin:
-        return main_x, main_x - gap - wanted, wanted
-    width = max(min(wanted, screen - main_width - 2 * gap), wanted // 2)
-    left = origin + max(0, (screen - main_width - gap - width) // 2)
-    return left, left + main_width + gap, width
+class Placement(NamedTuple):
+    main_left: int
+    left: int
+    width: int
+
+
+def place_beside(main_left: int, main_width: int, *, wanted: int, least: int, screen: int, gap: int) -> Placement:
+    """Side by side where Advanced can be `least` wide. The main window moves only if it must."""
+    origin = main_left // screen * screen  # a guess at the monitor that the main window is on
+    if main_left + main_width + gap + wanted <= origin + screen:
+        return Placement(main_left, main_left + main_width + gap, wanted)
+    if main_left - gap - wanted >= origin:
+        return Placement(main_left, main_left - gap - wanted, wanted)
+    width = min(wanted, screen - main_width - 2 * gap)
+    if width >= least:
+        left = origin + (screen - main_width - gap - width) // 2
+        return Placement(left, left + main_width + gap, width)
+    width = min(least, screen - gap)  # they overlap, with an edge of the main window in view
+    return Placement(origin, origin + screen - gap - width, width)
 
 
 class AdvancedWindow:
-    def __init__(self, root: tk.Tk, look: Look, session: Session) -> None:
-        self.root, self.look, self.session = root, look, session
+    SIZE = (940, 760)
+    LEAST_SIZE = (780, 440)
+    FRAME_AND_TASKBAR = 84
+
+    def __init__(self, root: tk.Tk, shared: Shared) -> None:
+        self.root, self.shared = root, shared
+        look = shared.look
         self.window = tk.Toplevel(root, background=PAPER)
         self.window.withdraw()
         self.window.title("hermes-lean 進階 Advanced")
-        self.window.protocol("WM_DELETE_WINDOW", self.window.withdraw)
-        self.window.bind("<Escape>", lambda _: self.window.withdraw())
-        body, gap = ttk.Frame(self.window, padding=look.px(16)), look.px(8)
+        self.window.protocol("WM_DELETE_WINDOW", self.close)
+        self.window.bind("<Escape>", lambda _: self.close())
+        body = ttk.Frame(self.window, padding=look.px(10))
         body.pack(fill="both", expand=True)
-        ttk.Label(body, text="Hermes 資料夾 Hermes folder", style="Title.TLabel").pack(anchor="w")
-        folder_row, action_row = ttk.Frame(body), ttk.Frame(body)
-        folder_row.pack(fill="x", pady=(gap // 2, gap))
-        action_row.pack(fill="x")
-        self.folder = tk.StringVar(root)
-        self._shown_folder = ""
-        self.entry = ttk.Entry(folder_row, textvariable=self.folder, font=look.font())
-        self.entry.bind("<Return>", lambda _: session.choose_folder(self.folder.get()))
-        self.browse_button = _button(folder_row, "瀏覽 Browse...", self.browse)
-        self.browse_button.pack(side="right", padx=(gap, 0))
-        self.entry.pack(fill="both", expand=True)
-        self.check_button = _button(action_row, "檢查 Check", self.check)
-        self.restore_button = _button(action_row, "還原 Restore", session.restore)
-        self.capture_button = _button(action_row, "擷取 Capture...", self.capture)
-        for button in (self.check_button, self.restore_button, self.capture_button):
-            button.pack(side="left", padx=(0, gap))
         self.notebook = ttk.Notebook(body)
-        self.files, self.skills, self.review, self.log = map(self._add_tab, (FilesTab, SkillsTab, ReviewTab, LogTab))
-        self.notice = look.text(box := ttk.Frame(body), 2)
-        box.pack(side="bottom", fill="x")
-        self.notebook.pack(fill="both", expand=True, pady=(look.px(12), gap))
+        self.wording = WordingTab(self._page(WordingTab.title), shared)
+        self.switches = SwitchesTab(self._page(SwitchesTab.title), shared)
+        self.skills = SkillsTab(self._page(SkillsTab.title), shared)
+        self.setup = SetupTab(self._page(SetupTab.title), shared)
+        self.log = LogTab(self._page(LogTab.title), shared)
+        self.notice = Note(body, look, most_lines=5, least_lines=2)
+        self.notice.box.pack(side="bottom", fill="x", pady=(look.gap, 0))
+        self.notebook.pack(fill="both", expand=True)
         self.notebook.enable_traversal()
 
-    def _add_tab(self, kind: Any) -> Any:
-        frame = ttk.Frame(self.notebook, padding=self.look.px(12))
-        self.notebook.add(frame, text=kind.title)
-        return kind(frame, self.look, self.session)
+    def _page(self, title: str) -> ttk.Frame:
+        frame = ttk.Frame(self.notebook, padding=self.shared.look.px(10))
+        self.notebook.add(frame, text=title)
+        return frame
 
-    def check(self) -> None:
-        if self.folder.get() == self._shown_folder:
-            self.session.check()
-        else:
-            self.session.choose_folder(self.folder.get())
-
-    def browse(self) -> None:
-        if name := filedialog.askdirectory(parent=self.window, title="Hermes 資料夾 Hermes folder", mustexist=True):
-            self.session.choose_folder(name)
-
-    def capture(self) -> None:
-        options: dict[str, Any] = {"initialfile": "capture.json", "defaultextension": ".json", "filetypes": JSON_FILES}
-        if name := filedialog.asksaveasfilename(parent=self.window, **options):
-            self.session.capture(Path(name))
+    @property
+    def shows_wording(self) -> bool:
+        return bool(self.wording.table.box.winfo_viewable())
 
     def open(self) -> None:
-        root, px = self.root, self.look.px
         if self.window.state() == "withdrawn":
-            _, x, y = root.geometry().split("+")
-            main_x, left, width = place_beside(int(x), root.winfo_width(), px(720), root.winfo_screenwidth(), px(12))
-            height = min(px(680), root.winfo_screenheight() - px(80))
-            top = max(0, min(int(y), root.winfo_screenheight() - px(80) - height))
-            root.geometry(f"+{main_x}+{y}")
-            self.window.geometry(f"{width}x{height}+{left}+{top}")
-            self.window.minsize(min(width, px(560)), min(height, px(520)))
+            self._place()
         self.window.deiconify()
         self.window.lift()
-        self.entry.focus_set()
+        if self.shared.session.snapshot.root:
+            self.notebook.focus_set()
+        else:
+            self.notebook.select(self.setup.frame)  # type: ignore[no-untyped-call]
+            self.setup.entry.focus_set()
 
-    def show(self, snapshot: Snapshot, step: Optional[str]) -> None:
-        for button in (self.check_button, self.restore_button, self.capture_button, self.review.load_button):
-            _enable(button, step is None)
-        self.notice.configure(foreground=TONES["error"][0] if snapshot.notice_is_error or snapshot.error else QUIET)
-        if step is not None:
-            _show_text(self.notice, " ".join(STEPS[step]))
-            return
-        standing = snapshot.error or (snapshot.result and snapshot.result.message)
-        _show_text(self.notice, snapshot.notice or str(standing or ""))
-        folder = str(snapshot.options.hermes_root or (snapshot.result.root if snapshot.result else ""))
-        if folder != self._shown_folder:
-            self._shown_folder = folder
-            self.folder.set(folder)
-        for tab in (self.files, self.skills, self.review, self.log):
+    def _place(self) -> None:
+        root, px = self.root, self.shared.look.px
+        wanted_width, wanted_height = map(px, self.SIZE)
+        least_width, least_height = map(px, self.LEAST_SIZE)
+        main_left, main_top = map(int, root.geometry().split("+")[1:])
+        screen = root.winfo_screenwidth()
+        place = place_beside(
+            main_left, root.winfo_width(), wanted=wanted_width, least=least_width, screen=screen, gap=px(12)
+        )
+        room = root.winfo_screenheight() - px(self.FRAME_AND_TASKBAR)
+        height = min(wanted_height, room)
+        top = max(0, min(main_top, room - height))
+        root.geometry(f"+{place.main_left}+{main_top}")
+        self.window.geometry(f"{place.width}x{height}+{place.left}+{top}")
+        self.window.minsize(min(place.width, least_width), min(height, least_height))
+
+    def close(self) -> None:
+        self.shared.editor.once_saved(self.window.withdraw)
+
+    def show(self, snapshot: Snapshot, step: Optional[Step]) -> None:
+        notice, tone = status_line(snapshot, step)
+        self.notice.show(Paragraph(words.lines, tone) for words in notice)
+        for tab in (self.wording, self.switches, self.skills, self.setup, self.log):
             tab.show(snapshot)
 
 
 # ======================================================================================================
-# 5. Main
+# 8. Main
 # ======================================================================================================
 
 MAIN_WIDTH = 410
 POLL_MILLISECONDS = 30
+NO_WINDOW = "The window cannot open ({cause}), so use the command line: python apply_compact.py (or hermes-lean)."
+BACKS_UP = Words(
+    "會先備份。完成後請重新啟動 Hermes，並開新對話。", "Backs up first. Then restart Hermes and start a new chat."
+)
+TURN_ON, TURN_OFF = "開啟 Turn on", "關閉 Turn off"
+
+
+def mode_question(plan: lean.Result, on: bool, go_ahead: Action) -> Question:
+    paragraphs = [both(plan.message).lines]
+    for message in plan.notes:
+        paragraphs.append(both(message).lines)
+    if plan.changed:
+        paragraphs.append("\n".join(["會變更 Will change:", *plan.changed]))
+    if on:
+        title = Words("要開啟自動模式嗎？", "Turn on automatic mode?")
+        return Question(title, [SWITCHES["auto"].cost.lines, *paragraphs], {TURN_ON: go_ahead})
+    return Question(Words("要關閉自動模式嗎？", "Turn off automatic mode?"), paragraphs, {TURN_OFF: go_ahead})
 
 
 class MainWindow:
     def __init__(self, root: tk.Tk, session: Session) -> None:
         self.root, self.session, self.look = root, session, Look(root)
+        self.editor = Editor(session, self.ask)
+        self.dialog: Optional[Dialog] = None
         self.closing = False
-        self.state = banner(session.snapshot, "")
-        self._shown: Optional[tuple[Snapshot, Optional[str]]] = None
+        self.state = banner(session.snapshot)
+        self._shown: object = None
         root.title("hermes-lean")
         root.configure(background=PAPER)
         root.resizable(False, False)
-        root.iconphoto(
-            True, self.look.image(32, BLUE, (PAPER, [(0.24, 0.36, 0.76, 0.36, 0.08), (0.24, 0.64, 0.42, 0.64, 0.08)]))
-        )
+        root.iconphoto(True, self.look.image(32, BLUE, (PAPER, LOGO)))
         root.protocol("WM_DELETE_WINDOW", self.close)
         root.columnconfigure(0, minsize=self.look.px(MAIN_WIDTH))
-        self.advanced = AdvancedWindow(root, self.look, session)
+        self.advanced = AdvancedWindow(root, Shared(self.look, session, self.editor, self.switch_mode))
         self._build_banner()
         self._build_body()
+        for window in (root, self.advanced.window):
+            window.bind("<FocusIn>", self._on_focus)
         session.check()
         self.poll()
+        self._open()
+
+    def _open(self) -> None:
+        root = self.root
         root.update_idletasks()
         left = (root.winfo_screenwidth() - root.winfo_reqwidth()) // 2
-        root.geometry(f"+{max(0, left)}+{max(0, (root.winfo_screenheight() - root.winfo_reqheight()) // 4)}")
+        top = (root.winfo_screenheight() - root.winfo_reqheight()) // 6  # a failure makes the window taller
+        root.geometry(f"+{max(0, left)}+{max(0, top)}")
         root.deiconify()
         self.button.focus_set()
 
@@ -749,8 +1962,8 @@ class MainWindow:
         px = self.look.px
         self.banner = ttk.Frame(self.root, padding=(px(20), px(16)))
         self.banner.grid(sticky="ew")
-        self.icon, self.chinese, self.english, self.advice = (ttk.Label(self.banner) for _ in range(4))
         self.banner.columnconfigure(1, weight=1)
+        self.icon, self.chinese, self.english, self.advice = (ttk.Label(self.banner) for _ in range(4))
         self.icon.grid(row=0, rowspan=2, padx=(0, px(14)))
         self.chinese.grid(row=0, column=1, sticky="sw")
         self.english.grid(row=1, column=1, sticky="nw")
@@ -763,19 +1976,30 @@ class MainWindow:
         body = ttk.Frame(self.root, padding=(px(20), px(18), px(20), px(12)))
         body.grid(sticky="ew")
         body.columnconfigure(0, weight=1)
-        self.cause_box = ttk.Frame(body)
-        self.cause = self.look.text(self.cause_box, 9)
-        self.cause_box.grid(sticky="ew", pady=(0, px(12)))
-        self.button = _button(body, "套用精簡文字  Apply", self.session.apply, "Big.TButton")
+        self.cause = Note(body, self.look, most_lines=self._room_for_lines(10))
+        self.cause.box.grid(sticky="ew", pady=(0, px(12)))
+        self.next_step = ttk.Label(body, font=self.look.font(9), wraplength=px(MAIN_WIDTH - 44))
+        self.next_step.grid(sticky="w", pady=(0, px(12)))
+        self.button = _button(body, "套用精簡文字  Apply", self._on_apply, "Big.TButton")
         self.button.grid(sticky="ew")
-        self.skip_button = _button(
-            body, "略過找不到的項目 Skip missing names and apply", lambda: self.session.apply(skip_missing=True)
-        )
-        self.skip_button.grid(sticky="ew", pady=(px(8), 0))
-        note = (
-            "會先備份。完成後請重新啟動 Hermes，並開新對話。\nBacks up first. Then restart Hermes and start a new chat."
-        )
-        ttk.Label(body, text=note, style="Quiet.TLabel", justify="center").grid(pady=(px(8), 0))
+        self.offer_button = _button(body, "", self._on_offer)
+        self.offer_button.grid(sticky="ew", pady=(px(8), 0))
+        self.backs_up = ttk.Label(body, text=BACKS_UP.lines, style="Quiet.TLabel", justify="center")
+        self.backs_up.grid(pady=(px(8), 0))
+        self._build_saving(body)
+        self.notes = Note(body, self.look, most_lines=self._room_for_lines(6))
+        self.notes.box.grid(sticky="ew", pady=(px(12), 0))
+        self.link = _button(body, "進階 Advanced", self.advanced.open, "Link.TButton")
+        self.link.configure(cursor="hand2")
+        self.link.grid(pady=(px(8), 0))
+
+    def _room_for_lines(self, wanted: int) -> int:
+        """Fewer on a small screen, so that the button and the link stay on it."""
+        spare = self.root.winfo_screenheight() - self.look.px(590)
+        return max(3, min(wanted, spare // self.look.line_height))
+
+    def _build_saving(self, body: ttk.Frame) -> None:
+        px = self.look.px
         self.saving = ttk.Frame(body)
         self.saving.grid(sticky="ew", pady=(px(16), 0))
         self.saving.columnconfigure(1, weight=1)
@@ -789,49 +2013,102 @@ class MainWindow:
             figure = ttk.Label(self.saving, style="Quiet.TLabel")
             figure.grid(row=row, column=2, sticky="e")
             self.bars.append((tk.Frame(track, background=colour), figure))
-        self.link = _button(body, "進階 Advanced", self.advanced.open, "Link.TButton")
-        self.link.configure(cursor="hand2")
-        self.link.grid(pady=(px(8), 0))
 
-    def show(self, snapshot: Snapshot, step: Optional[str]) -> None:
+    def _on_focus(self, event: tk.Event[tk.Misc]) -> None:
+        """Hermes may have been updated meanwhile. Focus that moves within a window does not count."""
+        if event.widget in (self.root, self.advanced.window) and not self.closing:
+            self.session.recheck()
+
+    def _on_apply(self) -> None:
+        self.editor.once_saved(self.session.apply)
+
+    def _on_offer(self) -> None:
+        if self.state.offer == OFFERS["unwritable"]:
+            self.switch_mode(True)
+        else:
+            self.editor.once_saved(lambda: self.session.apply(skip_missing=True))
+
+    def switch_mode(self, on: bool) -> None:
+        """Make a plan, show it, and switch if the user agrees."""
+
+        def show_plan() -> None:
+            if self.session.plan:
+                self.ask(mode_question(self.session.plan, on, lambda: self.session.set_auto(on)))
+
+        self.editor.once_saved(lambda: self.session.plan_auto(on, show_plan))
+
+    def ask(self, question: Question) -> None:
+        if self.closing:
+            return
+        if self.dialog and self.dialog.window.winfo_exists():
+            self.dialog.window.destroy()  # as if cancelled
+        parent = self.advanced.window if self.advanced.window.winfo_viewable() else self.root
+        self.dialog = Dialog(parent, self.look, question)
+
+    def show(self, snapshot: Snapshot, step: Optional[Step]) -> None:
         self.state = state = banner(snapshot, step)
         self.banner.configure(style=f"{state.kind}.TFrame")
         self.icon.configure(style=f"{state.kind}.TLabel", image=self.look.state_icon(state.kind))
-        self.chinese.configure(style=f"Strong.{state.kind}.TLabel", text=state.chinese)
-        self.english.configure(style=f"Strong.{state.kind}.TLabel", text=state.english)
-        self.advice.configure(style=f"{state.kind}.TLabel", text=state.advice)
-        _show_text(self.cause, state.cause)
+        self.chinese.configure(style=f"Strong.{state.kind}.TLabel", text=state.title.chinese)
+        self.english.configure(style=f"Strong.{state.kind}.TLabel", text=state.title.english)
+        self.advice.configure(style=f"{state.kind}.TLabel", text=state.advice.lines)
+        self.notes.show(Paragraph(words.lines) for words in state.notes)
+        if state.failure:
+            self.cause.show([Paragraph(state.failure.cause.lines)])
+            self.next_step.configure(text=state.failure.next_step.lines)
+        if state.offer:
+            self.offer_button.configure(text=state.offer.line)
         _enable(self.button, state.can_apply)
-        _reveal(self.cause_box, state.cause)
-        _reveal(self.skip_button, state.can_skip)
-        _reveal(self.saving, not state.cause)
-        if step is not None:
-            return
-        self.progress.place_forget()
-        saving = snapshot.result.saving if snapshot.result else None
-        self.saving_title.configure(text=saving_title(saving))
-        tokens = (saving.before.tokens, saving.after.tokens) if saving else (0, 0)
-        for (bar, figure), count in zip(self.bars, tokens):
-            figure.configure(text=f"~{count:,} tokens" if count else "")
-            bar.place(x=0 if count else -9, relheight=1, relwidth=count / max(*tokens, 1))
+        _reveal(self.cause.box, state.failure)
+        _reveal(self.next_step, state.failure)
+        _reveal(self.offer_button, state.offer)
+        _reveal(self.backs_up, not state.failure)
+        _reveal(self.saving, not state.failure)
+        _reveal(self.notes.box, state.notes)
+        self._show_saving(snapshot.result.saving if snapshot.result else None)
+
+    def _show_saving(self, saving: Optional[lean.Saving]) -> None:
+        self.saving_title.configure(text=saving_title(saving).joined("  "))
+        counts = (saving.before.tokens, saving.after.tokens) if saving else (0, 0)
+        for (bar, figure), count in zip(self.bars, counts):
+            if count:
+                figure.configure(text=f"~{count:,} tokens")
+                bar.place(relheight=1, relwidth=count / max(counts))
+            else:
+                figure.configure(text="")
+                bar.place_forget()
+
+    def _animate(self) -> None:
+        if self.state.kind == "busy":
+            swing = 0.375 + 0.375 * math.sin(time.monotonic() * 2.5)
+            self.progress.place(relx=swing, rely=1, relwidth=0.25, anchor="sw", bordermode="outside")
+        else:
+            self.progress.place_forget()
 
     def poll(self) -> None:
-        step = self.session.step if self.session.busy else None  # read first: once idle, the snapshot is final
-        now = (self.session.snapshot, step)
-        if self.closing and step is None:
+        session = self.session
+        sequels = session.collect()  # first: once no job is left, the snapshot is final
+        if self.closing and not session.busy:
             self.root.destroy()
             return
         self.root.after(POLL_MILLISECONDS, self.poll)
-        if step is not None:
-            swing = 0.375 + 0.375 * math.sin(time.monotonic() * 2.5)
-            self.progress.place(relx=swing, rely=1, relwidth=0.25, anchor="sw", bordermode="outside")
-        if self._shown is None or now[1] != self._shown[1] or (step is None and now[0] is not self._shown[0]):
-            self._shown = now
-            self.show(*now)
-            self.advanced.show(*now)
+        for sequel in sequels:
+            sequel()
+        snapshot = session.snapshot
+        if snapshot.reread_is_due and self.advanced.shows_wording and not session.busy:
+            session.read_rows(REREADING)
+        now = (snapshot, session.step, self.editor.row, self.editor.unsaved)
+        if now != self._shown:
+            self.show(snapshot, session.step)
+            self.advanced.show(snapshot, session.step)
+        self._shown = now  # even if equal: the same objects compare at once
+        self._animate()
 
     def close(self) -> None:
-        """Vanish now, and exit when the work in hand is done, so that Hermes is left whole."""
+        self.editor.once_saved(self._vanish)
+
+    def _vanish(self) -> None:
+        """poll() exits when the work in hand is done, so that Hermes is left whole."""
         self.closing = True
         self.advanced.window.withdraw()
         self.root.withdraw()
@@ -856,7 +2133,9 @@ def start_options(argv: Optional[Sequence[str]]) -> lean.Options:
     args, options = parser.parse_args(argv), lean.Options()
     with contextlib.suppress(lean.LeanError):  # the window is still of use without what it remembered
         options = lean.remembered_options()
-    return replace(options, hermes_root=args.hermes_root or options.hermes_root, python=args.python)
+    if args.hermes_root and args.hermes_root != options.hermes_root:
+        options = replace(options, hermes_root=args.hermes_root, profile=None)
+    return replace(options, python=args.python)
 
 
 def main(argv: Optional[Sequence[str]] = None) -> int:

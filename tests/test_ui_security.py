@@ -1,6 +1,8 @@
 """The window runs nothing from a folder until asked, and writes one config file only."""
 
 import os
+import shutil
+from dataclasses import replace
 from unittest import mock
 
 from support import ToyCase, lean, stamps, tree, write
@@ -21,11 +23,23 @@ class BoobyTrap(ToyCase):
             session.check()
             session.choose_folder(str(self.root))
             session.keep_description("poems", True)
-            self.assertEqual(ui.banner(session.wait(), None).kind, "needs_apply")
+            session.set_switch("slim_layer", True)
+            session.choose_profile("default")
+            session.recheck()
+            self.assertEqual(ui.banner(session.wait()).kind, "needs_apply")
+            self.assertFalse(session.snapshot.reread_is_due)
         start.assert_not_called()
         self.assertEqual((sprung.exists(), stamps(self.home)), (False, before))
         self.in_hermes(self.root / "model_tools.py")
         self.assertTrue(sprung.exists(), "the trap does work")
+
+    def test_having_read_one_hermes_is_no_leave_to_run_another(self):
+        other = shutil.copytree(self.home, self.scratch / "other")
+        session = ui.Session(self.options)
+        session.read_rows()
+        self.assertTrue(session.wait().rows)
+        session.choose_folder(str(other))
+        self.assertFalse(session.wait().reread_is_due)
 
 
 class Edits(ToyCase):
@@ -33,7 +47,7 @@ class Edits(ToyCase):
         super().setUp()
         self.imported = write(self.user / "team.json", {"skill_description_exception_skills": ["songs"]})
         self.private = self.data / lean.PRIVATE_FILE
-        self.session = ui.Session(lean.replace(self.options, add_configs=(self.imported,)))
+        self.session = ui.Session(replace(self.options, add_configs=(self.imported,)))
 
     def test_they_change_the_private_file_alone_and_keep_the_rest_of_it(self):
         write(
@@ -44,23 +58,23 @@ class Edits(ToyCase):
         for skill, keep in (("poems", True), ("hermes-agent", True), ("hermes-agent", False)):
             self.session.keep_description(skill, keep)
         self.session.set_gate("focus_and_coding")
+        self.session.set_switch("memory_read_only", True)
+        self.session.save_wording(lean.Override("TASK_COMPLETION_GUIDANCE", "prompt", "live"), "Be done.")
         settings, after = self.session.wait().skills, tree(self.scratch)
         self.assertEqual({name for name in after if after[name] != before.get(name)}, {f"data/{lean.PRIVATE_FILE}"})
         self.assertIn(
             '// mine\n  "_note": "王",\n  "tool_descriptions": {"terminal": "Go."},', self.private.read_text("utf-8")
         )
-        expected = (
-            lean.Skill("hermes-agent", False, ""),
-            lean.Skill("poems", True, ""),
-            lean.Skill("songs", True, "team.json"),
-        )
-        self.assertEqual(settings, lean.SkillSettings(expected, "focus_and_coding", ""))
+        self.assertIn("Be done.", self.private.read_text("utf-8"))
+        found = [(skill.name, skill.kept, skill.locked_by) for skill in settings.skills]
+        self.assertEqual(found, [("hermes-agent", False, ""), ("poems", True, ""), ("songs", True, "team.json")])
+        self.assertEqual((settings.gate, settings.gate_locked_by), ("focus_and_coding", ""))
 
     def test_a_broken_private_file_is_named_and_left_alone(self):
         for content in (b'{"a": ', b'{"unknown": 1}', b"\xa4\xfd"):
             write(self.private, content)
             self.session.set_gate("focus")
-            self.assertIn("90-private.json", self.session.wait().notice)
+            self.assertIn("90-private.json", self.session.wait().notice[0].english)
             self.assertEqual(tree(self.private.parent), {"90-private.json": content})
 
     def test_a_gate_set_by_a_later_file_is_locked(self):
@@ -71,7 +85,7 @@ class Edits(ToyCase):
         before = stamps(self.user)
         self.session.apply()
         self.session.capture(self.imported)
-        self.assertTrue(self.session.wait().notice_is_error)
+        self.assertEqual(self.session.wait().notice_tone, "error")
         self.session.remove_config(self.imported)
         self.session.wait()
         self.assertEqual(stamps(self.user), before)

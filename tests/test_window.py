@@ -1,55 +1,205 @@
 """The window on a screen."""
 
 import shutil
+import subprocess
 import sys
 import time
 import unittest
+from unittest import mock
 
 import real
-from support import TESTS, ToyCase, need, run
+from support import TESTS, ToyCase, edit, lean, need, write
 
 import compact_ui as ui
 
+MY_WORDING = "Run one shell command."
+
 
 class RealClicks(real.RealCase):
-    def test_from_not_found_to_closing_in_the_middle_of_an_apply(self):
+    """drive_window.py does the clicking, and waits wherever this test looks at what Hermes sends."""
+
+    def start_the_driver(self):
         need(ui.HAS_TK and all(map(shutil.which, ("xvfb-run", "xdotool", "openbox"))), "Tk, xvfb-run, xdotool, openbox")
         self.environ(PATH="/usr/bin:/bin")  # no `hermes` to be found
         screen = ["xvfb-run", "-a", "-s", "-screen 0 1366x768x24", "sh", "-c", 'openbox >&2 & sleep 1; exec "$@"', "sh"]
-        done = run(*screen, *real.OFFLINE, sys.executable, TESTS / "drive_window.py", self.home)
-        self.assertEqual((done.returncode, done.stdout), (0, "closed\n"), done.stderr)
+        command = [*screen, *real.OFFLINE, sys.executable, TESTS / "drive_window.py", self.home, MY_WORDING]
+        self.driver = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.addCleanup(self.driver.communicate)  # with its input closed, the driver stops at its next wait
+
+    def drive_to(self, stop):
+        print(file=self.driver.stdin, flush=True)
+        self.assertEqual(self.driver.stdout.readline().strip(), stop, "the driver's traceback is above")
+
+    def test_edit_apply_undo_and_each_switch_on_and_off(self):
+        self.start_the_driver()
+
+        self.drive_to("edited")
+        edited = self.wire()
+        self.assertEqual(edited.tools["terminal"]["description"], MY_WORDING)
+        self.assertRegex(edited.prompt, r"- arxiv: \w")
+
+        self.drive_to("undone, and switches on")
+        self.assertEqual(self.targets(), self.original, "automatic mode leaves the checkout alone")
+        switched = self.wire()
+        shipped = switched.tools["terminal"]["description"]
+        self.assertTrue(len(MY_WORDING) < len(shipped) < 800, shipped)
+        self.assertNotIn("memory", switched.tools)
+        self.assertIn("Before a destructive action, announce it.", switched.prompt)
+        self.assertRegex(switched.prompt, r"- maps: \w")
+
+        self.drive_to("switches off")
+        self.assertNotEqual(self.targets(), self.original)
+        plain = self.wire()
+        self.assertEqual(plain.tools["terminal"]["description"], shipped)
+        self.assertEqual(plain.tools.keys(), edited.tools.keys())
+        self.assertNotIn("Before a destructive action, announce it.", plain.prompt)
+        self.assertNotRegex(plain.prompt, r"- maps: \w")
+
+        self.drive_to("closed")
         self.assertEqual(self.json("--check", "--exit-code")["skipped"], ["todo"])
-        self.assertLess(len(self.wire().tools["terminal"]["description"]), 500)
 
 
 @unittest.skipUnless(ui.HAS_TK, "needs Tk")
 class Widgets(ToyCase):
-    def test_every_tab_fills_and_the_button_applies(self):
+    """The widgets, worked from inside. This runs on every system."""
+
+    def setUp(self):
+        super().setUp()
         try:
-            root = ui.open_root()
+            self.tk = ui.open_root()
         except ui.tk.TclError:
             need(False, "a display")
-        errors = []
-        root.report_callback_exception = lambda *error: errors.append(error)
-        window = ui.MainWindow(root, ui.Session(self.options))
+        (self.home / "profiles/ops").mkdir(parents=True)
+        self.errors = []
+        self.tk.report_callback_exception = lambda *error: self.errors.append(error)
+        self.window = ui.MainWindow(self.tk, ui.Session(self.options))
+        self.session, self.advanced = self.window.session, self.window.advanced
+        self.wording = self.advanced.wording
+        self.addCleanup(self.close)
+        self.settle()
+        self.window.link.invoke()
 
-        def settle(kind):
-            window.session.wait()
-            for _ in range(1000):
-                root.update()
-                if window.state.kind == kind:
-                    return
-                time.sleep(0.01)
-            self.fail(window.state)
+    def close(self):
+        self.window.editor.discard()
+        self.window.close()
+        self.tk.mainloop()
+        self.assertEqual(self.errors, [])
 
-        settle("needs_apply")
-        window.link.invoke()
-        window.button.invoke()
-        settle("ok")
-        tabs = window.advanced
-        self.assertEqual([len(tab.table.get_children()) for tab in (tabs.files, tabs.skills, tabs.review)], [1, 3, 4])
-        self.assertEqual(tabs.review.ours.get("1.0", "end-1c"), "Run it.")
-        self.assertIn("Applied and verified", tabs.log.text.get("1.0", "end"))
-        window.close()
-        root.mainloop()
-        self.assertEqual(errors, [])
+    def settle(self):
+        """Until the window has been idle for several polls, in any of which it could have started a job."""
+        give_up, idle_since = time.monotonic() + 120, time.monotonic()
+        while time.monotonic() < idle_since + 0.25:
+            self.assertLess(time.monotonic(), give_up, "the window never comes to rest")
+            self.tk.update()
+            time.sleep(0.005)
+            if self.session.busy:
+                idle_since = time.monotonic()
+
+    def press(self, button):
+        self.assertFalse(button.instate(["disabled"]), button["text"])
+        button.invoke()
+        self.settle()
+
+    def answer(self, label):
+        self.settle()
+        self.press(self.window.dialog.buttons[label])
+
+    def open_row(self, key):
+        self.wording.table.tree.selection_set([key])
+        self.settle()
+
+    def type_into_terminal(self, text):
+        self.press(self.wording.read_button)
+        self.open_row("tool terminal")
+        self.wording.box.insert("end", text)
+        self.settle()
+
+    def box(self):
+        return self.wording.box.get("1.0", "end-1c")
+
+    def test_every_tab_fills_and_the_button_applies(self):
+        self.press(self.window.button)
+        self.assertEqual(self.window.english["text"], "All good")
+        self.assertEqual(self.wording.table.tree.get_children(), (), "nothing is read unasked")
+        self.assertEqual(self.advanced.skills.table.tree.set("skill poems", "#2"), "Writes verse.")
+        self.assertEqual(self.advanced.switches.style.get(), "exceptions")
+        self.assertEqual(self.advanced.setup.profile["values"], ("default", "ops"))
+        self.assertEqual(len(self.advanced.setup.table.tree.get_children()), 1)
+        self.assertIn("Backup:", self.advanced.log.note.content)
+
+    def test_typing_counts_tokens_and_a_save_is_read_back_without_moving_the_cursor(self):
+        self.type_into_terminal(" Take care.")
+        self.assertIn(f"~{lean.estimate_tokens('Run it. Take care.')} tokens", self.wording.box_count["text"])
+        self.wording.box.mark_set("insert", "1.3")
+        self.press(self.wording.save_button)
+        self.assertEqual((self.box(), self.wording.box.index("insert")), ("Run it. Take care.", "1.3"))
+        self.assertIn("Waiting for an apply", self.wording.status["text"])
+        self.assertIn("Saved.", self.advanced.notice.content)
+        self.press(self.wording.shipped_button)
+        self.answer(ui.Editor.REPLACE)
+        self.assertEqual(self.box(), "Run it.")
+
+    def test_every_way_out_asks_about_unsaved_text(self):
+        def pick_a_profile():
+            self.advanced.setup.profile.set("ops")
+            self.advanced.setup.profile.event_generate("<<ComboboxSelected>>")
+
+        def pick_a_folder():
+            with mock.patch.object(ui.filedialog, "askdirectory", return_value=str(self.user)):
+                self.advanced.setup.browse_button.invoke()
+
+        self.type_into_terminal(" Mine.")
+        ways_out = {
+            "another row": lambda: self.open_row("prompt TASK_COMPLETION_GUIDANCE"),
+            "another profile": pick_a_profile,
+            "another folder": pick_a_folder,
+            "an apply": self.window.button.invoke,
+            "automatic mode": self.advanced.switches.boxes["auto"].invoke,
+            "closing Advanced": lambda: self.tk.call(self.advanced.window.protocol("WM_DELETE_WINDOW")),
+            "closing the main window": lambda: self.tk.call(self.tk.protocol("WM_DELETE_WINDOW")),
+        }
+        for name, leave in ways_out.items():
+            with self.subTest(name):
+                self.window.dialog = None
+                leave()
+                self.assertIn("not saved", self.window.dialog.note.content)
+                self.answer(ui.Dialog.CANCEL)
+                self.assertEqual((self.box(), self.wording.table.chosen), ("Run it. Mine.", "tool terminal"))
+        self.assertEqual((self.session.snapshot.options, self.advanced.setup.profile.get()), (self.options, "default"))
+        self.advanced.close()
+        self.answer(ui.Editor.SAVE)
+        self.assertEqual(self.advanced.window.state(), "withdrawn")
+        self.assertIn("Run it. Mine.", (self.data / lean.PRIVATE_FILE).read_text("utf-8"))
+
+    def test_a_search_and_an_update_leave_unsaved_text_alone(self):
+        self.press(self.window.button)
+        self.type_into_terminal(" Mine.")
+        self.wording.search.set("TASK_COMPLETION")
+        self.assertNotIn("tool terminal", self.wording.table.tree.get_children())
+        edit(self.root / "tools/registry.py", "waits for it.", "waits. Be careful.")
+        self.advanced.window.event_generate("<FocusIn>")
+        self.settle()
+        self.assertEqual(self.window.state.kind, "needs_apply")
+        self.assertIn("Be careful.", self.wording.hermes.content)
+        self.assertEqual((self.box(), self.window.dialog), ("Run it. Mine.", None))
+
+    def test_automatic_mode_shows_its_plan_and_waits_for_a_yes(self):
+        plan = lean.Result("auto", "ok", "The plan.", "", changed=("plugins/x",))
+        write(self.root / ".install_method", "docker")
+        self.press(self.advanced.setup.check_button)
+        with mock.patch.object(lean, "set_auto", return_value=plan) as set_auto:
+            self.press(self.advanced.switches.boxes["auto"])
+            self.assertRegex(self.window.dialog.note.content, "(?s)safe mode.*The plan.*plugins/x")
+            self.answer(ui.Dialog.CANCEL)
+            self.assertFalse(self.advanced.switches.values["auto"].get())
+            self.press(self.window.offer_button)
+            self.answer(ui.TURN_ON)
+        dry_runs = [call.kwargs.get("dry_run", False) for call in set_auto.call_args_list]
+        self.assertEqual(dry_runs, [True, True, False])
+
+    def test_a_switch_that_a_later_file_sets_is_locked(self):
+        write(self.data / "overrides.d/99-team.json", {"memory_read_only": True})
+        self.press(self.advanced.setup.check_button)
+        box = self.advanced.switches.boxes["memory_read_only"]
+        self.assertTrue(box.instate(["disabled", "selected"]))
+        self.assertIn("99-team.json", box["text"])
