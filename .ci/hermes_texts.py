@@ -53,6 +53,7 @@ class Variant:
 KEYS = dict.fromkeys(["FAL_KEY", "TAVILY_API_KEY", "XAI_API_KEY"], "dummy-not-a-key")
 OPS_TOOLSETS = ["terminal", "kanban", "cronjob", "web", "x_search", "video_gen", "memory", "skills"]
 NATIVE_VISION = "tools.vision_tools._should_use_native_vision_fast_path"
+EDIT_ONLY_MODEL = {"provider": "Made-up", "model": "Editor", "modalities": ["image"], "max_reference_images": 0}
 
 
 def _discord_bot(*, has_intents: bool) -> dict[str, Any]:
@@ -86,7 +87,11 @@ VARIANTS = [
             "browser.use_real_profile": True,
         },
         environment={"TERMINAL_MAX_FOREGROUND_TIMEOUT": "900", "TERMINAL_TIMEOUT": "240"},
-        answers={NATIVE_VISION: True, "tools.read_extract.hosted_ocr_available": True},
+        answers={
+            NATIVE_VISION: True,
+            "tools.read_extract.hosted_ocr_available": True,
+            "tools.image_generation_tool._active_image_capabilities": EDIT_ONLY_MODEL,
+        },
         home="srv/hermes home",
     ),
     Variant(
@@ -314,7 +319,7 @@ def tool_texts(definitions: list[dict[str, Any]]) -> Found:
 
 
 def _tool_lists(agent: Any) -> Iterator[list[dict[str, Any]]]:
-    """The chat's own list, the side path that tool search reads, then every tool with its gate taken off."""
+    """The chat's own list, the side path that tool search reads, then every tool as registered, and ungated."""
     get_tools = importlib.import_module("model_tools").get_tool_definitions
     yield agent.tools
     yield get_tools(agent.enabled_toolsets)
@@ -324,6 +329,7 @@ def _tool_lists(agent: Any) -> Iterator[list[dict[str, Any]]]:
     names = registry.get_all_tool_names()
     for name in names:
         entry = registry.get_entry(name)
+        yield [{"function": {**entry.schema, "name": name}}]  # sent when the tool's own builder fails
         entry.check_fn = None
         if entry.dynamic_schema_overrides:  # ask once: some load every plugin again
             entry.dynamic_schema_overrides = mock.Mock(return_value=entry.dynamic_schema_overrides())
