@@ -45,8 +45,8 @@ HOMES = {} if LEFT_OUT else {release_of(home): home for home in folders_in("HERM
 BUSY = next(iter(folders_in("HERMES_LEAN_TEST_BUSY")), None)
 
 
-def lab(*words):
-    done = run(sys.executable, LAB, *words, env=LAB_ENVIRONMENT)
+def lab(*words, inside=()):
+    done = run(*inside, sys.executable, LAB, *words, env=LAB_ENVIRONMENT)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -104,6 +104,7 @@ class RealCase(ScratchCase):
     """A scratch Hermes home around one release's checkout. `new` is true from 0.21 on."""
 
     release = "0.22.2"
+    inside = ()  # a command under which `json` and `wire` run theirs
 
     @classmethod
     def setUpClass(cls):
@@ -131,8 +132,12 @@ class RealCase(ScratchCase):
     def restore(self):
         lean.restore(lean.Options(self.root), purge=True)
 
+    def make_read_only(self):
+        """From here on, the checkout is a read-only mount for `json` and `wire`. Root cannot write there either."""
+        self.inside = ["unshare", "-rm", "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', self.root]
+
     def json(self, *arguments, code=0):
-        done = run(*OFFLINE, sys.executable, SCRIPT, "--hermes-root", self.home, "--json", *arguments)
+        done = run(*self.inside, *OFFLINE, sys.executable, SCRIPT, "--hermes-root", self.home, "--json", *arguments)
         self.assertEqual(done.returncode, code, done.stderr)
         return json.loads(done.stdout)
 
@@ -155,7 +160,7 @@ class RealCase(ScratchCase):
             if value:
                 option = "--" + name.replace("_", "-")
                 words.append(option if value is True else f"{option}={value}")
-        return Chat(**json.loads(lab("wire", self.home, "--json", *words)))
+        return Chat(**json.loads(lab("wire", self.home, "--json", *words, inside=self.inside)))
 
     def slash(self, command, **chat):
         """Type a command such as /status into a new chat, and return the screen."""
@@ -174,6 +179,20 @@ class RealCase(ScratchCase):
         )
         self.assertEqual(done.returncode, 0, done.stderr)
         return json.loads(done.stdout.splitlines()[-1])
+
+
+class MovingCase(RealCase):
+    """An install of the test's own, which it may move to other releases."""
+
+    @classmethod
+    def find_install(cls):
+        need_release(cls.release)  # only as a sign that real tests are wanted
+
+    def setUp(self):
+        ScratchCase.setUp(self)
+        self.home = self.scratch / "home"
+        self.root = self.home / "hermes-agent"
+        lab("install", self.release, self.home)
 
 
 class BusyCase(RealCase):

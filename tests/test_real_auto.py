@@ -1,0 +1,201 @@
+"""Automatic mode on real releases: what the plugin sends, and what turning it on and off does to a home."""
+
+import re
+import stat
+
+import hermes_lab
+import real
+from support import edit, git, lean, tree, write
+
+MARKED = {"tool_descriptions": {"terminal": "<terminal>"}, "compact_rewrites": {"profile_line": "<profile>"}}
+DELEGATE = ("delegate_task", {"tasks": [{"goal": "Count the files in this folder, and say how many there are."}]})
+STORE_WRITE = """
+import json, model_tools
+from tools.memory_tool import MemoryStore
+print(json.dumps(MemoryStore().add('user', 'Sneaked in.')))
+"""
+SETTINGS = """\
+# My settings. 我的設定
+model:
+  default: gpt-4.1  # the cheap one
+  provider: custom
+  base_url: "http://127.0.0.1:9/v1"
+  api_key: ${MY_KEY}
+  context_length: 200000
+
+display:
+  tool_progress: 'off'
+  personality: |
+    Be brief.
+    # Not a comment.
+
+plugins:
+  # Keep this short.
+  enabled:
+    - disk-cleanup
+
+# toolsets: [all]
+"""
+
+
+def plugin_folder(profile):
+    return profile / "plugins" / lean.PLUGIN_NAME
+
+
+def marks_in(chat):
+    """Whether MARKED's tool text was sent, and whether its prompt text was."""
+    return chat.tools["terminal"]["description"] == "<terminal>", "<profile>" in chat.prompt
+
+
+def logged_warnings(profile):
+    return re.findall(r"(?m)^.* WARNING .*hermes-lean: .*", (profile / "logs/agent.log").read_text("utf-8"))
+
+
+@real.for_each_release(globals(), ("0.21.5", "0.22.2"))
+class SameRequest:
+    def requests(self):
+        chat = self.wire(calls=[DELEGATE], subagents=1)
+        return {
+            "chat": chat.requests[0],
+            "subagent": chat.subagents[0],
+            "one-shot": self.wire(one_shot=True).requests[0],
+            "profile": self.wire(profile="work").requests[0],
+        }
+
+    def test_from_a_read_only_checkout_the_plugin_sends_what_blocks_send(self):
+        write(self.home / "profiles/work/skills/notes/jot/SKILL.md", "---\nname: jot\ndescription: Jots.\n---\n")
+        self.write_settings(profile="work")
+        own = self.wire()
+        self.json("--yes")
+        with_blocks = self.requests()
+        self.assertLess(with_blocks["chat"].tokens, own.tokens * 0.7)
+        self.assertEqual(len({each.prompt for each in with_blocks.values()}), len(with_blocks))
+        self.restore()
+
+        self.make_read_only()
+        self.assertIn("--auto on", self.json("--yes", code=1)["error"]["remedy"])
+        self.assertEqual(self.json("--auto", "on", "--yes")["mode"], "auto")
+        self.assertEqual(self.targets(), self.original)
+        for kind, sent in self.requests().items():
+            with self.subTest(kind):
+                self.assertEqual(sent.prompt, with_blocks[kind].prompt)
+                self.assertEqual(sent.body["tools"], with_blocks[kind].body["tools"])
+        self.assertEqual(logged_warnings(self.home) + logged_warnings(self.home / "profiles/work"), [])
+        self.json("--check", "--exit-code")
+
+
+@real.for_each_release(globals(), ("0.21.5", "0.22.2"))
+class Switching:
+    def test_on_and_off_change_only_the_plugin_list(self):
+        path = write(self.home / "config.yaml", SETTINGS)
+        path.chmod(0o640)
+        backups = self.json("--auto", "on", "--yes")["backups"]
+        self.assertEqual(path.read_text("utf-8"), SETTINGS.replace("cleanup\n", "cleanup\n    - hermes-lean\n"))
+        self.assertEqual([(self.home / each).read_text("utf-8") for each in backups], [SETTINGS])
+        for each in (path, self.home / backups[0]):
+            self.assertEqual(stat.S_IMODE(each.stat().st_mode), 0o640)
+        self.assertEqual(git(self.root, "status", "--porcelain"), "")
+
+        self.assertEqual(self.json("--auto", "off", "--yes")["mode"], "blocks")
+        self.assertEqual((path.read_text("utf-8"), stat.S_IMODE(path.stat().st_mode)), (SETTINGS, 0o640))
+        self.assertFalse(plugin_folder(self.home).exists())
+        self.assertTrue(all(lean.BEGIN_MARKER.encode() in source for source in self.targets().values()))
+        self.json("--check", "--exit-code")
+
+
+class TooOld(real.RealCase):
+    release = "0.19.0"
+
+    def test_a_release_that_would_drop_comments_is_refused(self):
+        write(self.home / "config.yaml", SETTINGS)
+        before = tree(self.home)
+        self.assertIn("dropping your comments", self.json("--auto", "on", "--yes", code=1)["message"])
+        self.assertEqual((tree(self.home), self.targets()), (before, self.original))
+
+
+class Plugin(real.RealCase):
+    def turn_on(self, config=None):
+        if config:
+            self.configure(config)
+        self.write_settings()
+        return self.json("--auto", "on", "--yes")
+
+    def alter(self, name, old, new):
+        self.addCleanup(write, self.root / name, (self.root / name).read_bytes())
+        edit(self.root / name, old, new)
+
+    def test_isolated_plugins_are_refused(self):
+        write(self.home / "config.yaml", SETTINGS.replace("plugins:\n", "plugins:\n  isolation: host\n"))
+        before = tree(self.home)
+        self.assertIn("`plugins.isolation: host`", self.json("--auto", "on", "--yes", code=1)["message"])
+        self.assertEqual((tree(self.home), self.targets()), (before, self.original))
+
+    def test_with_blocks_too_nothing_is_reworded_twice(self):
+        write(self.data / "overrides.d/90-private.json", {"memory_read_only": True})  # its rule is appended
+        self.json("--yes")
+        blocks, with_blocks = self.targets(), self.wire()
+        self.turn_on()
+        self.assertEqual(self.targets(), self.original)
+        for name, source in blocks.items():
+            write(self.root / name, source)
+        with_both = self.wire(typed=["hi", "/lean"])
+        self.assertEqual((with_both.prompt, with_both.tools), (with_blocks.prompt, with_blocks.tools))
+        self.assertEqual(with_both.prompt.count(lean.MEMORY_RULE), 1)
+        self.assertIn("the short wording is on", with_both.screen)
+        self.json("--check", "--exit-code", code=3)
+
+    def test_lean_tells_the_saving_before_and_after_a_first_message(self):
+        own = self.wire()
+        self.turn_on()
+        chat = self.wire(typed=["/lean", "hi", "/lean"])
+        before, _, after = chat.screen.partition(hermes_lab.ANSWER)
+        for screen, words in ((before, "When last verified it saved about"), (after, "is on, and saves about")):
+            saved = re.search(rf"{words} ([\d,]+) tokens", screen)
+            self.assertTrue(saved, screen)
+            self.assertAlmostEqual(int(saved[1].replace(",", "")) / (own.tokens - chat.tokens), 1, delta=0.15)
+            self.assertIn("sent in full: 0", screen)
+
+    def test_lean_names_a_sentence_that_is_sent_in_full(self):
+        self.turn_on()
+        self.alter(
+            "tools/terminal_tool.py", 'TERMINAL_TOOL_DESCRIPTION = """', 'TERMINAL_TOOL_DESCRIPTION = """Mind the gap. '
+        )
+        chat = self.wire(typed=["hi", "/lean"])
+        self.assertIn("Mind the gap.", chat.tools["terminal"]["description"])
+        self.assertRegex(chat.screen, r"(?s)sent in full: 1\b.*- Mind the gap\.")
+
+    def assert_lapse_is_told(self, hook, marks):
+        chat = self.wire(typed=["hi", "again", "/lean"])
+        self.assertEqual(marks_in(chat), marks)
+        self.assertRegex(chat.screen, f"part of the short wording is off.*{hook}")
+        self.assertEqual([hook in line for line in logged_warnings(self.home)], [True])
+        self.assertIn(hook, self.json("--check", "--exit-code", code=3)["message"])
+
+    def test_a_hook_that_is_bypassed_is_told(self):
+        self.turn_on(MARKED)
+        self.alter("agent/agent_init.py", ".get_tool_definitions(", "._compute_tool_definitions(")
+        self.assert_lapse_is_told("get_tool_definitions", (False, True))
+
+    def test_a_hook_whose_function_is_gone_is_told(self):
+        self.turn_on(MARKED)
+        self.alter("agent/system_prompt.py", "build_system_prompt_parts(", "assemble_parts(")
+        self.assert_lapse_is_told("build_system_prompt_parts", (True, False))
+
+    def test_read_only_memory_holds(self):
+        notes = "A fact that is kept. " * 300 + "The end."
+        memories = write(self.home / "memories/MEMORY.md", notes).parent
+        self.turn_on({"memory_read_only": True})
+        chat = self.wire(calls=[("memory", {"action": "add", "target": "user", "content": "Sneaked in."})])
+        self.assertEqual(chat.prompt.count(notes), 1)
+        self.assertNotIn("memory", chat.tools)
+        self.assertIn(lean.MEMORY_REFUSAL, self.in_hermes(STORE_WRITE)["error"])
+        self.assertEqual(tree(memories), {"MEMORY.md": notes.encode()})
+
+    def test_restore_deletes_the_plugin_from_a_broken_hermes(self):
+        self.turn_on(MARKED)
+        settings = (self.home / "config.yaml").read_bytes()
+        self.alter("hermes_cli/config.py", "\nimport os\n", "\nimport a_package_that_is_gone\n")
+        answer = self.json("--restore")
+        self.assertFalse(plugin_folder(self.home).exists())
+        self.assertIn("may still be listed", " ".join(answer["notes"]))
+        self.assertEqual((self.home / "config.yaml").read_bytes(), settings)
