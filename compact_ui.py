@@ -1285,7 +1285,7 @@ class Shared:
 class WordingTab:
     title = "文字 Wording"
     INVITATION = Words(
-        "按「讀取」列出每個工具與提示詞。這會執行 Hermes 的程式，但不會變更它。",
+        "按「讀取」列出工具與提示詞。\n這會執行 Hermes，但不會修改它。",
         "Press Read to list every tool and prompt text. That runs Hermes's code, and changes nothing.",
     )
     NO_MATCH = Words("沒有符合的項目。", "Nothing matches.")
@@ -1353,8 +1353,9 @@ class WordingTab:
             button.pack(side="right", padx=(self.look.gap, 0))
 
     def _share_height(self, height: int) -> None:
-        """A long list of Hermes's changes may take up to half of the height."""
-        self.notes.most_lines = max(2, height // 2 // self.look.line_height)
+        """A long list of Hermes's changes may take three fifths of what the titles and the counts leave."""
+        spare = height - self.look.px(90)
+        self.notes.most_lines = max(2, spare * 3 // 5 // self.look.line_height)
         self.notes.fit()
 
     def _on_search(self) -> None:
@@ -1674,8 +1675,8 @@ class SetupTab:
     )
     FILES_NOTE = Words("後面的檔案優先；加入的檔案只會被讀取。", "Later files win. Added files are only read.")
     ACTIONS_NOTE = Words(
-        "「還原」讓 Hermes 改回原本的文字。「擷取」把它目前送出的文字存成設定檔。",
-        "Restore gives Hermes its own wording back. Capture saves what it sends now as a config file.",
+        "「還原」會移除精簡文字；「擷取」會把目前送出的文字存檔。",
+        "Restore removes the short wording. Capture saves what is sent now.",
     )
 
     def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
@@ -1825,7 +1826,7 @@ def place_beside(main_left: int, main_width: int, *, wanted: int, least: int, sc
     if width >= least:
         left = origin + (screen - main_width - gap - width) // 2
         return Placement(left, left + main_width + gap, width)
-    width = min(least, screen - gap)  # they overlap, with an edge of the main window in view
+    width = min(wanted, screen - 7 * gap)  # they overlap, with the main window's icon in view
     return Placement(origin, origin + screen - gap - width, width)
 
 

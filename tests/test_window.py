@@ -203,3 +203,15 @@ class Widgets(ToyCase):
         box = self.advanced.switches.boxes["memory_read_only"]
         self.assertTrue(box.instate(["disabled", "selected"]))
         self.assertIn("99-team.json", box["text"])
+
+    def test_each_of_several_quick_clicks_on_the_skills_counts(self):
+        tree = self.advanced.skills.table.tree
+        self.advanced.notebook.select(2)
+        self.settle()
+        for name in ("poems", "songs", "hermes-agent", "songs"):
+            x, y, _, height = tree.bbox(f"skill {name}")
+            tree.event_generate("<Button-1>", x=x + 12, y=y + height // 2)
+        self.assertIn("description: 2,", self.advanced.skills.total["text"], "shown at once")
+        self.settle()
+        kept = lean.load_config([self.data / lean.PRIVATE_FILE])["skill_description_exception_skills"]
+        self.assertEqual(kept, ["poems", "hermes-agent"])
