@@ -55,7 +55,7 @@ import threading
 import time
 import traceback
 from ast import literal_eval
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Callable, Literal, NamedTuple, NoReturn, Optional, TypedDict, Union
@@ -369,6 +369,10 @@ class Say(enum.Enum):
     NO_CONSTANT = 'this Hermes has no text constant "{name}".{hint}', "這版 Hermes 沒有「{name}」這個文字常數。{hint}"
     CALLED_HERE = ' Here it is called "{name}".', "在這一版叫做「{name}」。"
     USED_WHERE_PRESENT = "not in this Hermes; used wherever it is present", "這版 Hermes 沒有；有的時候就會使用"
+    MAY_BELONG_TO = (
+        "not seen; it may belong to {names}, which could not be loaded",
+        "沒有看到；可能屬於無法載入的 {names}",
+    )
     NOT_OFFERED = (
         "disabled, needs a key, or not offered with these settings",
         "已停用、缺少金鑰，或在目前的設定下不提供",
@@ -651,6 +655,7 @@ class Say(enum.Enum):
         "{folder} could not be deleted, so automatic mode is still on.",
         "無法刪除 {folder}，因此自動模式仍然開著。",
     )
+    PLUGIN_REMOVED = "Automatic mode was removed.", "已移除自動模式。"
     DELETE_BY_HAND = "Quit Hermes and delete that folder by hand.", "請結束 Hermes，再手動刪除該資料夾。"
     NAME_STAYS = (
         "The plugin is gone, but its name may still be listed in {path}. That does no harm.",
@@ -1231,7 +1236,7 @@ def _shorten(ties: list[Tie], original: str, tools: ToolNames) -> str:
             lead_in = None if claim else _lead_in(sentences, position)
             for own in (lead_in, position):
                 if own is not None and own not in written:
-                    text = add(sentences[own].text, gaps[own])
+                    text = add(sentences[own].text, gaps[own] or "\n")
                     owed_gap = gaps[own + 1]
                     written.add(own)
         elif position == min(claim.positions):
@@ -1414,19 +1419,19 @@ def _when_imported(name: str, action: Callable[[dict[str, Any]], object]) -> Non
     """
     once = threading.Lock()
 
-    def act_if_imported() -> None:
-        module = sys.modules.get(name)
-        if module and not getattr(module.__spec__, "_initializing", False) and once.acquire(blocking=False):
+    def act() -> None:
+        module = sys.modules.get(name)  # gone again, if its import failed
+        if module and once.acquire(blocking=False):
             action(vars(module))
 
     def watch(spec: Any) -> None:
-        def set_and_look(self: Any, key: str, value: Any) -> None:
-            unwatched.__setattr__(self, key, value)
+        def act_then_set(self: Any, key: str, value: Any) -> None:
             if key == "_initializing" and not value:
-                act_if_imported()
+                act()
+            unwatched.__setattr__(self, key, value)
 
         unwatched: Any = type(spec)
-        spec.__class__ = type(unwatched.__name__, (unwatched,), {"__setattr__": set_and_look})
+        spec.__class__ = type(unwatched.__name__, (unwatched,), {"__setattr__": act_then_set})
 
     class Watcher:
         def find_spec(self, wanted: str, path: Any = None, target: Any = None) -> Any:
@@ -1441,9 +1446,11 @@ def _when_imported(name: str, action: Callable[[dict[str, Any]], object]) -> Non
     if name not in sys.modules:
         sys.meta_path = [Watcher(), *sys.meta_path]  # a new list, as another thread may be walking the old one
     if name in sys.modules:
-        if getattr(sys.modules[name].__spec__, "_initializing", False):
-            watch(sys.modules[name].__spec__)
-        act_if_imported()
+        spec = sys.modules[name].__spec__
+        if getattr(spec, "_initializing", False):
+            watch(spec)
+        if not getattr(spec, "_initializing", False):  # asked again: it may have ended just before the watch began
+            act()
 
 
 class _Patcher:
@@ -1451,6 +1458,7 @@ class _Patcher:
 
     def __init__(self, module: str, namespace: dict[str, Any], settings: Settings) -> None:
         self.module, self.namespace, self.settings = module, namespace, settings
+        self.spec = namespace.get("__spec__")
         self.journal: list[Replaced] = []
         self.errors: list[str] = []
         self.called: set[str] = set()
@@ -2032,6 +2040,7 @@ def _read_index(index: str, folded: str) -> list[IndexLine]:
     """
     lists = {found[1]: found[2] for found in map(FOLDED_LINE.fullmatch, folded.split("\n")) if found}
     names = f", {', '.join(lists.values())}, "
+    simple_names = set(names.split(", ")) - {""}
     descriptions = functools.cache(_full_descriptions)
     lines: list[IndexLine] = []
     listed: set[str] = set()
@@ -2040,9 +2049,10 @@ def _read_index(index: str, folded: str) -> list[IndexLine]:
         bullet, _, row = line.lstrip(" ").partition(" ")
         cuts = [len(row), *reversed([colon.start() for colon in re.finditer(": ", row)])]
         for cut in sorted(cuts, key=lambda cut: row[:cut] in listed):
-            if bullet == "-" and f", {row[:cut]}, " in names:
-                listed.add(row[:cut])
-                return IndexLine("skill", line, row[:cut], row[cut + 2 :])
+            name = row[:cut]
+            if bullet == "-" and (name in simple_names or (", " in name and f", {name}, " in names)):
+                listed.add(name)
+                return IndexLine("skill", line, name, row[cut + 2 :])
         return None
 
     def as_heading(line: str) -> Optional[IndexLine]:
@@ -2055,25 +2065,25 @@ def _read_index(index: str, folded: str) -> list[IndexLine]:
         if above.kind == "other" or FOLDED_LINE.fullmatch(line) or line in folded.split("\n"):
             return False
         if above.kind == "heading":
-            return not line.startswith(" ")
+            return above.text.startswith(" ") and not line.startswith(" ")
         return line.strip().removesuffix("...") in descriptions().get(above.name, "")
 
     for line in index.split("\n"):
-        known = as_skill(line) or as_heading(line)
+        known = (as_skill(line) or as_heading(line)) if line.startswith(" ") else None  # Hermes indents its own
         if not known and lines and continues(lines[-1], line):
             above = lines.pop()
             known = above._replace(text=f"{above.text}\n{line}", description=f"{above.description} {line.strip()}")
-        lines.append(known or IndexLine("other", line))
+        lines.append(known or as_skill(line) or as_heading(line) or IndexLine("other", line))
     return lines
 
 
 def _hint_cost(word: str) -> float:
     """Tokens, on the high side: a common word is one, but names and long words are cut up."""
-    if not word.isascii():
-        return 1.25 * len(word)
-    if word.isalpha() and word.islower():
-        return 1 + len(word) // 6 * 0.5
-    return 1 + len(word) // 3 * 0.75
+    if re.fullmatch(CJK_RUN, word):  # the characters that only Traditional Chinese has are often two
+        return 0.5 + sum(1.1 if each.encode("gb2312", "ignore") else 2 for each in word)
+    if word.isascii() and word.isalpha() and word.islower():
+        return max(1, len(word) / 3.5)
+    return 1 + len(word) // 3 * 1.25
 
 
 def _derived_hint(name: str, description: str) -> str:
@@ -2084,8 +2094,8 @@ def _derived_hint(name: str, description: str) -> str:
     spare: float = HINT_TOKENS
     for found in re.findall(rf"{CJK_RUN}|[^\W\d_][A-Za-z\xc0-\u052f\d]+", re.sub(CJK_FILLERS, " ", whole_words)):
         word = found.lower() if found.istitle() else found
-        if re.fullmatch(CJK_RUN, word):
-            word = word[: int(spare / 1.25) // 2 * 2]  # most words have two characters
+        if re.fullmatch(CJK_RUN, word):  # most words have two characters
+            word = word[:4] if _hint_cost(word[:4]) <= spare else word[:2]
         if word and _stems(word) - said and _hint_cost(word) <= spare and len(words) < HINT_WORDS:
             words.append(word)
             said |= _stems(word)
@@ -2291,7 +2301,8 @@ STEPS: dict[str, tuple[Callable[[_Patcher], None], ...]] = {
 
 def _install(module: str, namespace: dict[str, Any], settings: Settings) -> Optional[_Patcher]:
     """Patch one of the modules in STEPS, given its globals. Does nothing to one that is patched already."""
-    if MARK in namespace:
+    spec = namespace.get("__spec__")  # importlib.reload brings a new one, with Hermes's own functions again
+    if MARK in namespace and getattr(namespace[MARK], "spec", spec) is spec:
         return None
     namespace[MARK] = lean = _Patcher(module, namespace, settings)
     for step in STEPS[module]:
@@ -2718,7 +2729,7 @@ def _config_set_keeps_comments(home: str) -> bool:
     try:
         importlib.import_module("hermes_cli.config").set_config_value("plugins.enabled", json.dumps([PLUGIN_NAME]))
         text = _read_text(path)
-        return "# a comment" in text and _plugin_settings(text.replace("# a comment", ""))["enabled"] == [PLUGIN_NAME]
+        return "# a comment" in text and _plugin_settings(text)["enabled"] == [PLUGIN_NAME]
     except (Exception, SystemExit):
         return False
 
@@ -4321,18 +4332,22 @@ def _is_link(path: Path) -> bool:
     return stat.S_ISLNK(status.st_mode) or bool(is_reparse_point)
 
 
-def _read_targets(root: Path, *, need_all: bool = True, may_be_links: bool = False) -> dict[str, bytes]:
-    """The files that take a block. Refuses those that are missing or reached through a link."""
+def _read_targets(root: Path, *, need_all: bool = True) -> dict[str, bytes]:
+    """The files that take a block."""
     files = {}
     for name in BLOCKS:
-        for path in ((root / name).parent, root / name):
-            if path != root and _is_link(path) and not may_be_links:
-                raise LeanError(Say.IS_LINK(path=path), Say.REPLACE_LINK())
         if (source := _bytes_of(root / name)) is not None:
             files[name] = source
         elif need_all:
             raise LeanError(Say.TARGET_MISSING(path=root / name), Say.UPDATE_EITHER())
     return files
+
+
+def _refuse_links(root: Path, names: Iterable[str]) -> None:
+    for name in names:
+        for path in ((root / name).parent, root / name):
+            if path != root and _is_link(path):
+                raise LeanError(Say.IS_LINK(path=path), Say.REPLACE_LINK())
 
 
 def _is_writable(path: Path) -> bool:
@@ -4341,7 +4356,7 @@ def _is_writable(path: Path) -> bool:
     return os.access(path, os.W_OK) and bool(path.stat().st_mode & stat.S_IWUSR)
 
 
-def _refuse_unwritable(root: Path, names: Sequence[str], remedy: Message) -> None:
+def _refuse_unwritable(root: Path, names: Collection[str], remedy: Message) -> None:
     if names and (owner := _sealed_by(root)):
         raise LeanError(Say.SEALED(root=root, owner=owner), remedy)
     for name in names:
@@ -4979,6 +4994,11 @@ def _by_name(functions: Iterable[Schema]) -> dict[str, Schema]:
     return {function["name"]: function for function in functions}
 
 
+def _in_one_place(original: str) -> str:
+    """Hermes's text, as far as it stands together in a prompt: the skills' preamble goes on after the index."""
+    return original.partition("\n\nOnly proceed")[0].strip()
+
+
 class Evidence:
     """One config tried on one Hermes: what the probe saw, arranged for the judges."""
 
@@ -5011,9 +5031,8 @@ class Evidence:
 
     def count(self, scenario: str, text: str) -> tuple[int, int]:
         """How often Hermes's prompt and ours have a text. What the user quotes of it counts in both."""
-        first_paragraph = text.strip().partition("\n\nOnly proceed")[0].strip()  # the skill index lies between
         before, after = self.prompts(scenario)
-        return before.count(first_paragraph), after.count(first_paragraph)
+        return before.count(_in_one_place(text)), after.count(_in_one_place(text))
 
 
 def _words_due(wording: Wording, original: str, values: dict[str, str]) -> list[str]:
@@ -5115,6 +5134,9 @@ def _tool_route(evidence: Evidence, entry: Entry) -> Verdict:
 def _judge_tool(evidence: Evidence, entry: Entry) -> Verdict:
     name, path = entry.tool, entry.path
     if name not in evidence.own_tools:
+        unloaded = [each for each in evidence.yours["not_loaded"] if not each.startswith("mcp_servers.")]
+        if unloaded and not entry.optional and not _nearest(name, evidence.own_tools, likeness=0.8):
+            return Verdict("absent", Say.MAY_BELONG_TO(names=", ".join(unloaded)))
         return _lacking(entry, Say.NO_TOOL, name, evidence.own_tools)
     forms = [evidence.own_tools[name], evidence.seen["reference"].get(name), evidence.seen["registered"].get(name)]
     function = next((form for form in forms if _descriptions(form, path)), None)
@@ -5164,7 +5186,7 @@ def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optio
     if _why_unchanged(entry, verdict, tools):
         return verdict
     before, after = evidence.count(scenario, use.original)
-    is_still_due = use.original.strip().partition("\n\nOnly proceed")[0].strip() in text
+    is_still_due = _in_one_place(use.original) in entry.wording.get("text", text)
     has_arrived = text.strip() in prompt and all(w in prompt for w in _words_due(entry.wording, original, use.values))
     if has_arrived and (after < before or is_still_due):
         return verdict
@@ -5415,13 +5437,16 @@ def _catalog_works(evidence: Evidence) -> bool:
     return deferred & set(re.findall(r"\w+", own.partition("\n\n")[2])) <= set(re.findall(r"\w+", sent))
 
 
-def _times_listed(skill: str, prompt: str) -> int:
-    """As a row, or in a folded category."""
-    lists = [
-        f" {line.partition('[names only]:')[2].strip()}," for line in prompt.split("\n") if "[names only]:" in line
-    ]
-    rows = sum(prompt.count(f"{lead}- {skill}{end}") for lead in ("\n", " ") for end in (": ", "\n"))
-    return min(1, rows + sum(f" {skill}," in names for names in lists))
+def _listed_in(index: str, skills: Iterable[str]) -> set[str]:
+    """Those of the skills that have a row, or stand in a folded category."""
+    starts: set[str] = set()
+    folded = ""
+    for line in index.split("\n"):
+        if row := re.fullmatch(r" *- (.*)", line):
+            parts = row[1].split(": ")
+            starts.update(": ".join(parts[: count + 1]) for count in range(len(parts)))
+        folded += f"{line.partition('[names only]:')[2]},"
+    return {skill for skill in skills if skill in starts or f" {skill}," in folded}
 
 
 def _last_index(prompt: str) -> str:
@@ -5434,11 +5459,12 @@ def _index_works(evidence: Evidence) -> bool:
     """Every skill that Hermes knows and lists is still listed, with the text that the config gives it."""
     own, sent = map(_last_index, evidence.prompts("yours"))
     settings = evidence.settings
-    for skill in evidence.yours["skills"]:
-        if _times_listed(skill, sent) < _times_listed(skill, own):
-            return False
-        described = re.search(rf"- {re.escape(skill)}: \S+", own) if f"- {skill}: " in own else None
-        if described and skill in settings["skill_description_exception_skills"] and described[0] not in sent:
+    listed = _listed_in(own, evidence.yours["skills"])
+    if _listed_in(sent, listed) != listed:
+        return False
+    for skill in listed.intersection(settings["skill_description_exception_skills"]):
+        described = re.search(rf"- {re.escape(skill)}: \S+", own)
+        if described and described[0] not in sent:
             return False
     sample = _last_index(evidence.prompts("sample")[1])
     row = re.search(r"(?m)^ *- made-up-sample-1(?:: (.*))?$", sample)
@@ -5512,9 +5538,10 @@ def _judge_switches(evidence: Evidence) -> Iterator[Override]:
             yield Override(switch.name, "setting", switch.status)
     if not _schemas_intact(evidence):
         yield Override("tool schemas", "setting", "dead", Say.SCHEMAS_DIFFER())
-    index = _last_index(evidence.before["prompt"])
-    for skill in settings["skill_description_exception_skills"]:
-        if not _times_listed(skill, index):
+    kept = settings["skill_description_exception_skills"]
+    listed = _listed_in(_last_index(evidence.before["prompt"]), kept)
+    for skill in kept:
+        if skill not in listed:
             yield Override(skill, "skill", "inactive", Say.NOT_IN_INDEX(hint=_nearest(skill, evidence.yours["skills"])))
 
 
@@ -6067,14 +6094,13 @@ def _plan(options: Options, hermes: Hermes, auto: Optional[bool] = None) -> Plan
         auto = bool(_profiles_with_plugin(hermes.home))
     record = _install_record(hermes)
     config = _config_of(config_files(options, hermes), record.accepted)
-    current = _read_targets(hermes.root, may_be_links=auto)
+    current = _read_targets(hermes.root)
     if not auto:
         wanted = {name: _with_block(source, name, config.settings) for name, source in current.items()}
         return Plan(options, hermes, config, record, current, wanted, None, [])
-    plugin, wanted = _render_plugin(config.settings), _hermes_own(current)
-    if wanted != current:
-        _read_targets(hermes.root)  # blocks are to be taken out, so no link after all
-    return Plan(options, hermes, config, record, current, wanted, plugin, _plugin_changes(hermes.home, plugin))
+    plugin = _render_plugin(config.settings)
+    changes = _plugin_changes(hermes.home, plugin)
+    return Plan(options, hermes, config, record, current, _hermes_own(current), plugin, changes)
 
 
 def _mode_in(hermes: Hermes, files: dict[str, bytes]) -> Mode:
@@ -6181,6 +6207,7 @@ def _refuse_obstacles(plan: Plan) -> None:
     elif plan.profiles_due:
         remedy = Say.RESTORE_INSTEAD()
     _refuse_unwritable(plan.hermes.root, plan.files_due, remedy)
+    _refuse_links(plan.hermes.root, plan.files_due)
 
 
 def _last_saving(record: InstallRecord) -> Optional[Saving]:
@@ -6319,10 +6346,9 @@ def set_auto(options: Options, on: bool, progress: Progress = _silent, *, dry_ru
 
 
 def _take_blocks_out(root: Path, current: dict[str, bytes]) -> tuple[str, ...]:
-    changes = _target_changes(root, current, _hermes_own(current))
-    backups = _commit(changes)
-    for change in changes:
-        _prune_beside(change.path, backups)
+    backups = _commit(_target_changes(root, current, _hermes_own(current)))
+    for name in BLOCKS:
+        _prune_beside(root / name, backups)
     return backups
 
 
@@ -6358,30 +6384,52 @@ def _hermes_or_leftovers(options: Options) -> Hermes:
         raise
 
 
+def _files_to_restore(root: Path) -> dict[str, bytes]:
+    """Those that have a block. Refuses what could not be written."""
+    files = _read_targets(root, need_all=False)
+    patched = {name: files[name] for name, own in _hermes_own(files).items() if own != files[name]}
+    _refuse_links(root, patched)
+    _refuse_unwritable(root, patched, Say.NEEDS_WRITING_ONCE())
+    return patched
+
+
+def _note_restored(hermes: Hermes) -> None:
+    """It only tells a later check why the wording is gone, so it may fail."""
+    with contextlib.suppress(LeanError):
+        record = _install_record(hermes)
+        if record != InstallRecord():
+            state_file = data_folder(hermes) / STATE_FILE
+            _commit([_record_change(state_file, str(hermes.root), replace(record, restored=True))])
+
+
 def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = False, purge: bool = False) -> Result:
     """Remove the blocks, the plugin and, with `purge`, our backups. Needs no config and no working Hermes."""
     hermes = _hermes_or_leftovers(options)
-    with contextlib.nullcontext() if dry_run else _locked(hermes.root, progress):
-        folders = tuple(str(_plugin_folder(profile)) for profile in _profiles_with_plugin(hermes.home))
-        removal = Removal([], []) if dry_run else _remove_plugin(hermes, options.python)
-        current = _read_targets(hermes.root, need_all=False, may_be_links=bool(folders))
-        files = tuple(name for name, own in _hermes_own(current).items() if own != current[name])
-        _refuse_unwritable(hermes.root, files, Say.NEEDS_WRITING_ONCE())
-        result = Result("restore", "ok", Say.NOTHING_TO_RESTORE(), str(hermes.root), changed=files + folders)
-        if dry_run:
-            return replace(result, message=Say.WOULD_RESTORE()) if result.changed else result
-        if files:
-            _read_targets(hermes.root, need_all=False)  # they are written, so no link after all
-        backups = (*_take_blocks_out(hermes.root, current), *removal.backups)
+    folders = [str(_plugin_folder(profile)) for profile in _profiles_with_plugin(hermes.home)]
+    if dry_run:
+        due = (*_files_to_restore(hermes.root), *folders)
+        return Result("restore", "ok", Say.WOULD_RESTORE() if due else Say.NOTHING_TO_RESTORE(), str(hermes.root), due)
+    with _locked(hermes.root, progress):
+        removal = _remove_plugin(hermes, options.python)
+        try:
+            files = _files_to_restore(hermes.root)
+            backups = (*_take_blocks_out(hermes.root, files), *removal.backups)
+        except LeanError as error:
+            if folders:
+                raise LeanError(_in_turn(Say.PLUGIN_REMOVED(), error.problem), error.remedy, "partial") from None
+            raise
         if purge:
             backups = _purge(hermes)
-        with contextlib.suppress(LeanError):  # it only tells a later check why the wording is gone
-            if result.changed and (record := _install_record(hermes)) != InstallRecord():
-                state_file = data_folder(hermes) / STATE_FILE
-                _commit([_record_change(state_file, str(hermes.root), replace(record, restored=True))])
-    return replace(
-        result,
-        message=_in_turn(Say.RESTORED(), Say.RESTART()) if result.changed else result.message,
+        message: str = Say.NOTHING_TO_RESTORE()
+        if files or folders:
+            _note_restored(hermes)
+            message = _in_turn(Say.RESTORED(), Say.RESTART())
+    return Result(
+        "restore",
+        "ok",
+        message,
+        str(hermes.root),
+        changed=(*files, *folders),
         backups=backups,
         warnings=tuple(Say.BACKUP_STUCK(path=path) for path in backups if purge),
         notes=tuple(removal.notes),
@@ -6459,7 +6507,7 @@ def accept(options: Options, name: str = "", progress: Progress = _silent, *, ex
 def capture(options: Options, file: Path, progress: Progress = _silent) -> Result:
     """Save what Hermes sends now as a config. Reads no config."""
     hermes = _hermes_of(options)
-    file, current = file.expanduser().resolve(), _read_targets(hermes.root, may_be_links=True)
+    file, current = file.expanduser().resolve(), _read_targets(hermes.root)
     python = _find_python(hermes, options.python)
     in_use = [*(hermes.root / name for name in BLOCKS), *(path.resolve() for path in options.add_configs)]
     if file in in_use or file.is_dir():

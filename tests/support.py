@@ -84,7 +84,9 @@ class ScratchCase(unittest.TestCase):
         self.data, self.user = self.scratch / "data", self.scratch / "user"
         self.user.mkdir()
         self.environ(**dict.fromkeys(("HOME", "USERPROFILE", "LOCALAPPDATA"), self.user))
-        self.environ(HERMES_LEAN_HOME=self.data, HERMES_HOME="", PYTHONDONTWRITEBYTECODE="1")
+        self.environ(HERMES_LEAN_HOME=self.data, HERMES_HOME="", PYTHONDONTWRITEBYTECODE="1", LANGUAGE="en")
+        folders = os.environ["PATH"].split(os.pathsep)  # the developer's own Hermes is none of the tests' business
+        self.environ(PATH=os.pathsep.join(each for each in folders if not shutil.which("hermes", path=each)))
 
     def environ(self, **values):
         patch = mock.patch.dict(os.environ, {name: str(value) for name, value in values.items()})

@@ -2,8 +2,6 @@
 
 from support import WINDOWS, ToyCase, edit, lean, write
 
-FOCUS = {"coding_context": "focus"}
-
 
 class Tools(ToyCase):
     def test_descriptions_change_and_nothing_else_does(self):
@@ -37,7 +35,7 @@ class Tools(ToyCase):
             "name": "tool_search",
             "description": "Find.\n\nCatalog:\na tools (1):\n- a: Does.\nb tools (2):\nb, c_d",
         }
-        self.assertEqual(lean._tool_names([{"function": search}]), {"tool_search", "a", "b", "c_d"})
+        self.assertEqual(lean._tool_names([search]), {"tool_search", "a", "b", "c_d"})
 
     def test_pieces_follow_settings_that_change_after_the_apply(self):
         pieces = [
@@ -67,7 +65,7 @@ class Tools(ToyCase):
         tools = {"browser_type": "Type.", "mcp_x_y": "Y.", "plug": {"optional": True, "text": "P."}}
         overrides = self.apply({"tool_descriptions": tools})
         self.assertEqual([overrides[name].status for name in tools], ["inactive", "absent", "absent"])
-        self.assertRegex(self.cli("--yes").out, r"Inactive .*browser_type\n(?s:.*)Optional.*mcp_x_y, plug")
+        self.assertRegex(self.cli("--yes", "--verbose").out, r"Inactive .*browser_type\n(?s:.*)Optional.*mcp_x_y, plug")
         edit(
             self.root / "tools/registry.py",
             "registry = Registry()",
@@ -157,56 +155,6 @@ class Prompt(ToyCase):
         self.assertEqual(overrides["profile_line"].status, "inactive")
         self.assertIn("up to 7", overrides["delegate_task"].hermes_text)
         self.assertIn("Active Hermes profile: job.", self.request(home=profile).prompt)
-
-
-class SkillIndex(ToyCase):
-    def index(self, config, **where):
-        self.apply(config)
-        return self.request(**where).prompt.split("<available_skills>\n")[1].split("\n</")[0].split("\n")
-
-    def test_names_only_but_for_exceptions(self):
-        self.assertEqual(
-            self.index({"skill_description_exception_skills": ["songs"]}),
-            [
-                "  creative:",
-                "    - poems",
-                "    - songs: Writes tunes.",
-                "  work:",
-                "    - hermes-agent: Hermes itself",
-            ],
-        )
-
-    def test_all_keeps_the_descriptions(self):
-        self.assertIn("    - poems: Writes verse.", self.index({"skill_index_descriptions": "all"}))
-
-    def test_the_gate(self):
-        folded, workspace = "  creative [names only]: poems, songs", write(self.scratch / "w/pyproject.toml", "").parent
-        self.assertNotIn(folded, self.index({}))
-        self.settings(agent=FOCUS)
-        self.assertIn(folded, self.index({}))
-        self.assertNotIn(folded, self.index({"skill_index_gate": "focus_and_coding"}))
-        self.assertIn(folded, self.index({"skill_index_gate": "focus_and_coding"}, cwd=workspace))
-
-    def test_chosen_categories_fold_and_keep_exceptions_and_the_help_pointer(self):
-        self.settings(agent=FOCUS)
-        self.assertEqual(
-            self.index(
-                {"skill_index_categories": ["work", "creative"], "skill_description_exception_skills": ["poems"]}
-            ),
-            [
-                "  creative [names only]: poems, songs",
-                "    - poems: Writes verse.",
-                "  work [names only]: hermes-agent",
-                "    - hermes-agent: Hermes itself",
-            ],
-        )
-
-    def test_descriptions_of_several_lines_and_unknown_rows(self):
-        index = "<available_skills>\n  a: x\ny\n    - p:q: one\ntwo\n  - three\n    - r\n    * new\n</available_skills>"
-        self.assertEqual(
-            lean._reword_index(index, lean._skill_rows(index), lean.load_config([])),
-            "<available_skills>\n  a:\n    - p:q\n    - r\n    * new\n</available_skills>",
-        )
 
 
 class ReadOnlyMemory(ToyCase):

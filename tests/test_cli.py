@@ -25,7 +25,7 @@ class Actions(ToyCase):
         self.assertEqual(stamps(self.scratch), before)
         out = self.cli("--yes").out
         self.assertIn("start a new chat", out)
-        self.assertRegex(out.splitlines()[-1], r"Before [\d,]+ characters .* after .* [\d.]+% less")
+        self.assertRegex(out, r"About [\d,]+ tokens a request before, [\d,]+ after: \d+% less")
         self.assertEqual(self.json("--check", "--exit-code")["state"], "ok")
         patched = self.targets()
         self.assertEqual(len(self.json("--restore", "--check")["changed"]), 4)
@@ -63,6 +63,10 @@ class Actions(ToyCase):
             ["--purge"],
             ["--report", "--check"],
             ["--restore", "--report"],
+            ["--auto", "maybe"],
+            ["--auto", "on", "--check", "--verify"],
+            ["--lang", "fr"],
+            ["--config", " "],
         ):
             with self.subTest(words):
                 self.assertEqual(self.json(*words, code=2)["error"]["code"], "usage")

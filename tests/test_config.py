@@ -57,9 +57,8 @@ class Reading(ConfigCase):
 
     def test_limits(self):
         self.assertIn("16 MiB", self.fault(b" " * lean.MAX_CONFIG_BYTES + b"{}"))
-        for comment in ("", "// slow path\n"):
-            self.load(comment + '{"_": ' + "[" * 31 + "]" * 31 + "}")
-            self.assertIn("32 levels", self.fault(comment + '{"_": ' + "[" * 32 + "]" * 32 + "}"))
+        self.load('{"_": ' + "[" * 31 + "]" * 31 + "}")
+        self.assertIn("32 levels", self.fault('{"_": ' + "[" * 32 + "]" * 32 + "}"))
 
     @unittest.skipUnless(sys.platform == "linux", "needs an address-space limit")
     def test_input_past_the_limits_is_refused_under_a_memory_cap(self):
@@ -136,13 +135,44 @@ class Validation(ConfigCase):
         self.assertIn("terminal", config["tool_descriptions"])
         self.assertFalse(config["compact_tool_search_schemas"] or config["memory_read_only"])
 
-    def test_every_shipped_entry_is_optional_and_on_record(self):
+    def test_every_shipped_statement_is_on_record_as_it_is_worded(self):
         for path in (SHIPPED, SLIM):
-            config = lean.load_config([path])
-            wordings = list(lean._wordings(config))
-            self.assertEqual([each.name for each in wordings if not each.optional], [])
-            unrecorded = {each.name for each in wordings if each.record_name not in config["reviewed"]}
-            self.assertLessEqual(unrecorded, {"host_note"}, "run .ci/record_wording.py")
+            entries = lean._config_of([path], {}).entries
+            self.assertEqual([each.name for each in entries if not (each.is_tied and each.optional)], [])
+            for entry in entries:
+                recorded = {(each.quote, each.statement) for each in entry.readings}
+                used = {
+                    (q, lean._statement_key(tie)) for tie in entry.wording["ties"] for qs in tie["quotes"] for q in qs
+                }
+                self.assertEqual(used - recorded, set(), f"{entry.name}: run .ci/record_wording.py")
+
+    def test_faults_in_rules(self):
+        cases = {
+            'needs "for" with "say"': [{"for": "a"}],
+            'or "drop"': [{"for": [], "say": "a"}],
+            "takes {n} from Hermes's text, but does not say it": [{"for": "max {n} s", "say": "Max 5 s."}],
+            "a name of its own": [{"keep": "{a} to {a}"}],
+            "some of Hermes's words": [{"drop": "..."}],
+            'Did you mean "drop"?': [{"drops": "a"}],
+            "copy: unknown key": [{"for": "a", "say": [{"copy": "b"}]}],
+        }
+        for expected, entry in cases.items():
+            with self.subTest(expected):
+                self.assertIn(expected, self.fault({"prompt_strings": {"A": entry}}))
+
+    def test_the_earlier_tools_skills_read_only(self):
+        self.assertEqual(self.load({"skills_read_only": False}), self.load({}))
+        message = self.fault({"skills_read_only": True})
+        self.assertIn("no such feature", message)
+        self.assertNotIn("memory_read_only", message)
+
+    def test_a_callers_edit_does_not_leak_into_the_next_load(self):
+        for value in self.load({}).values():
+            if isinstance(value, dict):
+                value["a"] = "b"
+            elif isinstance(value, list):
+                value.append("a")
+        self.assertEqual([key for key, value in self.load({}).items() if value and not isinstance(value, str)], [])
 
 
 class Merging(ConfigCase):
@@ -186,8 +216,27 @@ class Merging(ConfigCase):
 class EditingOneKey(unittest.TestCase):
     def test_everything_else_stays_as_typed(self):
         text = '// mine\n{"_k": {"k": 1}, /* "k" */ "k": [1,\n 2,], // why\n "z": "}",}'
-        self.assertEqual(lean._with_key(text, "k", ["é"]), text.replace("[1,\n 2,]", '["é"]'))
+        self.assertEqual(lean._with_key(text, ["k"], ["é"]), text.replace("[1,\n 2,]", '["é"]'))
 
     def test_a_new_key(self):
         for text, others in (("{}", {}), ('{"a": 1}', {"a": 1}), ('{ // c\r\n"a": 1,}', {"a": 1})):
-            self.assertEqual(json.loads(lean._strict_json(lean._with_key(text, "k", 2))), {"k": 2, **others})
+            self.assertEqual(json.loads(lean._strict_json(lean._with_key(text, ["k"], 2))), {"k": 2, **others})
+
+    def test_nested_keys_are_set_and_removed(self):
+        texts = (
+            "{}",
+            '{"a": null}',
+            '{"z": 1, /* note */ "a": {"b": 1}}',
+            '{\n "a": {\n  "x": 1, // note\n  "b": {"text": "y"} /* note */ ,\n  "y": 2\n }\n}',
+            '{"a": {"x": 1, // note,\n "b": 2}}',
+        )
+        for text in texts:
+            with self.subTest(text):
+                before = json.loads(lean._strict_json(text))
+                others = {key: value for key, value in (before.get("a") or {}).items() if key != "b"}
+                edited = lean._with_key(text, ["a", "b"], "new")
+                self.assertEqual(json.loads(lean._strict_json(edited)), {**before, "a": {**others, "b": "new"}})
+                edited = lean._with_key(edited, ["a", "b"], lean.REMOVED)
+                self.assertEqual(json.loads(lean._strict_json(edited)), {**before, "a": others})
+                self.assertEqual(edited.count("note"), text.count("note"))
+                self.assertEqual(lean._with_key(text, ["a", "q"], lean.REMOVED), text)

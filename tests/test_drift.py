@@ -1,10 +1,9 @@
-"""After Hermes changes: needs_apply, drift, warnings about meaning, and --update."""
+"""After Hermes changes: needs_apply, drift, and warnings about meaning."""
 
-import json
 import os
-import sys
+from unittest import mock
 
-from support import BASIC, SCRIPT, WINDOWS, ToyCase, edit, lean, run, write
+from support import BASIC, ToyCase, edit, lean, write
 
 
 class DriftCase(ToyCase):
@@ -63,7 +62,7 @@ class Drift(DriftCase):
         self.cli("--yes", "--strict")
 
     def test_a_record_in_the_config_covers_only_the_wording_that_it_was_made_for(self):
-        name, own = lean.Wording("terminal", "tool", "Run it.").record_name, self.request().tools["terminal"]
+        name, own = lean.Entry("tool", "terminal", {"text": "Run it."}).reviewed_name, self.request().tools["terminal"]
         recorded = {**BASIC, "reviewed": {name: [lean._signature(own["description"])]}}
         self.reword_terminal()
         changes = self.apply(recorded)["terminal"].changes
@@ -105,6 +104,12 @@ class Meaning(ToyCase):
         )
         self.assertIn("own text is sent", self.warnings(tool_descriptions={"terminal": {"text": [piece]}}))
 
+    def test_a_value_that_hermes_would_reject(self):
+        for text in ("add, replace or remove.", "'add' or 'replace'", "add/replace", "add、replace 或 remove"):
+            self.assertIn('value "replace"', self.warnings(parameter_descriptions={"memory": {"action": text}}), text)
+        self.assertIn('value "replace"', self.warnings(tool_descriptions={"memory": "Notes; action='replace'."}))
+        self.assertNotIn("value", self.warnings(parameter_descriptions={"memory": {"action": "Add or remove a note."}}))
+
     def test_good_wording_gets_none(self):
         warnings = self.warnings(
             tool_descriptions={
@@ -137,51 +142,34 @@ class ChangedSeams(ToyCase):
         edit(self.root / "run_agent.py", "import get_tool_definitions", "import direct as get_tool_definitions")
         self.assertIn("terminal: does not reach the tool list", self.refused())
 
+    def test_a_reloaded_module_is_patched_again(self):
+        self.apply()
+        code = "import importlib, model_tools; print(importlib.reload(model_tools).get_tool_definitions()[0])"
+        self.assertIn("'Run it.'", self.in_hermes("-c", code))
+
     def test_new_arguments_pass_through(self):
         edit(self.root / "agent/prompt_builder.py", "(available_tools=None,", "(mood, available_tools=None,")
         edit(self.root / "agent/system_prompt.py", "system_prompt(agent.valid", "system_prompt(1, agent.valid")
         self.apply()
-        self.assertIn("    - poems\n", self.request().prompt)
+        self.assertIn("\n- poems\n", self.request().prompt)
 
-    def test_unknown_shapes_pass_through(self):
-        def raising(_):
-            raise KeyError("gone")
+    def test_unknown_shapes_pass_through_and_are_noted(self):
+        value, settings = object(), lean._config_of([], {}).settings
+        hooks = {
+            "model_tools": ["get_tool_definitions"],
+            "agent.prompt_builder": ["build_skills_system_prompt", "build_environment_hints"],
+            "agent.system_prompt": ["build_system_prompt_parts"],
+        }
+        for module, names in hooks.items():
+            namespace = dict.fromkeys(names, lambda *_, **__: value)
+            with mock.patch.object(lean, "_when_imported"):
+                patcher = lean._install(module, namespace, settings)
+            for name in names:
+                self.assertIs(namespace[name](1, new=2), value)
+                self.assertIn(f"{name}: ", "\n".join(patcher.errors))
 
-        value = object()
-        steps = [step for block in lean.BLOCKS.values() for step in block.steps if "memory" not in step.__name__]
-        names = "get_tool_definitions build_skills_system_prompt build_environment_hints build_system_prompt_parts"
-        namespace = dict.fromkeys(names.split(), lambda *_, **__: value)
-        patcher = lean._Patcher(namespace, {**lean.load_config([]), "memory_read_only": True}, [raising, *steps])
-        self.assertEqual([namespace[name](1, new=2) for name in names.split()], [value] * 4)
-        self.assertIn("raising", patcher.errors[0])
-
-
-class Update(DriftCase):
-    def update(self, code):
-        marker = self.scratch / "updated"
-        script = (
-            f'@echo %1> "{marker}"\r\n@echo noise\r\n@exit /b {code}'
-            if WINDOWS
-            else f'#!/bin/sh\necho $1 > "{marker}"\necho noise\nexit {code}'
-        )
-        write(self.scratch / "bin" / ("hermes.bat" if WINDOWS else "hermes"), script).chmod(0o755)
-        self.environ(PATH=f"{self.scratch / 'bin'}{os.pathsep}{os.environ['PATH']}")
-        done = run(sys.executable, SCRIPT, *self.where, "--update", "--json")
-        self.assertEqual(marker.read_text().strip(), "update")
-        self.assertIn("noise", done.stderr)
-        return done.returncode, json.loads(done.stdout)
-
-    def test_it_updates_then_applies(self):
-        self.assertEqual(self.update(0)[0], 0)
-        self.cli("--check", "--exit-code")
-
-    def test_it_applies_after_a_failed_update_and_exits_1(self):
-        code, answer = self.update(5)
-        self.assertEqual((code, answer["state"]), (1, "error"))
-        self.assertIn("exit code 5", answer["message"])
-        self.cli("--check", "--exit-code")
-
-    def test_a_failed_apply_exits_1(self):
-        self.configure({"tool_descriptions": {"todo": "x"}})
-        self.assertEqual(self.update(0)[0], 1)
-        self.assertEqual(self.targets(), self.original)
+    def test_a_wrappers_exception_is_named_by_the_verification(self):
+        edit(self.root / "model_tools.py", "return [{", 'return [{"type": "function", "function": ODD}] + [{')
+        edit(self.root / "model_tools.py", "discover_plugins()", 'ODD = {"name": "odd", "parameters": {}, "x": {1}}')
+        self.configure({"tool_descriptions": {"odd": "Odd."}})
+        self.assertRegex(self.refused(), r"get_tool_definitions: TypeError.*not JSON serializable")

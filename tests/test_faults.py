@@ -61,7 +61,7 @@ class FileFaults(ToyCase):
         super().setUp()
         write(self.root / ".git" / "HEAD", "")
         plan = lean._plan(self.options, lean.find_hermes(self.home))
-        self.patched, self.seen = plan.wanted, lean._probe(plan.hermes, self.options.python, plan.wanted, plan.config)
+        self.patched, self.seen = plan.wanted, lean._gather_evidence(plan, lambda _: None).seen
 
     def fail_everywhere(self, operation, start, goal):
         failures = 0
@@ -113,6 +113,17 @@ class FileFaults(ToyCase):
                 self.assertIn("changed", self.cli("--yes", code=1).err)
             self.assertEqual((self.root / name).read_bytes(), edited)
             self.assertEqual(self.targets()["model_tools.py"], self.original["model_tools.py"])
+
+    def test_a_write_that_does_not_stick_is_undone(self):
+        real = os.replace
+
+        def garbling(source, target):
+            real(source, target)
+            if str(source).endswith(".tmp") and target.name == "system_prompt.py":
+                target.write_bytes(b"# a scanner's work")
+
+        with mock.patch("os.replace", garbling):
+            self.assertIn("does not hold what was written", self.refused())
 
     def test_no_room_for_the_scratch_folder(self):
         with mock.patch("tempfile.mkdtemp", side_effect=OSError(errno.ENOSPC, "No space left")):
@@ -187,6 +198,13 @@ class TwoRuns(ToyCase):
         self.assertEqual([each.wait() for each in runs], [0, 0, 0])
         sent = self.request()
         self.assertIn(f"\n{sent.tools['terminal']['description']}\n", sent.prompt)
+
+    @unittest.skipIf(WINDOWS, "locks with flock")
+    def test_a_disk_without_locks_is_not_another_run(self):
+        with mock.patch("fcntl.flock", side_effect=OSError(errno.ENOLCK, "No locks available")):
+            message = self.refused()
+        self.assertIn("No locks available", message)
+        self.assertNotIn("nother hermes-lean run", message)
 
     def test_waiting_ends_in_a_clear_error(self):
         with lean._locked(self.root, print), mock.patch.object(lean, "LOCK_WAIT_SECONDS", 0):

@@ -106,7 +106,7 @@ class Refusals(ToyCase):
             mock.patch.object(lean.Path, "lstat", return_value=junction),
             self.assertRaisesRegex(lean.LeanError, "reparse"),
         ):
-            lean._read_targets(self.root)
+            lean._refuse_links(self.root, lean.BLOCKS)
 
     def test_a_link_to_the_whole_checkout_is_fine(self):
         self.link(self.root, self.root.rename(self.scratch / "elsewhere"))
@@ -130,6 +130,21 @@ class Refusals(ToyCase):
             os.setresuid(65534, 65534, 0)
             self.addCleanup(os.setresuid, 0, 0, 0)
         self.assertIn(f"{self.root / 'agent'} is read-only", self.refused())
+
+    def test_a_check_exits_0_though_hermes_cannot_be_written(self):
+        write(self.root / ".install_method", "docker")
+        answer = self.json("--check")
+        self.assertEqual(answer["state"], "needs_apply")
+        self.assertIn("sealed", answer["message"])
+        self.cli("--check", "--exit-code", code=3)
+
+    @unittest.skipIf(WINDOWS, "no modes")
+    def test_a_data_folder_that_cannot_be_written_is_named_before_the_verification(self):
+        self.data.chmod(0o555)
+        self.addCleanup(self.data.chmod, 0o755)
+        message = self.refused()
+        self.assertIn("HERMES_LEAN_HOME", message)
+        self.assertNotIn("Building", message)
 
     def test_sealed_installs(self):
         marks = {
@@ -157,6 +172,16 @@ class Backups(ToyCase):
         self.assertRegex(self.backups()[0].name, r"\.\d{8}-\d{6}-\d{6}\.bak$")
         self.cli("--restore", "--purge")
         self.assertEqual(list(self.root.rglob("*.bak")), [theirs])
+
+    def test_a_purge_finds_them_after_hermes_was_uninstalled(self):
+        self.apply()
+        site = self.scratch / "env" / "Lib" / "site-packages"
+        for given in (site, self.scratch / "env"):
+            for backup in self.root.rglob("*.bak"):
+                write(site / backup.relative_to(self.root), "old")
+            self.cli("--restore", "--purge", "--hermes-root", given)
+            self.assertEqual(list(site.iterdir()), [])
+        self.assertEqual(self.json("--restore", "--hermes-root", site, code=1)["state"], "not_found")
 
     def test_a_stopped_clock_overwrites_no_backup(self):
         with mock.patch("time.time_ns", return_value=10**18):
@@ -198,6 +223,6 @@ class SavedState(ToyCase):
             self.cli("--check", "--exit-code")
 
     def test_newer_state_is_left_alone(self):
-        state = write(self.data / lean.STATE_FILE, '{"version": 2}')
+        state = write(self.data / lean.STATE_FILE, '{"version": 3}')
         self.assertIn("newer hermes-lean", self.refused())
-        self.assertEqual(state.read_text(), '{"version": 2}')
+        self.assertEqual(state.read_text(), '{"version": 3}')

@@ -139,7 +139,7 @@ class OldCase(ToyCase):
         prompt = request.prompt.replace(str(self.home), "<home>")
         prompt = re.sub(r"\nNote: on Windows.*\n\nThe shell here.*", "", prompt)
         before, index, after = re.split(r"</?available_skills>", prompt)
-        found = [*before.split("\n\n"), *index_rows(index), *after.split("\n\n")]
+        found = [*before.split("\n\n"), *sorted(index_rows(index)), *after.split("\n\n")]
         for route, tools in (("tool", request.tools), ("tool_describe", request.side)):
             found += [f"{route} {path}: {line}" for path, text in prose(tools).items() for line in text.split("\n")]
         return found

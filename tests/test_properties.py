@@ -27,7 +27,8 @@ def text(rng):
 
 
 def config(rng):
-    return {**lean.load_config([]), "tool_descriptions": {text(rng): text(rng)}, "memory_read_only": rng.random() < 0.5}
+    tools = {text(rng): {"text": text(rng)}}
+    return {**lean._config_of([], {}).settings, "tool_descriptions": tools, "memory_read_only": rng.random() < 0.5}
 
 
 class Splicing(unittest.TestCase):
@@ -40,7 +41,8 @@ class Splicing(unittest.TestCase):
             self.assertEqual(lean._with_block(once, name, a), once, source)
             self.assertEqual(lean._with_block(once, name, b), lean._with_block(source, name, b), source)
             self.assertEqual(lean._without_blocks(once, name), source)
-            self.assertEqual(lean._config_in_blocks({name: once})["tool_descriptions"], a["tool_descriptions"])
+            written = {tool: wording["text"] for tool, wording in a["tool_descriptions"].items()}
+            self.assertEqual(lean._installed_config({name: once}, None)["tool_descriptions"], written)
 
     def test_the_marker_parser_refuses_or_keeps_every_line_outside_blocks(self):
         rng, outcomes = random.Random(2), set()
@@ -64,8 +66,8 @@ class Splicing(unittest.TestCase):
 class ConfigReader(ScratchCase):
     def test_key_order_does_not_change_a_block(self):
         def block(tools):
-            loaded = lean.load_config([write(self.scratch / "c.json", {"tool_descriptions": tools})])
-            return lean._with_block(b"", "model_tools.py", loaded)
+            loaded = lean._config_of([write(self.scratch / "c.json", {"tool_descriptions": tools})], {})
+            return lean._with_block(b"", "model_tools.py", loaded.settings)
 
         self.assertEqual(
             block({"a": {"text": [{"say": "x", "if_tool": "t"}]}, "b": "y"}),
@@ -79,6 +81,7 @@ class ConfigReader(ScratchCase):
             for key in ("tool_descriptions", "parameter_descriptions", "prompt_strings")
             for item in shipped[key].items()
         ]
+        seeds += [{"prompt_strings": {"A": {"text": ["a", {"copy": "(to) 3", "as": "{1}", "if_text": "up"}]}}}] * 50
         junk = [
             *'{}[],:"\\/*\0\n',
             "null",
@@ -100,13 +103,13 @@ class ConfigReader(ScratchCase):
                 content = content[:at] + rng.choice(junk) + content[at + rng.randrange(4) :]
             data = content.encode(rng.choice(["utf-8", "utf-8", "utf-16"]))[: rng.choice([None, None, None, -1])]
             try:
-                loaded = lean.load_config([write(self.scratch / "c.json", data)])
+                loaded = lean._config_of([write(self.scratch / "c.json", data)], {})
             except lean.LeanError:
                 outcomes.add("refused")
                 continue
             outcomes.add("loaded")
-            for wording in lean._wordings(loaded):
-                self.assertIsInstance(lean._render(wording.entry, "up to 3", {"terminal"}), str)
+            for entry in loaded.entries:
+                self.assertIsInstance(lean._render(entry.wording, "up to 3", {"terminal"}), str)
         self.assertEqual(outcomes, {"refused", "loaded"})
 
     def test_the_lenient_reader_agrees_with_json_on_strict_input(self):

@@ -35,7 +35,7 @@ class Tracked(unittest.TestCase):
     def test_private_files_are_ignored_and_the_examples_are_not(self):
         private = ["overrides/compact-overrides.json", lean.PRIVATE_FILE, "overrides.d/95-prompt-slim.json"]
         private += [lean.STATE_FILE, lean.WINDOW_FILE, "capture.json", "capture.json.hermes-lean.1.bak"]
-        public = [lean.SHIPPED_NAME, "overrides.d/90-private.example.json"]
+        public = [lean.SHIPPED_NAME, lean.RECORDS_NAME, "overrides.d/90-private.example.json"]
         self.assertEqual(
             run("git", "-C", PROJECT, "check-ignore", "--no-index", *private, *public).stdout.split(), private
         )

@@ -1,9 +1,9 @@
 """The trust boundary: what runs, and what Hermes's code can reach while it is verified."""
 
-import ast
 import builtins
 import dis
 import socket
+import unittest
 from unittest import mock
 
 from support import SHIPPED, ToyCase, edit, lean, stamps, write
@@ -12,7 +12,8 @@ from support import SHIPPED, ToyCase, edit, lean, stamps, write
 class Isolation(ToyCase):
     def reported(self, expression):
         """Have the toy evaluate an expression during verification, and carry the outcome out in a description."""
-        code = f"import os, socket, subprocess, sys\ntry:\n    FOUND = repr({expression})\n"
+        code = "def attempt(job):\n    try:\n        job()\n    except OSError as e:\n        return e\n"
+        code += f"import os, socket, subprocess, sys\ntry:\n    FOUND = repr({expression})\n"
         code += "except OSError as e:\n    FOUND = str(e)\n"
         registry = self.root / "tools/registry.py"
         source = registry.read_bytes()
@@ -39,16 +40,41 @@ class Isolation(ToyCase):
                 "without writing", self.reported(expression.replace("P", repr(str(self.root / "toolsets.py"))))
             )
 
+    def test_no_write_by_a_roundabout_way(self):
+        folder, file = self.home / "skills", self.root / "toolsets.py"
+        ways = [
+            f"__import__('sqlite3').connect({str(self.home / 'x.db')!r})",
+            f"__import__('sqlite3').connect({(self.home / 'x.db').as_uri()!r}, uri=True)",
+            f"__import__('shutil').rmtree({str(folder)!r})",
+            f"__import__('shutil').copyfile(sys.executable, {str(file)!r})",
+            f"os.symlink({str(file)!r}, 'link')",
+            f"os.symlink('x', {str(self.home / 'link')!r})",
+            f"os.open({str(self.home / 'x')!r}, os.O_CREAT)",
+            f"os.open({str(folder)!r}, os.O_RDONLY)",
+        ]
+        found = self.reported("[" + ", ".join(f"attempt(lambda: {way})" for way in ways) + "]")
+        self.assertEqual(found.count("without writing"), len(ways), found)
+
     def test_no_secrets_and_no_real_memories(self):
         self.environ(OPENAI_API_KEY="hush")
-        self.settings(model={"default": "my-model", "api_key": "hush"}, delegation={"api_key": "hush"})
+        server = {"command": "hush", "args": ["hush"], "env": {"A": "hush"}, "headers": {"B": "hush"}}
+        self.settings(
+            model={"default": "my-model", "api_key": "hush"},
+            delegation={"api_key": "hush", "base_url": "https://hush@example.invalid/?key=hush"},
+            platforms={"telegram": {"token": "hush", "extra": {"client_secret": "hush"}}},
+            mcp_servers={"a": server},
+            hooks={"start": "hush"},
+        )
         for path in (self.home / ".env", self.root / ".env", self.home / "memories/USER.md"):
-            write(path, "hush")
+            write(path, "FAL_KEY=hush")
         files = "[open(os.path.join(d, f)).read() for d, _, names in os.walk(os.environ['HERMES_HOME']) for f in names]"
         found = self.reported(f"[dict(os.environ), {files}]")
         self.assertIn("my-model", found)
+        self.assertIn("FAL_KEY", found)
         self.assertNotIn("hush", found)
-        self.assertIn("without secrets", self.reported(f"open({str(self.root / '.env')!r}).read()"))
+        paths = (self.root / ".env", self.home / "config.yaml", self.home / "memories/USER.md")
+        found = self.reported("[" + ", ".join(f"attempt(lambda: open({str(path)!r}))" for path in paths) + "]")
+        self.assertEqual(found.count("without secrets"), 3)
 
     def test_code_from_outside_the_checkout_is_noticed(self):
         snapshot = write(self.scratch / "snapshot" / "toolsets.py", (self.root / "toolsets.py").read_bytes()).parent
@@ -85,12 +111,22 @@ def global_names(code):
     return names.union(*(global_names(inner) for inner in code.co_consts if hasattr(inner, "co_code")))
 
 
-class Shape(ToyCase):
-    def test_blocks_are_ascii_self_contained_and_use_only_names_that_they_define(self):
-        config = lean.load_config([SHIPPED])
-        for name, block in lean.BLOCKS.items():
-            source = lean._render_block(block, config).decode("ascii")
-            imports = [node for node in ast.walk(ast.parse(source)) if isinstance(node, (ast.Import, ast.ImportFrom))]
-            modules = {getattr(node, "module", None) or alias.name for node in imports for alias in node.names}
-            self.assertEqual(modules, {"functools", "importlib", "inspect", "json", "re", "sys", "typing"}, name)
-            self.assertEqual(global_names(compile(source, name, "exec")) - set(dir(builtins)), set(), name)
+class Shape(unittest.TestCase):
+    def test_generated_code_is_ascii_and_self_contained(self):
+        settings = lean._config_of([SHIPPED], {}).settings
+        programs = {name: lean._render_block(name, settings) for name in lean.BLOCKS}
+        programs.update(plugin=lean._render_plugin(settings), probe=lean._render_probe())
+        for name, program in programs.items():
+            code = compile(program.decode("ascii"), name, "exec", dont_inherit=True)
+            defined = {step.argval for step in dis.get_instructions(code) if step.opname == "STORE_NAME"}
+            self.assertEqual(global_names(code) - defined - {"__file__", *dir(builtins)}, set(), name)
+            self.assertNotRegex(program, rb"import apply_compact|from apply_compact")
+
+    def test_a_block_leaves_one_name_and_does_nothing_the_second_time(self):
+        block = lean._render_block("agent/coding_context.py", lean._config_of([], {}).settings)
+        namespace = {"__name__": "toy", "__builtins__": builtins}
+        exec(block, namespace)
+        first = dict(namespace)
+        exec(block, namespace)
+        self.assertEqual(namespace, first)
+        self.assertEqual(set(namespace), {"__name__", "__builtins__", "_hermes_lean"})

@@ -1,5 +1,8 @@
 from hermes_cli.config import load_config
+from hermes_cli.plugins import discover_plugins
 from tools.registry import registry
+
+discover_plugins()  # midway through this import, as in Hermes
 
 
 def get_tool_definitions(

@@ -12,8 +12,6 @@ class AIAgent:
         from agent.agent_init import init_agent
 
         init_agent(self, **settings)
-        self.tools = get_tool_definitions(self.enabled_toolsets, self.disabled_toolsets)
-        self.valid_tool_names = {tool["function"]["name"] for tool in self.tools}
 
     def _build_system_prompt(self):
         return "\n\n".join(filter(None, build_system_prompt_parts(self).values()))

@@ -1,6 +1,8 @@
 from hermes_cli.config import load_config
 from tools.memory_tool import MemoryStore
 
+from agent.memory_manager import MemoryManager
+
 
 def init_agent(agent, model="gpt-4.1", platform="cli", skip_memory=False, enabled_toolsets=None, **_):
     config = load_config()
@@ -11,3 +13,11 @@ def init_agent(agent, model="gpt-4.1", platform="cli", skip_memory=False, enable
     agent._memory_store = MemoryStore() if on else None
     if on:
         agent._memory_store.load_from_disk()
+    from run_agent import get_tool_definitions
+
+    agent.tools = get_tool_definitions(agent.enabled_toolsets, agent.disabled_toolsets)
+    provider = config.get("memory", {}).get("provider")
+    agent._memory_manager = MemoryManager(provider) if provider else None
+    if provider:
+        agent.tools += [{"type": "function", "function": each} for each in agent._memory_manager.get_all_tool_schemas()]
+    agent.valid_tool_names = {tool["function"]["name"] for tool in agent.tools}

@@ -3,6 +3,7 @@ import sys
 
 from hermes_cli.config import home
 from hermes_cli.default_soul import DEFAULT_SOUL_MD
+from tools.skills_tool import _find_all_skills
 
 DEFAULT_AGENT_IDENTITY = DEFAULT_SOUL_MD
 TASK_COMPLETION_GUIDANCE = "Finish every job that you start, and tell the truth about how it went."
@@ -38,13 +39,14 @@ def build_environment_hints():
 
 def build_skills_system_prompt(available_tools=None, compact_categories=None):
     lines, folded = [], compact_categories or ()
-    for folder in sorted((home() / "skills").glob("*")):
-        skills = {path.parent.name: path.read_text("utf-8") for path in sorted(folder.glob("*/SKILL.md"))}
-        if folder.name in folded:
-            lines.append(f"  {folder.name} [names only]: {', '.join(skills)}")
+    found = _find_all_skills()
+    for category in sorted({skill["category"] for skill in found}):
+        skills = {skill["name"]: skill["description"] for skill in found if skill["category"] == category}
+        if category in folded:
+            lines.append(f"  {category} [names only]: {', '.join(skills)}")
             continue
-        lines.append(f"  {folder.name}: Things to do with {folder.name}.")
-        lines += [f"    - {name}: {text.split('description: ')[1].splitlines()[0]}" for name, text in skills.items()]
+        lines.append(f"  {category}: Things to do with {category}.")
+        lines += [f"    - {name}: {description}" for name, description in skills.items()]
     index = "\n".join(lines)
     head = "## Skills\nLook through this list before you answer, and open whichever skill might help.\n\n"
     return index and f"{head}<available_skills>\n{index}\n</available_skills>\n\nOnly proceed if none fits."

@@ -1,11 +1,13 @@
 import json
+from pathlib import Path
 
-from hermes_cli.config import home
+from hermes_cli.config import home, load_config
 
 
 def _find_all_skills():
     skills = []
-    for path in sorted((home() / "skills").glob("*/*/SKILL.md")):
+    folders = [home() / "skills", *map(Path, load_config().get("skills", {}).get("external_dirs", []))]
+    for path in sorted(path for folder in folders for path in folder.glob("*/*/SKILL.md")):
         header = path.read_text("utf-8").split("---\n")[1]
         name = header.partition("name: ")[2].partition("\n")[0] or path.parent.name
         description = header.partition("description: ")[2].strip()

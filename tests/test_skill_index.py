@@ -1,0 +1,121 @@
+"""The skill index: every name stays, in every layout."""
+
+import unittest
+
+from support import ToyCase, edit, lean, write
+
+FOCUS = {"coding_context": "focus"}
+HELP = "- hermes-agent: Hermes itself"
+
+
+class IndexCase(ToyCase):
+    def index(self, config, **where):
+        self.apply(config)
+        return self.request(**where).prompt.split("<available_skills>\n")[1].split("\n</")[0].split("\n")
+
+    def skill(self, folder, description, name=None):
+        named = f"name: {name}\n" if name else ""
+        write(self.home / "skills" / folder / "SKILL.md", f"---\n{named}description: {description}\n---\n")
+
+    def change_renderer(self, old, new):
+        edit(self.root / "agent/prompt_builder.py", old, new)
+
+
+class Styles(IndexCase):
+    def test_names_only_but_for_exceptions_and_written_hints(self):
+        self.skill("creative/spike", "Tries an idea.")
+        config = {"skill_description_exception_skills": ["songs"], "skill_hints": {"spike": "trial", "songs": "no"}}
+        rows = ["creative:", "- poems", "- songs: Writes tunes.", "- spike: trial", "work:", HELP]
+        self.assertEqual(self.index(config), rows)
+
+    def test_all_keeps_hermes_rows(self):
+        self.assertIn("    - poems: Writes verse.", self.index({"skill_index_descriptions": "all"}))
+
+    def test_hints_take_telling_words_and_a_written_one_wins(self):
+        self.skill("work/tax", "Use this when the user wants to file tax forms for a firm, or pay.")
+        self.skill("work/bill", "用於整理發票，並產生每月報表")
+        rows = self.index({"skill_index_descriptions": "hints", "skill_hints": {"songs": "music"}})
+        for row in ("- tax: file forms firm", "- bill: 整理", "- songs: music", "- poems: writes verse"):
+            self.assertIn(row, rows)
+
+    def test_a_heading_that_only_repeats_its_skill_goes(self):
+        self.skill("maps/maps", "Finds places.")
+        self.assertEqual(self.index({}), ["- maps", "creative:", "- poems", "- songs", "work:", HELP])
+
+    def test_a_one_shot_run_keeps_its_own_rules(self):
+        config = {"compact_rewrites": {"skills_preamble": "Skills:"}}
+        write(self.root / "agent/oneshot_footprint.py", "import os\nis_single_query_session = lambda: os.getenv('ONE')")
+        self.change_renderer("import sys\n", "import sys\nimport agent.oneshot_footprint\n")
+        self.apply(config)
+        self.assertIn("Skills:\n<available_skills>", self.request().prompt)
+        self.environ(ONE=1)
+        self.assertRegex(self.request().prompt, r"might help\.\n\n<available_skills>\ncreative:\n- poems\n")
+
+
+class Folding(IndexCase):
+    def test_the_gate(self):
+        folded, workspace = "creative [names only]: poems, songs", write(self.scratch / "w/pyproject.toml", "").parent
+        self.assertNotIn(folded, self.index({}))
+        self.settings(agent=FOCUS)
+        self.assertIn(folded, self.index({}))
+        self.assertNotIn(folded, self.index({"skill_index_gate": "focus_and_coding"}))
+        self.assertIn(folded, self.index({"skill_index_gate": "focus_and_coding"}, cwd=workspace))
+
+    def test_chosen_categories_fold_and_keep_exceptions_and_the_help_pointer(self):
+        self.settings(agent=FOCUS)
+        config = {"skill_index_categories": ["work", "creative"], "skill_description_exception_skills": ["poems"]}
+        rows = [
+            "creative [names only]: poems, songs",
+            "- poems: Writes verse.",
+            "work [names only]: hermes-agent",
+            HELP,
+        ]
+        self.assertEqual(self.index(config), rows)
+        self.assertIn("    - poems: Writes verse.", self.index({**config, "skill_index_descriptions": "all"}))
+
+
+class Layouts(IndexCase):
+    def test_whole_names_and_no_others(self):
+        self.skill("work/a", "Bills: all of them.", name="Guide: Invoices")
+        self.skill("work/b", "Steps:\n- read\n    - sign\n- poems\nwork:", name="Guide: Contracts")
+        self.skill("work/c", "From a plugin.", name="plug:in, two")
+        rows = ["work:", "- Guide: Invoices", "- Guide: Contracts", "- plug:in, two", HELP]
+        self.assertEqual(self.index({})[3:], rows)
+        kept = self.index({"skill_description_exception_skills": ["Guide: Contracts"]})
+        self.assertIn("- Guide: Contracts: Steps: - read - sign - poems work:", kept)
+
+    def test_a_skill_with_no_heading_does_not_join_the_category_above(self):
+        rows = '[f"  - {name}: {text}" for name, text in skills.items()]'
+        lone = f"if len(skills) == 1:\n            lines += {rows}\n            continue"
+        self.change_renderer('lines.append(f"  {category}: Th', lone + '\n        lines.append(f"  {category}: Th')
+        self.assertEqual(self.index({}), [HELP, "creative:", "- poems", "- songs"])
+
+    def test_unknown_rows_pass_through(self):
+        unknown = ["    * pack (3 skills)", "    - ghost: Not in any list.", "(2 more are hidden)"]
+        self.change_renderer("in skills.items()]\n", f"in skills.items()] + {unknown}\n")
+        self.assertEqual(self.index({}), ["creative:", "- poems", "- songs", *unknown, "work:", HELP, *unknown])
+
+    def test_hermes_reads_its_note_on_a_new_skill_back_by_the_indent(self):
+        write(self.root / "agent/skills_index_delta.py", "def index_entries(prompt):\n    return {'a': '- a', 'b': ''}")
+        self.apply({})
+        code = "import run_agent; from agent.skills_index_delta import index_entries; print(index_entries(''))"
+        self.assertEqual(self.in_hermes("-c", code).strip(), "{'a': '    - a', 'b': ''}")
+
+
+class ExternalFolders(IndexCase):
+    def test_each_way_to_name_one(self):
+        self.environ(SHELF=self.user)
+        for folder in (self.user / "shared", self.scratch / "library"):
+            write(folder / "team/audit/SKILL.md", "---\ndescription: Checks books.\n---\n")
+        for setting in ("~/shared", ["../library"], ["${SHELF}/shared"]):
+            with self.subTest(setting):
+                self.settings(skills={"external_dirs": setting})
+                self.configure({"skill_description_exception_skills": ["audit"]})
+                self.assertNotIn("skill", [each.kind for each in lean.verify(self.options).overrides])
+                skills = {each.name: each for each in lean.skill_settings(self.options).skills}
+                self.assertEqual((skills["audit"].description, skills["audit"].tokens), ("Checks books.", 4))
+
+
+class Hints(unittest.TestCase):
+    def test_no_cut_word_and_no_word_of_the_name(self):
+        self.assertEqual(lean._derived_hint("pdf-edit", "Edit PDF text and fix typ..."), "text fix")

@@ -1,0 +1,172 @@
+"""Wording that is tied to Hermes's sentences: what is sent when they change."""
+
+import json
+import random
+import re
+import unittest
+from unittest import mock
+
+from support import ToyCase, edit, lean, write
+
+TERMINAL = [
+    {"for": "Runs one command in a shell and waits for it.", "say": "Run it."},
+    {"for": "The folder stays the same between calls.", "say": "cwd persists."},
+]
+TIMEOUT = [{"for": "Seconds to wait, at most {most}.", "say": "Max {most} s."}]
+
+
+def shortened(rules, text, tools=None):
+    return lean._shorten(lean._put_on_record(lean._ties_of(rules), []), text, tools)
+
+
+class Rules(unittest.TestCase):
+    """With no records, a quote stands for the sentence that it spells out."""
+
+    def test_a_changed_sentence_costs_only_itself(self):
+        rules = [{"for": "One is long.", "say": "1."}, {"for": "Two is long.", "say": "2."}, {"drop": "Three."}]
+        self.assertEqual(shortened(rules, "One is long. Two is long. Three."), "1. 2.")
+        self.assertEqual(shortened(rules, "One is long. New. Two is long. Three."), "1. New. 2.")
+        self.assertEqual(
+            shortened(rules, "Not One is long. Two is long. Three, too."), "Not One is long. 2. Three, too."
+        )
+        self.assertEqual(shortened(rules, "Two is long."), "2.")
+
+    def test_a_statement_needs_every_one_of_its_sentences(self):
+        rules = [{"for": ["A is so.", ["B is so.", "B was so."]], "say": "AB."}]
+        for text, sent in {"A is so. B is so.": "AB.", "A is so. B was so.": "AB.", "A is so.": "A is so."}.items():
+            self.assertEqual(shortened(rules, text), sent)
+
+    def test_only_a_value_may_change(self):
+        rules = [{"for": "Wait {n} s, 3 times.", "say": "{n} s x3."}]
+        self.assertEqual(shortened(rules, "Wait 15 s, 3 times."), "15 s x3.")
+        self.assertEqual(shortened(rules, "Wait 15 s, 4 times."), "Wait 15 s, 4 times.")
+
+    def test_a_new_list_item_keeps_the_line_that_introduces_it(self):
+        rules = [{"for": ["Never use it for:", "- baking"], "say": "Not for baking."}]
+        text = "Never use it for:\n- baking\n- frying\n- boiling"
+        self.assertEqual(shortened(rules, text), "Not for baking.\nNever use it for:\n- frying\n- boiling")
+
+    def test_kept_text_keeps_its_line_breaks(self):
+        rules = [{"for": "First.", "say": "1."}, {"keep": ["Mark one.", "Mark two."]}, {"for": "Last.", "say": "9."}]
+        self.assertEqual(shortened(rules, "First.\n\nMark one. Mark two.\n\nLast."), "1.\n\nMark one. Mark two.\n\n9.")
+
+    def test_a_tool_is_named_only_where_the_session_has_it(self):
+        rules = [{"for": "Prefer grep.", "say": ["Search.", {"say": "Use grep.", "if_tool": "grep"}]}]
+        self.assertEqual(shortened(rules, "Prefer grep.", {"grep"}), "Search. Use grep.")
+        self.assertEqual(shortened(rules, "Prefer grep.", {"sed"}), "Search.")
+
+    def test_whatever_the_text_no_unknown_word_is_lost_or_moved(self):
+        rng, rules = random.Random(6), [{"for": "Known one.", "say": "K."}, {"drop": "- Known two."}]
+        for _ in range(500):
+            parts = rng.choices(["Known one.", "- Known two.", "u{}.", "- u{}:", "1. u{}", "e.g. u{}!"], k=8)
+            text = "".join(part.format(n) + rng.choice([" ", "\n", "\n\n  "]) for n, part in enumerate(parts))
+            self.assertEqual(re.findall(r"u\d", shortened(rules, text)), re.findall(r"u\d", text), text)
+
+
+class Records(unittest.TestCase):
+    def sent(self, say, text):
+        """The statement "Old." was read against one sentence, and "New." against its successor."""
+        readings = []
+        for statement, sentence in (("Old.", "Wait for it."), ("New.", "Never Wait for it.")):
+            key = lean._statement_key(lean._ties_of([{"for": "Wait", "say": statement}])[0])
+            readings.append(lean.Reading("Wait", key, lean._fingerprint(sentence), "0.1"))
+        return lean._shorten(lean._put_on_record(lean._ties_of([{"for": "Wait", "say": say}]), readings), text, None)
+
+    def test_a_statement_stands_only_for_what_it_was_read_against(self):
+        self.assertEqual(self.sent("Old.", "Wait for it."), "Old.")
+        self.assertEqual(self.sent("Old.", "Never Wait for it."), "Never Wait for it.")
+
+    def test_a_statement_that_the_user_edits_keeps_its_sentences(self):
+        self.assertEqual(self.sent("Mine.", "Wait for it."), "Mine.")
+        self.assertEqual(self.sent("Mine.", "Wait a bit."), "Wait a bit.")
+
+
+class InHermes(ToyCase):
+    def setUp(self):
+        super().setUp()
+        finish = [{"for": "Finish every job that you start, and tell the truth about how it went.", "say": "Finish."}]
+        self.config = {
+            "tool_descriptions": {"terminal": TERMINAL},
+            "parameter_descriptions": {"terminal": {"timeout": TIMEOUT}},
+            "prompt_strings": {"TASK_COMPLETION_GUIDANCE": finish},
+        }
+        self.configure(self.config)
+
+    def change_hermes(self):
+        edit(self.root / "tools/registry.py", "The folder stays the same between calls.", "Never run sudo.")
+        edit(self.root / "tools/registry.py", "at most 600.", "at most 90.")
+        edit(self.root / "agent/prompt_builder.py", 'how it went."\n', 'how it went. Sign your work."\n')
+
+    def test_a_block_that_outlives_an_update_hides_nothing(self):
+        self.cli("--yes", "--strict")
+        self.assertEqual(self.request().tools["terminal"]["description"], "Run it. cwd persists.")
+        self.change_hermes()
+        sent = self.request()
+        self.assertEqual(sent.tools["terminal"]["description"], "Run it. Never run sudo.")
+        self.assertEqual(sent.tools["terminal"]["parameters"]["properties"]["timeout"]["description"], "Max 90 s.")
+        self.assertIn("\nFinish. Sign your work.\n", sent.prompt)
+
+    def test_new_sentences_are_one_line_and_no_warning(self):
+        self.change_hermes()
+        answer = self.json("--yes")
+        self.assertEqual(answer["warnings"], [])
+        self.assertRegex("\n".join(answer["notes"]), r"\A2 sentences are newer .* in full \(8 tokens\)\.\Z")
+        self.assertEqual(self.json("--check")["notes"], answer["notes"])
+        self.assertRegex(
+            self.cli("--diff").out, r"(?s)sent in full:\n    Never run sudo\..*full:\n    Sign your work\."
+        )
+        for words in (["--yes"], ["--check"], ["--diff"]):
+            self.assertIn("2 sentences are newer", self.refused(*words, "--strict"))
+
+    def test_a_text_that_is_all_new_is_not_called_live(self):
+        edit(self.root / "tools/registry.py", "Seconds to wait, at most 600.", "Minutes.")
+        override = self.apply()["terminal.timeout"]
+        self.assertEqual((override.status, override.text, override.warnings), ("inactive", "Minutes.", ()))
+
+    def test_hermes_own_edit_by_exact_text_comes_first(self):
+        edit(self.root / "agent/prompt_builder.py", 'how it went."\n', 'how it went. Use the terminal."\n')
+        dropped = (
+            'TASK_COMPLETION_GUIDANCE.replace(" Use the terminal.", "" if agent.model == "x" else " Use the terminal.")'
+        )
+        edit(self.root / "agent/system_prompt.py", "        TASK_COMPLETION_GUIDANCE,", f"        {dropped},")
+        self.config["prompt_strings"]["TASK_COMPLETION_GUIDANCE"].append({"for": "Use the terminal.", "say": "Shell."})
+        self.apply(self.config)
+        self.assertIn("\nFinish. Shell.\n", self.request().prompt)
+        self.assertIn("\nFinish.\n", self.request(model="x").prompt)
+
+    def test_a_seeded_soul_that_says_more_than_the_identity_loses_nothing(self):
+        identity = [{"for": "You are a toy assistant, and you are glad to help with anything at all.", "say": "Toy."}]
+        self.apply({"prompt_strings": {"DEFAULT_AGENT_IDENTITY": identity}})
+        seeds = self.root / "hermes_cli/default_soul.py"
+        edit(self.root / "agent/prompt_builder.py", "= DEFAULT_SOUL_MD\n", "= DEFAULT_SOUL_MD.partition(' Be')[0]\n")
+        edit(seeds, 'at all."', 'at all. Be kind."')
+        write(self.home / "SOUL.md", identity[0]["for"] + " Be kind.")
+        self.assertTrue(self.request().prompt.startswith("Toy. Be kind.\n"))
+
+    def test_a_capture_keeps_the_rules(self):
+        self.apply()
+        self.cli("--capture", self.user / "c.json")
+        self.cli("--yes", "--config", self.user / "c.json")
+        self.change_hermes()
+        self.assertEqual(self.request().tools["terminal"]["description"], "Run it. Never run sudo.")
+
+    def test_strict_fails_on_a_tool_that_has_gone_but_not_on_another_releases(self):
+        def row(sentence, releases):
+            return [lean.Reading(sentence, "", lean._fingerprint(sentence), releases)]
+
+        readings = {
+            "tool terminal": row(TERMINAL[0]["for"], "0.1 0.2") + row(TERMINAL[1]["for"], "0.2"),
+            "tool process": row("Old.", "0.1"),
+            "tool skill_view": row("Opens one skill by its name.", "0.1 0.2"),
+        }
+        tools = {"process": [{"drop": "Old."}], "skill_view": [{"for": "Opens one skill by its name.", "say": "Open."}]}
+        self.configure({"tool_descriptions": {"terminal": TERMINAL, **tools}})
+        with mock.patch.object(lean, "_load_readings", return_value=readings):
+            self.cli("--yes", "--strict")
+            edit(self.root / "tools/registry.py", '"skill_view"', '"skill_open"')
+            self.assertIn("gone from this Hermes: skill_view.", self.refused("--yes", "--strict"))
+            self.assertEqual(json.loads(self.cli("--yes", "--json").out)["warnings"], [])
+
+    def test_a_misspelt_name_is_not_passed_over(self):
+        self.configure({"tool_descriptions": {"termnal": TERMINAL}})
+        self.assertIn('Did you mean "terminal"?', self.refused())

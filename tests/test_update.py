@@ -1,0 +1,69 @@
+"""--update, with a stand-in for `hermes update`."""
+
+import json
+import os
+import sys
+import unittest
+
+from support import SCRIPT, WINDOWS, ToyCase, run, write
+
+STAND_IN = """
+import json, os, signal, sys, time
+seen = {"words": sys.argv[1:], "home": os.environ["HERMES_HOME"], "blocks": "hermes-lean" in open(%r).read()}
+json.dump(seen, open(%r, "w"))
+print("noise", flush=True)
+%s
+"""
+
+
+class Update(ToyCase):
+    def update(self, ending="", code=0):
+        """Returns what the stand-in saw, and our JSON."""
+        seen = self.scratch / "seen.json"
+        program = write(self.scratch / "bin/up.py", STAND_IN % (str(self.root / "model_tools.py"), str(seen), ending))
+        script = (
+            f'@"{sys.executable}" "{program}" %*' if WINDOWS else f'#!/bin/sh\nexec "{sys.executable}" "{program}" "$@"'
+        )
+        write(self.scratch / "bin" / ("hermes.bat" if WINDOWS else "hermes"), script).chmod(0o755)
+        self.environ(PATH=f"{self.scratch / 'bin'}{os.pathsep}{os.environ['PATH']}")
+        done = run(sys.executable, SCRIPT, *self.where, "--update", "--json")
+        self.assertEqual(done.returncode, code, done.stderr)
+        self.assertIn("noise", done.stderr)
+        return json.loads(seen.read_text()), json.loads(done.stdout)
+
+    def test_hermes_has_nothing_to_stash_and_the_wording_is_back_afterwards(self):
+        self.cli("--yes")
+        seen, answer = self.update()
+        self.assertEqual(seen, {"words": ["update"], "home": str(self.home), "blocks": False})
+        self.assertEqual(answer["notes"], [])
+        self.cli("--check", "--exit-code")
+
+    def test_it_applies_after_a_failed_update_and_exits_1(self):
+        answer = self.update("sys.exit(5)", code=1)[1]
+        self.assertEqual(answer["state"], "error")
+        self.assertIn("exit code 5", answer["message"])
+        self.cli("--check", "--exit-code")
+
+    @unittest.skipIf(WINDOWS, "sends a signal")
+    def test_it_applies_after_an_interrupted_update(self):
+        self.cli("--yes")
+        self.update("time.sleep(0.5); os.kill(os.getppid(), signal.SIGINT); time.sleep(0.5)", code=130)
+        self.cli("--check", "--exit-code")
+
+    def test_a_failed_apply_exits_1(self):
+        self.configure({"tool_descriptions": {"todo": "x"}})
+        self.assertIn("could not be applied", self.update(code=1)[1]["message"])
+        self.assertEqual(self.targets(), self.original)
+
+    def test_the_wording_stays_in_if_the_config_could_not_put_it_back(self):
+        self.cli("--yes")
+        self.configure("{broken")
+        self.assertTrue(self.update(code=1)[0]["blocks"])
+
+    def test_a_running_gateway_is_to_be_restarted(self):
+        write(self.home / "profiles/bot/gateway.pid", "1")
+        self.assertIn("hermes gateway restart", self.update()[1]["notes"][0])
+
+    def test_it_is_given_hermes_home(self):
+        self.environ(HERMES_HOME=write(self.scratch / "elsewhere/config.yaml", {}).parent)
+        self.assertEqual(self.update()[0]["home"], str(self.scratch / "elsewhere"))
