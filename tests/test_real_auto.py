@@ -1,5 +1,6 @@
 """Automatic mode on real releases: what the plugin sends, and what turning it on and off does to a home."""
 
+import functools
 import re
 import stat
 
@@ -9,6 +10,7 @@ from support import edit, git, lean, tree, write
 
 MARKED = {"tool_descriptions": {"terminal": "<terminal>"}, "compact_rewrites": {"profile_line": "<profile>"}}
 DELEGATE = ("delegate_task", {"tasks": [{"goal": "Count the files in this folder, and say how many there are."}]})
+NO_TOOLCHAIN_LINE = {"agent": {"environment_probe": False}}  # that line varies when Hermes's probe runs out of time
 STORE_WRITE = """
 import json, model_tools
 from tools.memory_tool import MemoryStore
@@ -54,12 +56,13 @@ def logged_warnings(profile):
 @real.for_each_release(globals(), ("0.21.5", "0.22.2"))
 class SameRequest:
     def requests(self):
-        chat = self.wire(calls=[DELEGATE], subagents=1)
+        wire = functools.partial(self.wire, settings=NO_TOOLCHAIN_LINE)
+        chat = wire(calls=[DELEGATE], subagents=1)
         return {
             "chat": chat.requests[0],
             "subagent": chat.subagents[0],
-            "one-shot": self.wire(one_shot=True).requests[0],
-            "profile": self.wire(profile="work").requests[0],
+            "one-shot": wire(one_shot=True).requests[0],
+            "profile": wire(profile="work").requests[0],
         }
 
     def test_from_a_read_only_checkout_the_plugin_sends_what_blocks_send(self):
@@ -90,7 +93,8 @@ class Switching:
         path = write(self.home / "config.yaml", SETTINGS)
         path.chmod(0o640)
         backups = self.json("--auto", "on", "--yes")["backups"]
-        self.assertEqual(path.read_text("utf-8"), SETTINGS.replace("cleanup\n", "cleanup\n    - hermes-lean\n"))
+        self.assertEqual(hermes_lab.read_yaml(path)["plugins"]["enabled"], ["disk-cleanup", "hermes-lean"])
+        self.assertEqual(path.read_text("utf-8").replace("    - hermes-lean\n", ""), SETTINGS)
         self.assertEqual([(self.home / each).read_text("utf-8") for each in backups], [SETTINGS])
         for each in (path, self.home / backups[0]):
             self.assertEqual(stat.S_IMODE(each.stat().st_mode), 0o640)
@@ -199,3 +203,12 @@ class Plugin(real.RealCase):
         self.assertFalse(plugin_folder(self.home).exists())
         self.assertIn("may still be listed", " ".join(answer["notes"]))
         self.assertEqual((self.home / "config.yaml").read_bytes(), settings)
+
+    def test_a_list_that_hermes_cannot_empty_without_breaking_the_file_is_left(self):
+        path = write(self.home / "config.yaml", "plugins:\n  enabled: []  # none yet\n\n# Mine\nmodel:\n  default: m\n")
+        self.configure(MARKED)
+        self.json("--auto", "on", "--yes")
+        settings = path.read_bytes()
+        self.assertIn("may still be listed", " ".join(self.json("--restore")["notes"]))
+        self.assertFalse(plugin_folder(self.home).exists())
+        self.assertEqual(path.read_bytes(), settings)

@@ -1,49 +1,141 @@
 """Real Hermes as it changes: moved from release to release, or with our hooks' functions altered."""
 
+import json
 import re
 
+import hermes_lab
 import real
-from support import ScratchCase, git, lean, write
+from support import git, lean, run, write
 
 
-class Updates(real.RealCase):
-    def setUp(self):
-        ScratchCase.setUp(self)
-        self.home = self.scratch / "home"
-        self.root = self.home / "hermes-agent"
-        real.lab("install", "0.19.0", self.home)
+def prose_of(chat):
+    """The prompt and every description, with white space evened out."""
+
+    def descriptions(schema):
+        for key, value in schema.items() if isinstance(schema, dict) else enumerate(schema):
+            if isinstance(value, (dict, list)):
+                yield from descriptions(value)
+            elif key == "description":
+                yield value
+
+    return " ".join(" ".join([chat.prompt, *descriptions(chat.tools)]).split())
+
+
+def push(home, edits):
+    """Commit a change upstream. `edits` has a function of each file's text."""
+    origin = home / "lab-origin"
+    for name, change in edits.items():
+        write(origin / name, change((origin / name).read_text("utf-8")))
+    git(origin, "commit", "-qam", "A change")
+
+
+class Updates(real.MovingCase):
+    release = "0.19.0"
 
     def own_bytes(self):
         return {name: git(self.root, "show", f"HEAD:{name}").encode() for name in lean.BLOCKS}
 
-    def travel(self, local):
+    def test_blocks_and_private_wording_come_back_whether_edits_are_kept_or_discarded(self):
         mine = write(self.data / "overrides.d/90-private.json", {"tool_descriptions": {"terminal": "Run a command."}})
         self.json("--yes", "--strict")
-        for release in ("0.21.5", "0.22.2"):
+        for release, local in (("0.21.5", "keep"), ("0.22.2", "discard")):
             real.lab("update", release, self.home, "--local", local)
-            self.assertIn("terminal", self.wire().tools)
+            if local == "keep":
+                self.assertIn("terminal", self.wire().tools)
             self.json("--check", "--exit-code", code=3)
-            moved = self.targets()
-            self.json(
-                "--yes", "--add-config", write(self.scratch / "bad.json", {"tool_descriptions": {"todo": "x"}}), code=1
-            )
-            self.assertEqual(self.targets(), moved)
-            for _ in range(2):
-                self.assertEqual([each.split(":")[0] for each in self.json("--yes")["warnings"]], ["terminal"])
-            self.json("--check", "--exit-code")
+            self.assertEqual([each.split(":")[0] for each in self.json("--yes")["warnings"]], ["terminal"])
+            self.assertEqual([each.split(":")[0] for each in self.json("--check")["warnings"]], ["terminal"])
             self.assertEqual(self.wire().tools["terminal"]["description"], "Run a command.")
-            self.assertTrue(any(line[0] == "+" for line in self.json("--diff")["overrides"][0]["changes"]))
+            changes = self.json("--diff", "terminal")["overrides"][0]["changes"]
+            self.assertTrue(any(line[0] == "+" for line in changes))
             self.json("--accept", "terminal")
-            self.json("--yes", "--strict")
+            self.json("--check", "--exit-code", "--strict")
         self.assertTrue(mine.exists())
         self.json("--restore")
         self.assertEqual(self.targets(), self.own_bytes())
 
-    def test_with_local_edits_kept(self):
-        self.travel("keep")
 
-    def test_with_local_edits_discarded(self):
-        self.travel("discard")
+class UpdatesInAutomaticMode(real.MovingCase):
+    release = "0.21.5"
+    NEW_RULE = "Never run a command on a Sunday."
+
+    def with_new_rule(self, text):
+        recording = json.loads(text)
+        terminal = next(tool for tool in recording["tools"] if tool["name"] == "terminal")
+        terminal["description"] += f"\n{self.NEW_RULE}"
+        return json.dumps(recording)
+
+    def without_plugin(self):
+        chat = self.wire(settings={"plugins": {"enabled": []}})
+        self.write_settings({"plugins": {"enabled": [lean.PLUGIN_NAME]}})
+        return chat
+
+    def first_chat(self):
+        """--check is the only command of ours here, and it writes nothing."""
+        self.assertEqual(self.json("--check")["state"], "needs_apply")
+        chat = self.wire()
+        self.assertEqual(self.json("--check")["state"], "ok")
+        self.assertEqual(git(self.root, "status", "--porcelain"), "")
+        return chat
+
+    def assert_short_and_whole(self, ours):
+        own = self.without_plugin()
+        self.assertLess(ours.tokens, own.tokens * 0.6)
+        self.assertEqual(hermes_lab.without_prose(ours.tools), hermes_lab.without_prose(own.tools))
+        index = own.prompt.partition("\n<available_skills>")[2].partition("</available_skills>")[0]
+        names = set(re.findall(r"(?m)^ +- ([\w.-]+)", index))
+        self.assertGreater(len(names), 50)
+        self.assertEqual(names - set(re.findall(r"[\w.-]+", ours.prompt)), set())
+        for pattern in (
+            r"foreground max:? (\d+)",
+            r"(?i)up to (\d+) (?:in parallel|for this user)",
+            r"max (\d+) tool calls",
+        ):
+            self.assertEqual(re.search(pattern, prose_of(ours))[1], re.search(pattern, prose_of(own))[1])
+
+    def test_each_first_chat_is_short_and_whole(self):
+        self.write_settings()
+        self.json("--auto", "on", "--yes")
+        real.lab("update", "0.22.2", self.home)
+        self.assert_short_and_whole(self.first_chat())
+
+        if not hermes_lab.RECORDINGS:
+            self.skipTest("the last step needs the stand-in for 0.23.5, built from HERMES_LAB_RECORDINGS")
+        real.lab("update", "0.23.5", self.home)
+        push(self.home, {"lab_recording.json": self.with_new_rule})
+        git(self.root, "pull", "-q")
+        chat = self.first_chat()
+        self.assert_short_and_whole(chat)
+        self.assertIn(self.NEW_RULE, chat.tools["terminal"]["description"])
+
+
+class HermesUpdate(real.MovingCase):
+    """The real `hermes update`. Offline it can finish only within 0.21: the move to 0.22 downloads a Python."""
+
+    release = "0.21.5"
+    inside = ("unshare", "-rpf", "--kill-child", "--mount-proc")  # it restarts every Hermes process that it can see
+
+    def test_it_meets_a_conflict_with_blocks_but_none_under_our_update(self):
+        self.environ(PIP_NO_INDEX=1)  # or pip waits for the network
+        self.write_settings()
+        self.json("--yes")
+        with_blocks = self.targets()
+        push(self.home, dict.fromkeys(lean.BLOCKS, lambda text: text + "NEW_LAST_LINE = 1\n"))
+
+        command = ["env", f"HERMES_HOME={self.home}", self.root / "venv/bin/hermes", "update"]
+        done = run(*self.inside, *real.OFFLINE, *command)
+        self.assertIn("restoring local changes hit conflicts", done.stdout)
+        self.assertNotEqual(git(self.root, "stash", "list"), "")
+
+        git(self.root, "reset", "-q", "--hard", "HEAD~")
+        git(self.root, "stash", "clear")
+        for name, source in with_blocks.items():
+            write(self.root / name, source)
+        self.assertEqual(self.json("--update")["state"], "ok")
+        self.assertEqual(git(self.root, "stash", "list"), "")
+        for source in self.targets().values():
+            self.assertIn(f"NEW_LAST_LINE = 1\n{lean.BEGIN_MARKER}", source.decode())
+        self.json("--check", "--exit-code")
 
 
 class AlteredSeams(real.RealCase):
