@@ -1907,7 +1907,7 @@ class AdvancedWindow:
 # ======================================================================================================
 
 MAIN_WIDTH = 410
-POLL_MILLISECONDS = 30
+POLL_MILLISECONDS = 40
 NO_WINDOW = "The window cannot open ({cause}), so use the command line: python apply_compact.py (or hermes-lean)."
 BACKS_UP = Words(
     "會先備份。完成後請重新啟動 Hermes，並開新對話。", "Backs up first. Then restart Hermes and start a new chat."
@@ -1970,7 +1970,8 @@ class MainWindow:
         self.english.grid(row=1, column=1, sticky="nw")
         self.advice.configure(wraplength=px(MAIN_WIDTH - 44))
         self.advice.grid(row=2, columnspan=2, sticky="w", pady=(px(10), 0))
-        self.progress = tk.Frame(self.banner, height=px(4), background=BLUE)
+        self.progress = tk.Canvas(self.banner, height=px(4), background=PANEL, highlightthickness=0)
+        self.progress_bar = self.progress.create_rectangle(0, 0, 0, 0, fill=BLUE, width=0)
 
     def _build_body(self) -> None:
         px = self.look.px
@@ -2059,6 +2060,10 @@ class MainWindow:
             self.next_step.configure(text=state.failure.next_step.lines)
         if state.offer:
             self.offer_button.configure(text=state.offer.line)
+        if state.kind == "busy":
+            self.progress.place(rely=1, relwidth=1, anchor="sw", bordermode="outside")
+        else:
+            self.progress.place_forget()
         _enable(self.button, state.can_apply)
         _reveal(self.cause.box, state.failure)
         _reveal(self.next_step, state.failure)
@@ -2081,20 +2086,24 @@ class MainWindow:
 
     def _animate(self) -> None:
         if self.state.kind == "busy":
-            swing = 0.375 + 0.375 * math.sin(time.monotonic() * 2.5)
-            self.progress.place(relx=swing, rely=1, relwidth=0.25, anchor="sw", bordermode="outside")
-        else:
-            self.progress.place_forget()
+            width = self.progress.winfo_width()
+            left = width * (0.375 + 0.375 * math.sin(time.monotonic() * 2.5))
+            self.progress.coords(self.progress_bar, left, 0, left + width / 4, self.progress.winfo_height())
 
     def poll(self) -> None:
-        session = self.session
-        sequels = session.collect()  # first: once no job is left, the snapshot is final
-        if self.closing and not session.busy:
+        sequels = self.session.collect()  # first: once no job is left, the snapshot is final
+        if self.closing and not self.session.busy:
             self.root.destroy()
             return
-        self.root.after(POLL_MILLISECONDS, self.poll)
-        for sequel in sequels:
-            sequel()
+        try:
+            for sequel in sequels:
+                sequel()
+            self._catch_up()
+        finally:
+            self.root.after_idle(self._poll_later)
+
+    def _catch_up(self) -> None:
+        session = self.session
         snapshot = session.snapshot
         if snapshot.reread_is_due and self.advanced.shows_wording and not session.busy:
             session.read_rows(REREADING)
@@ -2104,6 +2113,10 @@ class MainWindow:
             self.advanced.show(snapshot, session.step)
         self._shown = now  # even if equal: the same objects compare at once
         self._animate()
+
+    def _poll_later(self) -> None:
+        """The pause starts once Tk is idle, so that on a slow machine polling leaves time for drawing."""
+        self.root.after(POLL_MILLISECONDS, self.poll)
 
     def close(self) -> None:
         self.editor.once_saved(self._vanish)

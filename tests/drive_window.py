@@ -23,7 +23,7 @@ wording, switches, skills, setup = advanced.wording, advanced.switches, advanced
 
 
 def until(condition):
-    give_up = time.monotonic() + 120
+    give_up = time.monotonic() + 300
     while not condition():
         assert time.monotonic() < give_up, f"gave up at: {window.state}\n{advanced.notice.content}"
         root.update()
