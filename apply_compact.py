@@ -644,8 +644,8 @@ class Say(enum.Enum):
         "請確認 `hermes config set` 可以使用，而且你有權限寫入該檔案。",
     )
     MORE_CHANGED = (
-        "Hermes changed more than the plugin list in {path}, so the file was put back.",
-        "Hermes 在 {path} 裡改到了外掛清單以外的內容，因此已把檔案復原。",
+        "Hermes's command changes more than the plugin list in {path}, so the file stays as it was.",
+        "Hermes 的指令會改到 {path} 裡外掛清單以外的內容，因此檔案維持原樣。",
     )
     KEEP_BLOCKS = (
         "Add hermes-lean to `plugins.enabled` there yourself and run again, or do without automatic mode.",
@@ -1604,6 +1604,16 @@ def _descriptions(function: Optional[Schema], path: str) -> list[str]:
     return [each.get("description", "") for at, each in _parameters(function.get("parameters")) if at == path]
 
 
+def _worded_descriptions(functions: Iterable[Schema], settings: Settings) -> Iterator[tuple[Wording, str]]:
+    """Each description of these tools that has an entry, with that entry."""
+    for function in functions:
+        by_path = dict(settings["parameter_descriptions"].get(function["name"], {}))
+        if function["name"] in settings["tool_descriptions"]:
+            by_path[""] = settings["tool_descriptions"][function["name"]]
+        for path, wording in by_path.items():
+            yield from ((wording, original) for original in _descriptions(function, path))
+
+
 def _reword_tool(function: Schema, settings: Settings, tools: ToolNames) -> Schema:
     wording = settings["tool_descriptions"].get(function.get("name", ""))
     by_path = settings["parameter_descriptions"].get(function.get("name", ""), {})
@@ -2375,12 +2385,9 @@ def _measure_last_request(prompt: str) -> Measured:
     for patcher in _patchers():
         for tools, sign in ((patcher.own_tools, 1), (patcher.sent_tools, -1)):
             saved += sign * estimate_tokens(json.dumps(tools, ensure_ascii=False, separators=(",", ":")))
-        for function in patcher.own_tools:
-            by_path = dict(patcher.settings["parameter_descriptions"].get(function["name"], {}))
-            by_path[""] = patcher.settings["tool_descriptions"].get(function["name"], {})
-            for path, wording in by_path.items():
-                for original in _descriptions(function, path) if "ties" in wording else []:
-                    unread += _unread(wording["ties"], original)
+        for wording, original in _worded_descriptions(patcher.own_tools, patcher.settings):
+            if "ties" in wording:
+                unread += _unread(wording["ties"], original)
     return Measured(saved=saved, unread=unread)
 
 
@@ -2462,6 +2469,7 @@ SECRET_NAME = re.compile(r"(?i)(?:^|_)(?:\w*key|\w*token|secret|password|passwd|
 SECRET_FILES = (".env", "auth.json", "credentials.json")
 STARTS_SOMETHING = ("hooks", "secrets", "lsp", "fallback_model", "fallback_providers", "providers", "custom_providers")
 MCP_SETTINGS_KEPT = ("enabled", "tools")
+COMMENTED_SETTINGS = '# a comment\n{"plugins": {"enabled": []}}\n'
 MOST_DEFERRED = 6
 # Hermes leaves guidance out of the prompt for most of these once they are deferred, and found that models stop
 # using a deferred `clarify`.
@@ -2720,18 +2728,23 @@ def _plugin_settings(text: str) -> PluginSettings:
     )
 
 
-def _config_set_keeps_comments(home: str) -> bool:
-    """Try Hermes's `config set` on made-up settings."""
+def _comments_in(text: str) -> set[str]:
+    return {comment.strip() for comment in re.findall(r"(?m)(?:^|[ \t])#(.*)", text)}
+
+
+def _config_set_is_safe(home: str, text: str, enabled: list[str]) -> bool:
+    """Try Hermes's `config set` on these settings, in a scratch home. It must set the plugin list, and nothing else."""
     os.environ["HERMES_HOME"] = home
     path = os.path.join(home, "config.yaml")
     with open(path, "w", encoding="utf-8") as file:
-        file.write('# a comment\n{"plugins": {"enabled": []}}\n')
+        file.write(text)
     try:
-        importlib.import_module("hermes_cli.config").set_config_value("plugins.enabled", json.dumps([PLUGIN_NAME]))
-        text = _read_text(path)
-        return "# a comment" in text and _plugin_settings(text)["enabled"] == [PLUGIN_NAME]
+        importlib.import_module("hermes_cli.config").set_config_value("plugins.enabled", json.dumps(enabled))
+        written = _read_text(path)
+        is_set = _plugin_settings(written) == {**_plugin_settings(text), "enabled": enabled}
     except (Exception, SystemExit):
         return False
+    return is_set and _comments_in(text) <= _comments_in(written)
 
 
 # ---- Hermes's requests ----
@@ -2968,6 +2981,16 @@ def _reference_tools(registered: dict[str, Schema]) -> dict[str, Schema]:
     return {**registered, **{function["name"]: function for function in built}}
 
 
+def _try_patterns(settings: Settings, functions: list[Schema]) -> None:
+    """On text that this chat does not send, too. A `copy` that hangs must do so here, under the time limit."""
+    for wording, original in _worded_descriptions(functions, settings):
+        if "pieces" in wording:
+            _render(wording, original, None)
+    for name, constant in _all_constants().items():
+        if "pieces" in settings["prompt_strings"].get(name, {}):
+            _render(settings["prompt_strings"][name], constant, None)
+
+
 def _observe(job: Job) -> Seen:
     own_chat, sample = job["scenarios"]["yours"], job["scenarios"]["sample"]
     yours = Yours(enabled=[], has_own_soul=False, skills=[], backend="local", unreadable="", not_loaded=[])
@@ -3014,10 +3037,7 @@ def _observe(job: Job) -> Seen:
     _enter(sample, job)
     reference = _reference_tools(registered)
 
-    for function in (*reference.values(), *registered.values(), *before["yours"]["side"]):
-        _reword_tool(function, job["settings"], None)  # a pattern that hangs must do so here, under the time limit
-    for name, constant in _all_constants().items():
-        _render_prompt(job["settings"]["prompt_strings"].get(name), constant, {}, None)
+    _try_patterns(job["settings"], [*reference.values(), *registered.values(), *before["yours"]["side"]])
     return Seen(
         before=before,
         after=after,
@@ -3031,7 +3051,7 @@ def _observe(job: Job) -> Seen:
         memory_writable=memory_writable,
         errors=errors,
         deferred=deferred,
-        keeps_comments=job["as_plugin"] and _config_set_keeps_comments(sample["home"]),
+        keeps_comments=job["as_plugin"] and _config_set_is_safe(sample["home"], COMMENTED_SETTINGS, [PLUGIN_NAME]),
     )
 
 
@@ -3049,8 +3069,16 @@ def _read_plugin_settings(root: str, scratch: str, files: list[str]) -> list[Opt
     return found
 
 
+def _rehearse_plugin_list(root: str, scratch: str, file: str, enabled: list[str]) -> bool:
+    """On a copy of the user's file. With some comments, Hermes writes YAML that it cannot read back."""
+    text = _read_text(file)
+    _isolate(scratch, [])
+    sys.path.insert(0, root)
+    return _config_set_is_safe(os.path.join(scratch, "user"), text, enabled)
+
+
 def _probe_main(task_file: str) -> None:
-    """The task names one of the two functions above, and has its arguments."""
+    """The task names one of the three functions above, and has its arguments."""
     gc.disable()  # the process is short-lived, and collecting slows Hermes's imports
     task = json.loads(_read_text(task_file))
     faulthandler.dump_traceback_later(task["seconds"], exit=True)  # shows where it hangs, and works if we were killed
@@ -5883,16 +5911,17 @@ def _refuse_useless_plugin(profile: Path, settings: PluginSettings) -> None:
         raise LeanError(Say.SAFE_MODE(path=profile / ".env"), Say.CHANGE_OR_KEEP_BLOCKS())
 
 
-def _comments_in(path: Path) -> set[str]:
-    return {comment.strip() for comment in re.findall(r"(?m)(?:^|[ \t])#(.*)", _text_of(path))}
-
-
 def _set_plugin_list(
     transaction: Transaction, hermes: Hermes, python: Path, before: PluginSettings, enabled: list[str]
 ) -> None:
     """Have Hermes write the list for `hermes.profile`, and see that it changed nothing else."""
     path = (hermes.profile / "config.yaml").resolve()
-    comments = _comments_in(path)
+    with _scratch_folder() as scratch:
+        if not _run_in_probe(
+            python, scratch, _rehearse_plugin_list, str(hermes.root), str(scratch), str(path), enabled
+        ):
+            raise LeanError(Say.MORE_CHANGED(path=path), Say.KEEP_BLOCKS())
+    comments = _comments_in(_text_of(path))
     mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
     transaction.protect(path)
     command = [str(python), "-B", "-m", "hermes_cli.main"]
@@ -5904,7 +5933,7 @@ def _set_plugin_list(
     after = _plugin_settings_of(hermes.root, python, [hermes.profile])[hermes.profile]
     if after["enabled"] != enabled:
         raise LeanError(Say.LIST_NOT_SET(path=path, output=_last_lines(output)), Say.CHECK_CONFIG_SET())
-    if after["rest"] != before["rest"] or not comments <= _comments_in(path):
+    if after["rest"] != before["rest"] or not comments <= _comments_in(_text_of(path)):
         raise LeanError(Say.MORE_CHANGED(path=path), Say.KEEP_BLOCKS())
     if mode is not None:
         with _explained(Say.CANNOT_WRITE(path=path), Say.CLOSE_THE_FILE()):

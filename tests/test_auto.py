@@ -144,6 +144,17 @@ class Refusals(AutoCase):
             write(main, source)
             self.assertIn(cause, self.refused_on())
 
+    def test_settings_that_hermes_would_garble_never_reach_its_command(self):
+        write(self.config, "# fragile\n{}")
+        edit(
+            self.root / "hermes_cli/config.py",
+            "    section, name",
+            "    comments += ['['] * ('# fragile' in lines)\n    section, name",
+        )
+        write(self.root / "hermes_cli/main.py", f"open({str(self.scratch / 'ran')!r}, 'w')")
+        self.assertIn("more than the plugin list", self.refused_on())
+        self.assertFalse((self.scratch / "ran").exists())
+
     def test_someone_elses_plugin_of_that_name(self):
         write(self.plugin / "__init__.py", "theirs = 1")
         self.assertIn("not hermes-lean's", self.refused_on())

@@ -139,7 +139,7 @@ class OldCase(ToyCase):
         prompt = request.prompt.replace(str(self.home), "<home>")
         prompt = re.sub(r"\nNote: on Windows.*\n\nThe shell here.*", "", prompt)
         before, index, after = re.split(r"</?available_skills>", prompt)
-        found = [*before.split("\n\n"), *sorted(index_rows(index)), *after.split("\n\n")]
+        found = [*before.split("\n\n"), *index_rows(index), *after.split("\n\n")]
         for route, tools in (("tool", request.tools), ("tool_describe", request.side)):
             found += [f"{route} {path}: {line}" for path, text in prose(tools).items() for line in text.split("\n")]
         return found
@@ -309,7 +309,10 @@ class OldRequests(OldCase):
             chat: [each for each in passages if each not in self.added_to_the_toy[chat]]
             for chat, passages in self.sent().items()
         }
-        self.assertEqual(sent, self.recorded[stack])
+        for chat, passages in self.recorded[stack].items():
+            self.assertCountEqual(sent[chat], passages)
+            in_place = [each for each in passages if not each.startswith("- notes")]  # with no heading, it goes first
+            self.assertEqual([each for each in sent[chat] if each in in_place], in_place)
 
 
 class OldBlocks(OldRequests):

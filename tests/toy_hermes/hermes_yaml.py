@@ -4,4 +4,4 @@ import json
 
 
 def safe_load(text):
-    return json.loads("".join(line for line in text.splitlines() if not line.startswith("#")))
+    return json.loads("".join(line for line in text.splitlines() if not line.startswith("#")) or "{}")
