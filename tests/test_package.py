@@ -1,15 +1,18 @@
-"""hermes-lean installed outside the checkout. This needs a package index, so it runs only with HERMES_LEAN_TEST_ALL."""
+"""Installs by pip, of hermes-lean and of Hermes. They need a package index, and so HERMES_LEAN_TEST_ALL."""
 
 import json
 import os
 import sys
 import unittest
 
+import hermes_lab
 import real
-from support import PROJECT, lean, run, write
+from support import PROJECT, git, lean, run, write
+
+with_an_index = unittest.skipUnless(os.environ.get("HERMES_LEAN_TEST_ALL"), "needs a package index")
 
 
-@unittest.skipUnless(os.environ.get("HERMES_LEAN_TEST_ALL"), "needs a package index")
+@with_an_index
 class Installed(real.RealCase):
     def must(self, *command, **options):
         done = run(*command, cwd=self.user, **options)
@@ -45,3 +48,25 @@ class Installed(real.RealCase):
     def test_from_a_git_url(self):
         self.pip("install", f"git+{PROJECT.as_uri()}")
         self.assert_applies()
+
+
+@with_an_index
+class HermesInstalledWithoutE(real.RealCase):
+    release = "0.19.0"  # the last with its own packaging
+
+    def test_the_checkout_is_refused_for_the_copy_that_runs(self):
+        self.home = self.scratch / "other"
+        self.root = self.home / "hermes-agent"
+        git(self.scratch, "clone", "-q", self.install / "hermes-agent", self.root)
+        uv, venv = hermes_lab.toolbox() / "uv", self.root / "venv"
+        for words in (
+            ("venv", "--python", sys.executable, venv),
+            ("pip", "install", "--no-deps", "--python", venv / "bin/python", self.root),
+        ):
+            done = run(uv, *words, env=real.LAB_ENVIRONMENT)
+            self.assertEqual(done.returncode, 0, done.stderr)
+        runs = self.in_hermes("import hermes_cli, json; print(json.dumps(hermes_cli.__path__[0]))")
+        error = self.json("--yes", code=1)["error"]
+        self.assertIn("does not run the code", error["problem"])
+        self.assertIn(f"Choose {os.path.dirname(runs)} ", error["remedy"])
+        self.assertEqual(self.targets(), self.original)

@@ -59,22 +59,23 @@ class Real:
         workspace = write(self.scratch / "code/pyproject.toml", "").parent
         sent = self.wire(cwd=workspace)
         self.assertEqual(sent.tools["terminal"]["description"], odd)
-        self.assertEqual(lean._descriptions(sent.tools["terminal"], "command"), ("",))
-        self.assertEqual(lean._descriptions(sent.tools["delegate_task"], "tasks.goal"), ("<goal>",))
+        self.assertEqual(sent.tools["terminal"]["parameters"]["properties"]["command"], {"type": "string"})
+        task = sent.tools["delegate_task"]["parameters"]["properties"]["tasks"]["items"]
+        self.assertEqual(task["properties"]["goal"]["description"], "<goal>")
         for expected in (
             *(f"<{name}>" for name in constants),
             "<skills>\n<available_skills>",
             f";{self.user};{workspace}>",
         ):
             self.assertIn(expected, sent.prompt)
-        for pattern in (r"<at \S+>", r"\n\nUSER PROFILE .*\nLikes tea\.", r"\n    - ascii-art\n", r"\n    - codex: \w"):
+        for pattern in (r"<at \S+>", r"\n\nUSER PROFILE .*\nLikes tea\.", r"\n- ascii-art\n", r"\n- codex: \w"):
             self.assertRegex(sent.prompt, pattern)
         self.assertNotRegex(sent.prompt, "═|Finishing the job|Only proceed|names only")
         if self.new:
             self.assertRegex(sent.tools["tool_search"]["description"], r"^<find>\n\n(?s:.*)- todo_list")
         focused = self.wire(settings={"agent": {"coding_context": "focus"}}).prompt
         self.assertEqual(re.findall(r"(\S+) \[names only\]:", focused), ["research"])
-        self.assertRegex(focused, r"\[names only\]: arxiv, .*\n    - arxiv: \w")
+        self.assertRegex(focused, r"\[names only\]: arxiv, .*\n- arxiv: \w")
         self.assertEqual(self.in_hermes(SIDE_PATH)["terminal"], odd)
 
     def test_read_only_memory(self):
@@ -140,5 +141,5 @@ class Newest(real.RealCase):
         self.json("--yes")
         prompt = self.wire(flags=["-Q"]).prompt
         self.assertIn("one-shot run", prompt)
-        self.assertIn("\n    - ascii-art\n", prompt)
+        self.assertIn("\n- ascii-art\n", prompt)
         self.assertNotIn("skill_manage", prompt)
