@@ -60,6 +60,7 @@ class Switching(AutoCase):
         self.assertEqual(tree(self.scratch), before)
 
     def test_the_settings_are_backed_up_with_their_mode(self):
+        edit(self.root / "hermes_cli/config.py", "    path.write_text(", "    path.unlink()\n    path.write_text(")
         self.config.chmod(0o640)
         mode = self.config.stat().st_mode
         [backup] = map(lean.Path, self.turn("on")["backups"])
@@ -174,6 +175,14 @@ class AfterAnUpdate(AutoCase):
         self.assertEqual(self.json("--check")["cause"], "hermes_changed")
         self.assertTrue(self.is_short())
         self.assertIn("has reported", self.json("--check", "--exit-code")["message"])
+
+    def test_a_report_from_an_earlier_plugin_confirms_nothing(self):
+        self.turn("on")
+        self.update_hermes()
+        self.request()
+        report = json.loads((self.plugin / lean.REPORT_FILE).read_text())
+        write(self.plugin / lean.REPORT_FILE, {**report, "build": "earlier"})
+        self.cli("--check", "--exit-code", code=3)
 
     def test_a_hook_that_does_not_take_warns_once_and_is_no_green(self):
         self.turn("on")

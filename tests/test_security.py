@@ -6,7 +6,7 @@ import socket
 import unittest
 from unittest import mock
 
-from support import SHIPPED, ToyCase, edit, lean, stamps, write
+from support import SHIPPED, WINDOWS, ToyCase, edit, lean, stamps, write
 
 
 class Isolation(ToyCase):
@@ -54,6 +54,17 @@ class Isolation(ToyCase):
         ]
         found = self.reported("[" + ", ".join(f"attempt(lambda: {way})" for way in ways) + "]")
         self.assertEqual(found.count("without writing"), len(ways), found)
+
+    @unittest.skipIf(WINDOWS, "needs symlinks")
+    def test_no_write_through_a_link_that_leads_out(self):
+        furnish = lean._furnish
+
+        def with_a_link(scratch, trial):
+            (scratch / "user/door").symlink_to(self.home)
+            return furnish(scratch, trial)
+
+        with mock.patch.object(lean, "_furnish", with_a_link):
+            self.assertIn("without writing", self.reported("open(os.path.expanduser('~/door/x'), 'w')"))
 
     def test_no_secrets_and_no_real_memories(self):
         self.environ(OPENAI_API_KEY="hush")

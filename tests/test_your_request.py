@@ -3,7 +3,7 @@
 import sys
 import unittest
 
-from support import WINDOWS, ToyCase, edit, lean, write
+from support import SCRIPT, WINDOWS, ToyCase, edit, lean, run, write
 
 PLUGIN = "def register(context):\n    context.register_tool('ticket', 'Looks up one ticket in the tracker.', **{})\n"
 PROVIDER = """
@@ -59,6 +59,13 @@ class Busy(ToyCase):
         self.configure({"tool_descriptions": {"note_find": {"text": [{"copy": "(a+)+b"}]}}})
         self.assertIn("would hang Hermes", self.refused())
 
+    def test_so_does_one_on_a_tool_that_is_not_offered_yet(self):
+        self.environ(HERMES_LEAN_TIMEOUT=15 if WINDOWS else 6)
+        edit(self.root / "tools/registry.py", "Types into a field of the page.", "a" * 40)
+        self.configure({"tool_descriptions": {"browser_type": {"text": [{"copy": "(a+)+b"}]}}})
+        done = run(sys.executable, SCRIPT, *self.where, "--yes", timeout=40)
+        self.assertIn("would hang Hermes", done.stderr)
+
     def test_what_cannot_be_loaded_is_left_out_and_named(self):
         self.settings(**{**self.busy, "mcp_servers": {"uncached": {}, "off": {"enabled": False}}})
         write(self.home / "plugins/tickets/__init__.py", "raise ValueError")
@@ -109,6 +116,12 @@ class TheUsersOwnText(ToyCase):
         prompt = self.request().prompt
         self.assertTrue(prompt.startswith(f"{soul}\n\nFinish.\n\n"), prompt)
         self.assertIn("\n\nProfile.\n\n", prompt)
+
+    def test_the_users_own_hint_after_the_host_lines(self):
+        hint = "Scratch directory: mine, and keep it tidy."
+        edit(self.root / "agent/prompt_builder.py", "    return lines\n", f"    return lines + '\\n\\n{hint}'\n")
+        self.apply({"compact_rewrites": {"scratch_line": {"optional": True, "text": "Temp."}}})
+        self.assertIn(hint, self.request().prompt)
 
     def test_a_quoted_default_profile_line_in_a_named_profile(self):
         rule = "Active Hermes profile: default. Others are under /h/profiles/<name>/. Never read the work one."
