@@ -1,169 +1,177 @@
 """Tokens, time and memory on real Hermes installs, as Markdown tables. Linux only.
 
-    python tests/benchmark.py HOME [HOME ...]
+    python tests/benchmark.py [tokens] [busy] [speed]
 
-It patches and restores those installs, so give it spare ones. Token counts are exact if HERMES_LEAN_TEST_LAB
-names the lab script, and hermes-lean's estimates otherwise.
+It takes the installs from the variables that real.py describes, and patches and restores them.
 """
 
 import argparse
+import contextlib
 import json
 import os
-import py_compile
+import shlex
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 import venv
-from pathlib import Path
 from statistics import median
 
 import real
-from support import SCRIPT, SHIPPED, SLIM, TESTS, lean, write
+from support import PROJECT, SCRIPT, SHIPPED, TESTS, lean, run, write
 
-AS_INSTALLED = "import sys, apply_compact; sys.exit(apply_compact.main())"  # what the command `hermes-lean` runs
 OWN_PEAK = "import sys, apply_compact; apply_compact.main(sys.argv[1:]); print(open('/proc/self/status').read())"
+CLAUDE = "claude-sonnet-4-5"
+BUSY_CHATS = {
+    "Claude": {"model": CLAUDE},
+    "Profile `ops`": {"profile": "ops"},
+    "Claude, tool search off": {"model": CLAUDE, "settings": {"tools": {"tool_search": {"enabled": "off"}}}},
+}
 
 
-def ten_times(how):
-    """The shipped wording at ten times its size: with "longer" entries, or with "more" of them."""
-    shipped = json.loads(SHIPPED.read_bytes())
-
-    def grown(entries, times):
-        result = {}
-        for name, entry in entries.items():
-            text = entry["text"] if isinstance(entry, dict) else entry
-            pieces = text if isinstance(text, list) else [text]
-            if how == "longer":
-                result[name] = {"optional": True, "text": pieces * times}
-            else:
-                result.update({name + "X" * n: {"optional": True, "text": pieces} for n in range(times)})
-        return result
-
-    def config(times):
-        parameters = {tool: grown(each, times) for tool, each in shipped["parameter_descriptions"].items()}
-        others = {key: grown(shipped[key], times) for key in ("tool_descriptions", "prompt_strings")}
-        return {**shipped, **others, "parameter_descriptions": parameters}
-
-    return next(each for each in map(config, range(10, 99)) if len(json.dumps(each)) >= 10 * SHIPPED.stat().st_size)
+@contextlib.contextmanager
+def scratch_home(kind, release="0.22.2"):
+    """What a test of that kind gets."""
+    case = type("Case", (kind,), {"release": release})()
+    case.setUpClass()
+    case.setUp()
+    try:
+        yield case
+    finally:
+        case.doCleanups()
 
 
-class Bench:
-    """One install, in a scratch home."""
+def smaller(ours, own):
+    return f"{ours:,} (-{1 - ours / own:.0%})"
 
-    def __init__(self, install, scratch):
-        self.root, self.home, self.scratch = install / "hermes-agent", scratch / "home", scratch
-        shutil.copytree(self.root / "skills", self.home / "skills")
-        (self.home / "hermes-agent").symlink_to(self.root)
-        lean._write_settings(str(self.home), {"model": {"default": "gpt-4.1"}})
-        self.environment = {"HOME": str(scratch), "HERMES_HOME": str(self.home), "PATH": "/usr/bin:/bin"}
-        self.environment.update(HERMES_LEAN_HOME=str(scratch / "data"), HERMES_DISABLE_LAZY_INSTALLS="1")
-        venv.create(scratch / "bare", symlinks=True)  # other packages' start-up hooks are not our cost
-        self.python, self.package = scratch / "bare/bin/python", scratch / "package"
-        py_compile.compile(write(self.package / "apply_compact.py", Path(SCRIPT).read_bytes()))
 
-    def timed(self, *command, cwd=None):
-        """(seconds, the peak MB of its largest process, its output)."""
-        start = time.perf_counter()
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen(command, env=self.environment, cwd=cwd or self.scratch, text=True, **pipes) as process:
-            output = process.stdout.read()
-            _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0, f"{command} failed: {output}"
-        return time.perf_counter() - start, usage.ru_maxrss / 1024, output
+def error_of(saving, own, ours):
+    return f"{max(saving['before']['tokens'] / own - 1, saving['after']['tokens'] / ours - 1, key=abs):+.1%}"
 
-    def lean(self, *arguments):
-        return self.timed(self.python, SCRIPT, *arguments)
 
-    def own_peak(self, *arguments):
-        status = self.timed(self.python, "-B", "-c", OWN_PEAK, *arguments, cwd=TESTS.parent)[2]
-        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+def tokens_when_unread(case):
+    """With the release left out of the records, as it was before anyone read it."""
+    project = case.scratch / "project"
+    records = json.loads((PROJECT / lean.RECORDS_NAME).read_bytes())
+    for name, rows in records["records"].items():
+        records["records"][name] = [row for row in rows if row[3] != case.release]
+    write(project / lean.RECORDS_NAME, records)
+    shutil.copy(SHIPPED, project)
+    done = run(*real.OFFLINE, sys.executable, shutil.copy(SCRIPT, project), "--yes", "--hermes-root", case.home)
+    assert done.returncode == 0, done.stderr
+    return case.wire().tokens
 
-    def restore(self):
-        lean.restore(lean.Options(self.root), purge=True)
 
-    def round(self, large):
-        """Each command once, starting from a Hermes without blocks."""
-        self.restore()
-        hermes = self.timed(self.root / "venv/bin/hermes", "prompt-size", "--json")
-        assert json.loads(hermes[2])["system_prompt"], "prompt-size exits 0 even when it fails"
-        cost = float(self.timed(self.root / "venv/bin/python", TESTS / "block_cost.py")[2].split()[-1])
-        found = {"hermes": hermes[:2], "blocks": (cost, 0)}
-        for name, config in {"shipped": SHIPPED, **large}.items():
-            self.restore()
-            found[name, "apply"] = self.lean("--yes", "--config", config)[:2]
-            check = ("--check", "--exit-code", "--config", config)
-            found[name, "check"] = self.lean(*check)[:2]
-            found[name, "installed"] = self.timed(self.python, "-c", AS_INSTALLED, *check, cwd=self.package)[:2]
-        return found
+def tokens_when_deferring(case):
+    """(On the wire, as promised), after the command that --report ends with."""
+    report = case.json("--report")
+    if not report["deferral"]:
+        return None
+    environment = {**os.environ, "HERMES_HOME": str(case.home), "HERMES_DISABLE_LAZY_INSTALLS": "1"}
+    words = shlex.split(report["deferral"]["command"])[1:]
+    assert run(*real.OFFLINE, case.root / "venv/bin/hermes", *words, env=environment).returncode == 0
+    read = "import json, hermes_cli.config as c; print(json.dumps(c.load_config()['tools']['tool_search']['defer']))"
+    sent = case.wire(settings={"tools": {"tool_search": {"defer": case.in_hermes(read)}}}).tokens
+    return sent, report["saving"]["after"]["tokens"] - report["deferral"]["tokens_saved"]
 
-    def speed(self, rounds):
-        large = {how: write(self.scratch / f"{how}.json", ten_times(how)) for how in ("longer", "more")}
-        self.round(large)  # so that Hermes has its bytecode
-        runs = [self.round(large) for _ in range(rounds)]
-        seconds = {key: median(run[key][0] for run in runs) for key in runs[0]}
-        peak = {key: max(run[key][1] for run in runs) for key in runs[0]}
-        row = {"`hermes prompt-size`": f"{seconds['hermes']:.2f} s, {peak['hermes']:.0f} MB"}
-        for action, title in (("apply", "Apply"), ("check", "`--check`")):
-            key = "shipped", action
-            row[title] = f"{seconds[key]:.3g} s, {peak[key]:.0f} MB"
-            row[f"{title} against `prompt-size`"] = f"{seconds[key] / seconds['hermes']:.3f}×"
-            row[f"{title}, tenfold config (longer, more)"] = ", ".join(
-                f"{seconds[how, action] / seconds[key]:.1f}×" for how in large
-            )
-        installed = seconds["shipped", "installed"]
-        row["`--check`, installed with pip"] = f"{installed:.3g} s, {installed / seconds['hermes']:.3f}×"
-        row["Apply: our own process"] = f"{self.own_peak('--yes'):.0f} MB"
-        row["The same, tenfold config"] = ", ".join(
-            f"{self.own_peak('--yes', '--config', config):.0f} MB" for config in large.values()
-        )
-        row["Blocks at Hermes's start"] = (
-            f"{seconds['blocks'] * 1e3:.0f} ms, {seconds['blocks'] / seconds['hermes']:.2%}"
-        )
-        return row
 
-    def tokens(self):
-        def counted(estimate):
-            return json.loads(real.lab("wire", self.home))["total"] if real.LAB else estimate["tokens"]
+def tokens(release):
+    with scratch_home(real.RealCase, release) as case:
+        own = case.wire().tokens
+        column = {"Hermes's own": f"{own:,}"}
+        for title, config in (("With the slim layer", {"slim_layer": True}), ("Shipped wording", {})):
+            saving = case.json("--yes", "--add-config", write(case.scratch / "added.json", config))["saving"]
+            ours = case.wire().tokens
+            column[title] = smaller(ours, own)
+        column["Largest error of our estimate"] = error_of(saving, own, ours)
+        deferring = tokens_when_deferring(case)
+        column["Deferring too (promised)"] = "{:,} ({:,})".format(*deferring) if deferring else "-"
+        is_newest = release == real.RELEASES[-1]
+        column["As an unread release"] = smaller(tokens_when_unread(case), own) if is_newest else "-"
+        return column
 
-        self.restore()
-        before = json.loads(self.lean("--report", "--json")[2])["saving"]["before"]
-        own = counted(before)
-        row, errors = {"Hermes's own tokens": f"{own:,}"}, [before["tokens"] / own - 1]
-        for title, arguments in (("Shipped wording", []), ("With the slim layer", ["--add-config", SLIM])):
-            after = json.loads(self.lean("--yes", "--json", *arguments)[2])["saving"]["after"]
-            ours = counted(after)
-            row[title] = f"{ours:,} (-{1 - ours / own:.1%})"
-            errors.append(after["tokens"] / ours - 1)
-        row["Largest error of our estimate"] = f"{max(errors, key=abs):+.1%}" if real.LAB else "not measured"
-        return row
+
+def busy_tokens():
+    with scratch_home(real.BusyCase) as case:
+        own = {title: case.wire(**chat).tokens for title, chat in BUSY_CHATS.items()}
+        case.json("--yes")
+        columns = {}
+        for title, chat in BUSY_CHATS.items():
+            columns[title] = {"Hermes's own": f"{own[title]:,}", "Ours": smaller(case.wire(**chat).tokens, own[title])}
+        shutil.rmtree(case.home / "memories")
+        (case.user / "AGENTS.md").unlink()
+        for title, chat in BUSY_CHATS.items():
+            sent = case.wire(**chat).tokens
+            printed = case.json("--report", "--profile", chat.get("profile", "default"))["saving"]["after"]["tokens"]
+            columns[title]["Without memories and AGENTS.md: sent, printed"] = f"{sent:,}, {printed:,}"
+        return columns
+
+
+def timed(case, *command):
+    """(seconds, the peak MB of its largest process, its output)."""
+    environment = {"HOME": str(case.user), "HERMES_HOME": str(case.home), "HERMES_LEAN_HOME": str(case.data)}
+    environment.update(PATH="/usr/bin:/bin", HERMES_DISABLE_LAZY_INSTALLS="1", PYTHONPATH=str(PROJECT))
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    start = time.perf_counter()
+    with subprocess.Popen([*real.OFFLINE, *command], env=environment, cwd=case.user, text=True, **pipes) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, f"{command} failed: {output}"
+    return time.perf_counter() - start, usage.ru_maxrss / 1024, output
+
+
+def speed_round(case, busy, python):
+    """Each command once, starting from a Hermes with its own wording."""
+    case.restore()
+    busy.restore()
+    found = {"`hermes prompt-size`": timed(case, case.root / "venv/bin/hermes", "prompt-size", "--json")}
+    assert json.loads(found["`hermes prompt-size`"][2])["system_prompt"], "prompt-size exits 0 even when it fails"
+    for kind in ("blocks", "plugin"):
+        cost = timed(case, case.root / "venv/bin/python", "-B", TESTS / "block_cost.py", kind)[2]
+        found[f"Added to a start of Hermes: {kind}"] = (float(cost.split()[-1]), 0)
+    found["Apply"] = timed(case, python, SCRIPT, "--yes")
+    found["`--check`"] = timed(case, python, SCRIPT, "--check", "--exit-code")
+    found["Apply, on the busy install"] = timed(busy, python, SCRIPT, "--yes")
+    return found
+
+
+def speed(rounds):
+    with scratch_home(real.RealCase) as case, scratch_home(real.BusyCase) as busy:
+        case.write_settings()
+        venv.create(case.scratch / "bare", symlinks=True)  # other packages' start-up hooks are not our cost
+        python = case.scratch / "bare/bin/python"
+        runs = [speed_round(case, busy, python) for _ in range(rounds + 1)][1:]  # the first leaves Hermes its bytecode
+        seconds = {title: median(each[title][0] for each in runs) for title in runs[0]}
+        peaks = {title: max(each[title][1] for each in runs) for title in runs[0]}
+        status = timed(case, python, "-B", "-c", OWN_PEAK, "--yes")[2]
+    print(f"Our own process, in an apply: {int(status.partition('VmHWM:')[2].split()[0]) / 1024:.0f} MB\n")
+    return {
+        "Time": {title: f"{each:.3g} s" for title, each in seconds.items()},
+        "Against `prompt-size`": {
+            title: f"{each / seconds['`hermes prompt-size`']:.3f}×" for title, each in seconds.items()
+        },
+        "Peak memory": {title: f"{each:.0f} MB" if each else "-" for title, each in peaks.items()},
+    }
 
 
 def table(columns):
     lines = [["", *columns], ["---"] * (len(columns) + 1)]
     lines += [[title, *(column[title] for column in columns.values())] for title in next(iter(columns.values()))]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("homes", nargs="+", type=lambda text: Path(text).resolve(), metavar="HOME")
-    parser.add_argument("--rounds", type=int, default=7, help="each time is the median of so many runs")
-    parser.add_argument("--offline", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("tables", nargs="*", help="all three by default")
+    parser.add_argument("--rounds", type=int, default=5, help="each time is the median of so many runs")
     args = parser.parse_args()
-    if not args.offline:
-        os.execvp(real.OFFLINE[0], [*real.OFFLINE, sys.executable, *sys.argv, "--offline"])
-    tokens, speed = {}, {}
-    for home in args.homes:
-        print(f"Measuring {(release := real.release_of(home))}...", file=sys.stderr)
-        with tempfile.TemporaryDirectory() as scratch:
-            bench = Bench(home, Path(scratch))
-            try:
-                speed[release], tokens[release] = bench.speed(args.rounds), bench.tokens()
-            finally:
-                bench.restore()
-    print(f"{table(tokens)}\n\n{table(speed)}")
+    tables = {
+        "tokens": lambda: {release: tokens(release) for release in sorted(real.HOMES)},
+        "busy": busy_tokens,
+        "speed": lambda: speed(args.rounds),
+    }
+    for name in args.tables or tables:
+        print(table(tables[name]()), flush=True)
 
 
 if __name__ == "__main__":
