@@ -59,6 +59,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Callable, Literal, NamedTuple, NoReturn, Optional, TypedDict, Union
+from urllib.parse import unquote
 from warnings import catch_warnings, simplefilter
 
 __version__ = "2.0.0"
@@ -276,7 +277,7 @@ class Say(enum.Enum):
     )
     SEALED = (
         "{root} is a sealed install ({owner}), which cannot be patched.",
-        "{root} 是封裝好的安裝（{owner}），不能修改。",
+        "{root} 是封裝版本（{owner}），不能修改。",
     )
     READ_ONLY = "{path} is read-only.", "{path} 是唯讀的。"
     MAKE_WRITABLE = (
@@ -337,22 +338,22 @@ class Say(enum.Enum):
     CANNOT_PREPARE = "Cannot prepare a scratch folder", "無法準備暫存資料夾"
     FREE_SPACE = "Free some space in the system's temporary folder.", "請在系統的暫存資料夾騰出一些空間。"
     CANNOT_START = "Cannot start {program}", "無法啟動 {program}"
-    TIMED_OUT = "Hermes did not build its request within {seconds} seconds.", "Hermes 沒有在 {seconds} 秒內組出請求。"
+    TIMED_OUT = "Hermes did not build its request within {seconds} seconds.", "Hermes 沒有在 {seconds} 秒內產生請求。"
     ALLOW_MORE_TIME = (
         "Check that `hermes` itself starts. On a slow machine, set HERMES_LEAN_TIMEOUT to more seconds.",
         "請確認 `hermes` 本身能啟動。電腦較慢時，可把環境變數 HERMES_LEAN_TIMEOUT 設為更多秒。",
     )
     SLOW_PATTERN = (
         "A `copy` pattern in the config was still running after {seconds} seconds, and would hang Hermes.",
-        "設定檔中有個 `copy` 樣式執行了 {seconds} 秒仍未結束，會讓 Hermes 卡住。",
+        "設定檔中有個 `copy` 比對規則執行了 {seconds} 秒仍未結束，會讓 Hermes 卡住。",
     )
     SIMPLIFY_PATTERN = (
         "Simplify your `copy` patterns: a repeat inside a repeat, like (a+)+, is the usual cause.",
-        "請簡化 `copy` 樣式：常見原因是重複之中又有重複，例如 (a+)+。",
+        "請簡化 `copy` 比對規則：常見原因是重複之中又有重複，例如 (a+)+。",
     )
     BAD_TIMEOUT = 'HERMES_LEAN_TIMEOUT is "{given}".', "環境變數 HERMES_LEAN_TIMEOUT 的值是「{given}」。"
     SET_TIMEOUT = "Set it to a number of seconds, or unset it.", "請設為秒數，或取消這個設定。"
-    CRASHED = "Hermes could not build its request:{output}", "Hermes 無法組出請求：{output}"
+    CRASHED = "Hermes could not build its request:{output}", "Hermes 無法產生請求：{output}"
     CHECK_HERMES_STARTS = (
         "Check that `hermes` itself starts and that {python} is its interpreter (--python names another). If both "
         "hold, this Hermes is newer than hermes-lean knows: update hermes-lean.",
@@ -404,7 +405,7 @@ class Say(enum.Enum):
     )
     COPY_FAILS = (
         "the copy pattern {pattern} no longer matches, so Hermes's own text is sent",
-        "copy 樣式 {pattern} 已比對不到，因此送出 Hermes 的原文",
+        "copy 的比對規則 {pattern} 已找不到相符的文字，因此送出 Hermes 的原文",
     )
     NO_PIECE_APPLIES = (
         "none of its pieces applies, so Hermes's own text is sent",
@@ -455,6 +456,10 @@ class Say(enum.Enum):
         "states a limit of {stated}, but Hermes's text has {live}",
         "寫的上限是 {stated}，但 Hermes 的原文是 {live}",
     )
+    PARTIAL_QUOTE = (
+        'the quote "{quote}" has no effect until it spells out the whole sentence: {sentence}',
+        "引文「{quote}」必須寫出完整的句子才會生效：{sentence}",
+    )
     DROPS_RULE = 'drops the rule "{rule}"', "漏掉了規則「{rule}」"
     DROPS_MARK = 'drops "{mark}", which Hermes relies on', "漏掉了 Hermes 需要的「{mark}」"
     BREAKS_RESUME = (
@@ -486,11 +491,11 @@ class Say(enum.Enum):
     )
     UNREAD = (
         "{count} sentences are newer than this wording and are sent in full ({tokens} tokens).",
-        "有 {count} 句比精簡文字還新，會照原文送出（{tokens} 個 token）。",
+        "有 {count} 句尚未有精簡版本，會照原文送出（{tokens} 個 token）。",
     )
     ONE_UNREAD = (
         "{count} sentence is newer than this wording and is sent in full ({tokens} tokens).",
-        "有 {count} 句比精簡文字還新，會照原文送出（共 {tokens} 個 token）。",
+        "有 {count} 句尚未有精簡版本，會照原文送出（共 {tokens} 個 token）。",
     )
     TOOLS_GONE = (
         "These tools have short wording, but are gone from this Hermes: {names}.",
@@ -546,7 +551,7 @@ class Say(enum.Enum):
 
     # Progress and outcomes
     WAITING = "Waiting for another hermes-lean run to finish", "等待另一個 hermes-lean 結束"
-    BUILDING = "Building Hermes's real requests", "正在組出 Hermes 實際的請求"
+    BUILDING = "Building Hermes's real requests", "正在產生 Hermes 實際的請求"
     WRITING = "Backing up and writing", "正在備份與寫入"
     UPDATING = "Running `hermes update`", "正在執行 `hermes update`"
     APPLIED = "Applied and verified.", "已套用並通過驗證。"
@@ -555,6 +560,7 @@ class Say(enum.Enum):
         "Quit Hermes fully (and restart its gateway, if you run one), then start a new chat.",
         "請完全結束 Hermes（有執行 gateway 的話也要重新啟動），再開一個新對話。",
     )
+    THEN_RESTART = "{outcome} {advice}", "{outcome}{advice}"
     RESTART_GATEWAY = (
         "Your gateway restarted before the short wording was back: run `hermes gateway restart`.",
         "gateway 在精簡文字放回之前就重新啟動了：請執行 `hermes gateway restart`。",
@@ -674,7 +680,7 @@ class Say(enum.Enum):
     )
     LEAN_UNREAD = (
         "Sentences that are newer than the wording, and sent in full: {count}",
-        "比精簡文字還新、照原文送出的句子：{count} 句",
+        "尚未有精簡版本、照原文送出的句子：{count} 句",
     )
     LEAN_FAULTS = (
         "hermes-lean: part of the short wording is off, and Hermes's own text is sent there ({faults}). Update "
@@ -690,7 +696,7 @@ class Say(enum.Enum):
     QUESTION = "Verify, back up and apply? [y/N] ", "要驗證、備份並套用嗎？[y/N] "
     NO_TERMINAL = "There is no terminal to ask in.", "沒有終端機可以詢問。"
     PASS_YES = "Run again with --yes.", "請加上 --yes 再執行一次。"
-    NOT_CONFIRMED = "You did not say yes.", "你沒有同意。"
+    NOT_CONFIRMED = "You did not say yes.", "未確認，已取消。"
     ANSWER_YES = "Run again and answer y, or pass --yes.", "請再執行一次並回答 y，或加上 --yes。"
     INTERRUPTED = "Interrupted. No change was left half made.", "已中斷，沒有留下做到一半的變更。"
     RUN_CHECK = "Run --check to see where things stand.", "可執行 --check 查看目前的狀態。"
@@ -752,7 +758,7 @@ class Say(enum.Enum):
         "  {command}",
     )
     DIFF_CHANGED = "Hermes changed:", "Hermes 的變動："
-    DIFF_UNREAD = "Newer than the wording, and sent in full:", "比精簡文字還新，照原文送出："
+    DIFF_UNREAD = "Newer than the wording, and sent in full:", "尚未有精簡版本，照原文送出："
     DIFF_HERMES = "Hermes's text now:", "Hermes 目前的原文："
     DIFF_OURS = "Your wording:", "你的文字："
     DIFF_DETAIL = "Status:", "狀態："
@@ -1099,7 +1105,11 @@ def _compose(pieces: list[Piece], original: str, tools: ToolNames) -> str:
 
 # ---- Ties: wording that is tied to the sentences that it stands for ----
 
-SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)(?<!\.\.\.)\s+|\s*\n\s*")
+SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)(?<!\.\.\.)\s+"
+    r"|\s*\n\s*"
+    r"|(?<=[\u3002\uff01\uff1f])(?![\u300d\u300f\uff09]|\Z)\s*"  # Chinese needs no space after one
+)
 LIST_NUMBER = re.compile(r"\d+\.")
 LIST_MARK = re.compile(r"[-*\u2022] |\d+[.)] ")
 QUOTE_MARKS = re.compile(r"(\{\w+\}|\.\.\.)")
@@ -1194,9 +1204,11 @@ def _claim(tie: Tie, free: dict[int, str]) -> Optional[Claim]:
 def _claims(ties: list[Tie], sentences: list[Sentence]) -> dict[int, Claim]:
     """For each sentence that the wording accounts for, the first tie that applies to it."""
     free = {position: sentence.text for position, sentence in enumerate(sentences)}
+    whole = "\n".join(free.values())
     claims = {}
     for tie in ties:
-        if claim := _claim(tie, free):
+        may_apply = any(QUOTE_MARKS.split(quote)[0] in whole for quote in tie["quotes"][0])  # many serve other releases
+        if may_apply and (claim := _claim(tie, free)):
             for position in claim.positions:
                 free.pop(position, None)
                 claims[position] = claim
@@ -1221,14 +1233,26 @@ def _shorten(ties: list[Tie], original: str, tools: ToolNames) -> str:
     sentences = _split_sentences(original)
     claims = _claims(ties, sentences)
     gaps = [*(sentence.gap for sentence in sentences), original[len(original.rstrip()) :]]
-    text, owed_gap = "", ""  # a line break beside one of Hermes's own sentences is kept
-    written: set[int] = set()
+    text = ""
+    written: list[int] = []  # the positions of the sentences that are sent as they are
+    ends_with: Optional[int] = None  # the one of them that `text` ends with
 
-    def add(words: str, gap: str) -> str:
-        gap = max(gap, owed_gap.rstrip(" \t"), key=lambda each: each.count("\n"))
-        if text and "\n" in gap:
-            return text.rstrip() + gap + words.lstrip("\n")
-        return _joined([text, words]) if text else words.lstrip("\n")
+    def line_break(*wanted: str) -> str:
+        """One beside a sentence that is sent as it is stays, whatever has gone from its other side."""
+        after = "" if ends_with is None else gaps[ends_with + 1].rstrip(" \t")
+        widest = max(*wanted, after, "", key=lambda gap: gap.count("\n"))
+        return widest if "\n" in widest else ""
+
+    def with_sentence(position: int) -> str:
+        if ends_with == position - 1:
+            return text + gaps[position] + sentences[position].text
+        gap = line_break(gaps[position] if position else "\n") or " "
+        return text.rstrip() + gap + sentences[position].text if text else sentences[position].text
+
+    def with_statement(statement: str) -> str:
+        if gap := line_break():
+            return text + gap + statement.lstrip("\n")
+        return _joined([text, statement]) if text else statement.lstrip("\n")
 
     for position in range(len(sentences)):
         claim = claims.get(position)
@@ -1236,14 +1260,12 @@ def _shorten(ties: list[Tie], original: str, tools: ToolNames) -> str:
             lead_in = None if claim else _lead_in(sentences, position)
             for own in (lead_in, position):
                 if own is not None and own not in written:
-                    text = add(sentences[own].text, gaps[own] or "\n")
-                    owed_gap = gaps[own + 1]
-                    written.add(own)
+                    text, ends_with = with_sentence(own), own
+                    written.append(own)
         elif position == min(claim.positions):
             statement = _fill(_compose(["", *claim.tie["say"]], original, tools), claim.values)
             if statement:
-                text = add(statement, "")
-                owed_gap = ""
+                text, ends_with = with_statement(statement), None
     if len(written) == len(sentences):
         return original
     return text.rstrip() + (gaps[-1] if len(sentences) - 1 in written else "")
@@ -1403,12 +1425,11 @@ def _store(holder: Any, key: str, value: Any) -> None:
 
 def _rebind(changes: list[Replaced]) -> None:
     """Reach the modules that have already run `from module import name`."""
-    by_name = {change.key for change in changes}
-    for module in list(sys.modules.values()):
-        if type(module) is type(sys) and not by_name.isdisjoint(list(vars(module))):
-            for change in changes:
-                if vars(module).get(change.key) is change.old:
-                    vars(module)[change.key] = change.new
+    namespaces = [vars(module) for module in list(sys.modules.values()) if type(module) is type(sys)]
+    for _, key, old, new in changes:
+        for namespace in namespaces:
+            if key in namespace and namespace[key] is old:
+                namespace[key] = new
 
 
 def _when_imported(name: str, action: Callable[[dict[str, Any]], object]) -> None:
@@ -1465,7 +1486,7 @@ class _Patcher:
         self.uses: dict[tuple[str, str], Use] = {}
         self.own_tools: list[Schema] = []  # the last tool list, as Hermes built it
         self.sent_tools: list[Schema] = []
-        self.user_texts = threading.local()  # what this thread last loaded of SOUL.md and the project's files
+        self.user_texts = threading.local()  # what this thread last loaded of the user's own text
         self.last_prompt = ""  # kept by the plugin alone
 
     @contextlib.contextmanager
@@ -1548,6 +1569,7 @@ FILLER_WORDS = set(
     will with without you your""".split()
 )
 PLAIN_WORDS = "available complete content detailed get list perform retrieve return run show"
+CAUTION = r"(?i)\b(?:not?|never|without|only|all|deprecated)\b|n't\b|irreversib|permanent|danger|destr|overwrit"
 SUBJECT_ROWS = 4  # a word that stands in so many rows of one source does not tell them apart
 
 
@@ -1653,14 +1675,14 @@ def _without_loose_end(description: str) -> str:
 
 
 def _shorten_rows(rows: dict[str, str]) -> str:
-    """One source's tools. Those whose description adds at most a word to their name go on one line."""
+    """One source's tools. Those whose description adds at most a word, and no caution, go on one line."""
     stems = {name: _stems(re.sub(r"MCP server '.*'", "", description)) for name, description in rows.items()}
     every_stem = [stem for each in stems.values() for stem in each]
     subject = {stem for stem in every_stem if every_stem.count(stem) >= SUBJECT_ROWS}  # "page", of a browser's tools
     bare, described = [], []
     for name, description in rows.items():
         added = stems[name] - _stems(name) - _stems(PLAIN_WORDS) - subject
-        if len(added) <= 1 and description.rstrip("\u2026").isascii():
+        if len(added) <= 1 and description.rstrip("\u2026").isascii() and not re.search(CAUTION, description):
             bare.append(name)
         else:
             described.append(f"\n- {name}: {_without_loose_end(description)}")
@@ -1710,12 +1732,17 @@ def _reword_tool_list(definitions: list[Schema], settings: Settings) -> list[Sch
 
 
 def _patch_tools(lean: _Patcher) -> None:
+    @functools.lru_cache(maxsize=4)
+    def reword_once(definitions: str) -> str:
+        """Hermes asks for the same list several times as it starts, and a gateway at each turn."""
+        return json.dumps(_reword_tool_list(json.loads(definitions), lean.settings))
+
     def rewrite(call: Call) -> list[Schema]:
         definitions: list[Schema] = call.result
         if lean.settings["memory_read_only"]:
             definitions = [each for each in definitions if each.get("function", {}).get("name") != "memory"]
         if not call.arguments.get("skip_tool_search_assembly"):
-            reworded = _reword_tool_list(definitions, lean.settings)
+            reworded: list[Schema] = json.loads(reword_once(json.dumps(definitions)))
             lean.own_tools, lean.sent_tools = _functions(call.result), _functions(reworded)
             return reworded
         if lean.settings["compact_tool_search_schemas"]:
@@ -1863,12 +1890,13 @@ def _patch_user_files(lean: _Patcher) -> None:
             return _say_constant(lean, name, call.result)
         return lean.namespace[name]
 
-    def project_files(call: Call) -> Any:
-        lean.user_texts.project = call.result
+    def note(call: Call) -> Any:
+        setattr(lean.user_texts, call.function.__name__, call.result)
         return call.result
 
     lean.wrap(lean.namespace, "load_soul_md", soul, optional=True)
-    lean.wrap(lean.namespace, "build_context_files_prompt", project_files, optional=True)
+    for function in ("build_context_files_prompt", "_embedder_environment_hint"):
+        lean.wrap(lean.namespace, function, note, optional=True)
 
 
 def _edit_hermes_text(call: Call, edit: Callable[[str], str]) -> dict[str, str]:
@@ -1899,7 +1927,7 @@ def _fit_prompt_to_tools(lean: _Patcher) -> None:
     def fit(tools: set[str], prompt: str) -> str:
         for use in sorted(_all_uses(), key=lambda use: len(use.text), reverse=True):
             text = use.text.strip()
-            if use.wording and text and text in prompt:
+            if use.wording and text and text in prompt and "'if_tool'" in repr(use.wording):
                 fitted = _render_prompt(use.wording, use.original, use.values, tools).strip()
                 if fitted != text and (found := re.search(rf"(?<!\S){re.escape(text)}(?!\S)", prompt)):
                     prompt = prompt[: found.start()] + fitted + prompt[found.end() :]
@@ -2012,10 +2040,10 @@ FOLDED_LINE = re.compile(r" *(\S.*?) \[names only\]: (.*)")
 HINT_TOKENS = 5  # the colon is one more
 HINT_WORDS = 3
 CJK_RUN = r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
-CJK_FILLERS = (  # "use", "used for", "help", "can", "user", "when", and particles
+CJK_FILLERS = (  # "user", "use", "used for", "help" and "can"
     "\u4f7f\u7528\u8005|\u4f7f\u7528|\u7528\u65bc|\u7528\u4e8e|\u7528\u4f86|\u5354\u52a9|\u5e6b\u52a9|\u53ef\u4ee5"
-    "|[\u7576\u7684\u8207\u548c\u53ca\u4e26\u6216\u5c07\u628a]"
 )
+NEGATION = r"(?i)\b(?:not|never|no|without|except)\b|n't\b|[\u4e0d\u52ff\u975e]"
 
 
 class IndexLine(NamedTuple):
@@ -2099,6 +2127,7 @@ def _hint_cost(word: str) -> float:
 def _derived_hint(name: str, description: str) -> str:
     """A few telling words of a description, that the name does not have already."""
     whole_words = re.sub(r"[A-Za-z]*\.\.\.$", "", description)  # Hermes cuts in the middle of a word
+    whole_words = re.split(NEGATION, whole_words)[0]  # what follows "not" would say the opposite by itself
     said = _stems(name)
     words: list[str] = []
     spare: float = HINT_TOKENS
@@ -2364,7 +2393,8 @@ def _note_missed_hooks(lean: _Patcher, agent: Any, prompt: str) -> None:
     missed = [module for module in STEPS if module in sys.modules and not hasattr(sys.modules[module], MARK)]
     own = {each["name"]: each for patcher in _patchers() for each in patcher.own_tools}
     sent = {each["name"]: each for patcher in _patchers() for each in patcher.sent_tools}
-    as_built = [each for each in _functions(agent.tools) if each == own.get(each["name"]) != sent.get(each["name"])]
+    replaced = [function for name, function in own.items() if function != sent.get(name)]
+    as_built = any(function in replaced for function in _functions(agent.tools))
     if agent.tools and (as_built or "get_tool_definitions" not in called):
         missed.append("get_tool_definitions")
     if "\n</available_skills>" in prompt and "build_skills_system_prompt" not in called:
@@ -2505,6 +2535,7 @@ class Job(TypedDict):
 
 class Request(TypedDict):
     prompt: str
+    overlay: str  # the user's own addition to the prompt
     tools: list[Schema]
     side: list[Schema]  # every enabled tool, as tool_describe hands it out
     available: list[str]  # the names that the model can reach
@@ -2870,9 +2901,11 @@ def _build_request(agent: Any, scenario: Scenario) -> Request:
     if scenario["tools"] is not None:
         known = importlib.import_module("tools.registry").registry.get_all_tool_names()
         agent.valid_tool_names, agent.tools = set(scenario["tools"]) & set(known), []
-        return Request(prompt=agent._build_system_prompt(), tools=[], side=[], available=sorted(agent.valid_tool_names))
+        available = sorted(agent.valid_tool_names)
+        return Request(prompt=agent._build_system_prompt(), overlay="", tools=[], side=[], available=available)
     return Request(
-        prompt="\n\n".join(filter(None, [agent._build_system_prompt(), _user_overlay()])),
+        prompt=agent._build_system_prompt(),
+        overlay=_user_overlay(),
         tools=_functions(agent.tools),
         side=_side_tools(enabled_toolsets=agent.enabled_toolsets, disabled_toolsets=agent.disabled_toolsets or None),
         available=sorted(_session_tools(agent)),
@@ -2942,15 +2975,15 @@ def _memory_can_be_written() -> bool:
 
 def _undo_patches() -> None:
     """Those of block format 1 too: its journal has the same four fields."""
-    undone = []
-    for module in reversed(STEPS):
-        for holder, key, old, new in reversed(getattr(getattr(sys.modules[module], MARK, None), "journal", [])):
-            undone.append(Replaced(holder, key, new, old))
-    for _ in STEPS:  # several modules may have wrapped one function, in any order
-        for change in undone:
-            if _held(change.holder, change.key) is change.old:
-                _store(change.holder, change.key, change.new)
-    _rebind(undone * len(STEPS))
+    undoing = []
+    for module in STEPS:
+        for holder, key, old, new in getattr(getattr(sys.modules[module], MARK, None), "journal", []):
+            undoing.append(Replaced(holder, key, new, old))
+    while outermost := [change for change in undoing if _held(change.holder, change.key) is change.old]:
+        for change in outermost:  # one function may be wrapped several times, by several modules
+            _store(change.holder, change.key, change.new)
+        _rebind(outermost)
+        undoing = [change for change in undoing if not any(change is done for done in outermost)]
 
 
 def _all_constants() -> dict[str, str]:
@@ -3623,6 +3656,11 @@ def _load_readings() -> dict[str, list[Reading]]:
     return {name: [Reading(*row) for row in rows] for name, rows in records.items()}
 
 
+def _spelt_out(quote: str) -> str:
+    """The fingerprint of the sentence that is just this quote."""
+    return _fingerprint(re.sub(r"\{\w+\}", "{}", quote))
+
+
 def _put_on_record(ties: list[Tie], readings: list[Reading]) -> list[Tie]:
     """Give each tie the fingerprints of the sentences that it may stand for.
 
@@ -3638,8 +3676,7 @@ def _put_on_record(ties: list[Tie], readings: list[Reading]) -> list[Tie]:
         for quote in (quote for quotes in tie["quotes"] for quote in quotes):
             known = by_quote.get(quote, [])
             known = [reading for reading in known if reading.statement == statement] or known
-            spelt_out = _fingerprint(re.sub(r"\{\w+\}", "{}", quote))
-            read |= {reading.fingerprint for reading in known} or {spelt_out}
+            read |= {reading.fingerprint for reading in known} or {_spelt_out(quote)}
         recorded.append(Tie(quotes=tie["quotes"], say=tie["say"], read=sorted(read)))
     return recorded
 
@@ -3880,9 +3917,7 @@ def _installed_in(environment: Path) -> Optional[Path]:
         if _is_checkout(site):
             return site
         for record in site.glob("hermes_agent*.dist-info/direct_url.json"):  # an editable install
-            from urllib.request import url2pathname  # slow to import, and seldom needed
-
-            source = Path(url2pathname(_json_field(record, "url").removeprefix("file://")))
+            source = Path(unquote(re.sub(r"^file://(?:/(?=[A-Za-z]:))?", "", _json_field(record, "url"))))
             if source.is_absolute() and _is_checkout(source):
                 return source
     return None
@@ -3973,7 +4008,7 @@ def _recorded_environment(hermes: Hermes) -> str:
 def _find_python(hermes: Hermes, given: Optional[Path]) -> Path:
     """Hermes's interpreter. Never resolved: a link to Python is what makes a virtual environment."""
     if given:
-        python = Path(shutil.which(given.expanduser()) or given.expanduser()).absolute()
+        python = Path(shutil.which(str(given.expanduser())) or given.expanduser()).absolute()
         if not os.path.isfile(python):
             raise LeanError(Say.NO_PYTHON_AT(path=given), Say.NAME_THE_PYTHON())
         return python
@@ -4084,33 +4119,43 @@ def _content_print(root: Path, sources: list[Source]) -> str:
 def _yaml_values(text: str, key: str) -> Iterator[str]:
     """The source of each value that has this key, in block or flow style."""
     for found in re.finditer(rf"""(?m)(?:^( *)|[{{,]\s*)["']?{key}["']?[ \t]*:""", text):
-        rest = text[found.end() :]
+        rest, indent = text[found.end() :], found[1]
         if rest.lstrip()[:1] in ("[", "{"):
             depth = 0
             for bracket in re.finditer(r"[][{}]", rest):
                 depth += 1 if bracket[0] in "[{" else -1
                 if not depth:
-                    yield rest[: bracket.end()]
+                    yield rest[: bracket.end()].strip()
                     break
+        elif quoted := re.match(r"""[ \t]*("[^"]*"|'[^']*')""", rest):
+            yield quoted[1]
+        elif indent is None:  # a bare word, inside braces
+            yield re.split(r"[,}]", rest)[0]
         else:
-            indent = found[1] or ""
-            yield re.split(rf"\n(?!{indent}[ -]|\s*\n)|[,}}]\s*[\"'\w]+\s*:", rest, maxsplit=1)[0]
+            yield re.split(rf"\n(?!{indent}[ -]|\s*\n)", rest)[0]
+
+
+def _settings_source(profile: Path, section: str) -> list[str]:
+    text = re.sub(r"(?m)(?:^|[ \t])#.*|\r", "", _text_of(profile / "config.yaml"))
+    return list(_yaml_values(text, section))
 
 
 def _setting_words(profile: Path, section: str, key: str) -> list[str]:
     """A setting that is a word or a list of words. Python has no YAML reader, and a check may not run Hermes's."""
-    text = re.sub(r"(?m)(?:^|[ \t])#.*|\r", "", _text_of(profile / "config.yaml"))
-    words = []
-    for value in (value for body in _yaml_values(text, section) for value in _yaml_values(body, key)):
-        items = re.sub(r"(?m)^\s*- ", "", value)
-        for double, single, bare in re.findall(r""""([^"]*)"|'([^']*)'|([^\s,\[\]}][^,\[\]\n]*)""", items):
-            words.append(double.replace("\\\\", "\\") or single or bare.strip())
-    return words
+    items = []
+    for body in _settings_source(profile, section):
+        for value in _yaml_values(body, key):
+            if value.startswith("["):
+                items += re.findall(r""""[^"]*"|'[^']*'|[^\s,][^,]*""", value[1:-1])
+            else:
+                items += re.findall(r"(?m)^\s*(?:- )?(\S.*)", value)
+    words = [item.strip() for item in items]
+    return [word[1:-1].replace("\\\\", "\\") if word[0] == '"' else word.strip("'") for word in words]
 
 
 def _user_variables(profile: Path) -> dict[str, str]:
-    """The environment variables that the profile's settings name, less secrets. "~" is the user's folder."""
-    named = re.findall(r"[$%]\{?(\w+)", _text_of(profile / "config.yaml"))
+    """The environment variables that the profile's `skills` settings name, less secrets. "~" is the user's folder."""
+    named = re.findall(r"[$%]\{?(\w+)", " ".join(_settings_source(profile, "skills")))
     values = {name: os.environ[name] for name in named if name in os.environ and not SECRET_NAME.search(name)}
     return {**values, "~": str(Path.home())}
 
@@ -5065,20 +5110,25 @@ class Evidence:
 
 def _words_due(wording: Wording, original: str, values: dict[str, str]) -> list[str]:
     """Stretches of text that the model must receive if the entry took effect. No renderer is asked."""
-    due: list[Any] = [wording.get("text", ""), *wording.get("pieces", [])]
     if "ties" in wording:
-        sentences = _split_sentences(original)
-        claims = _claims(wording["ties"], sentences)
-        for position, sentence in enumerate(sentences):
-            statement = claims[position].tie["say"] if position in claims else None
-            if statement is None:
-                due.append(sentence.text)
-            else:
-                due += [words for each in statement if isinstance(each, str) for words in re.split(r"\{\w+\}", each)]
-        due += _lines_never_quoted(wording["ties"], original)
-    for name, value in values.items() if "ties" not in wording else ():
-        due = [each.replace(f"{{{name}}}", value) for each in due if isinstance(each, str)]
-    return [each.strip() for each in due if isinstance(each, str)]
+        return [words.strip() for words in _tied_words_due(wording["ties"], original)]
+    due = [piece for piece in (wording.get("text", ""), *wording.get("pieces", [])) if isinstance(piece, str)]
+    for name, value in values.items():
+        due = [words.replace(f"{{{name}}}", value) for words in due]
+    return [words.strip() for words in due]
+
+
+def _tied_words_due(ties: list[Tie], original: str) -> Iterator[str]:
+    sentences = _split_sentences(original)
+    claims = _claims(ties, sentences)
+    for position, sentence in enumerate(sentences):
+        statement = claims[position].tie["say"] if position in claims else None
+        if statement is None:
+            yield sentence.text
+        for piece in statement or []:
+            if isinstance(piece, str):
+                yield from re.split(r"\{\w+\}", piece)
+    yield from _lines_never_quoted(ties, original)
 
 
 def _lines_never_quoted(ties: list[Tie], original: str) -> list[str]:
@@ -5358,8 +5408,8 @@ def _enum_warnings(entry: Entry, text: str, function: Schema) -> Iterator[str]:
 
 
 def _name_warnings(evidence: Evidence, entry: Entry, verdict: Verdict) -> Iterator[str]:
-    for name in () if entry.optional else _piece_values(entry.wording.get("pieces", []), "if_tool"):
-        if name not in evidence.own_tools and not name.startswith("mcp_"):
+    for name in _piece_values(entry.wording.get("pieces", []), "if_tool"):
+        if name not in evidence.own_tools and not name.startswith("mcp_") and not entry.optional:
             yield Say.WAITS_FOR_TOOL(name=name, hint=_nearest(name, evidence.own_tools))
     hermes_words = set(re.findall(r"\w+", "\n".join(verdict.originals)))
     pointing = r"`([a-z]\w+)[`(=]|\b([a-z]+_\w+)[(=]|\b(?i:use|call|pass|set|with|via) ([a-z]+_\w+)\b(?![./]\w)"
@@ -5377,6 +5427,18 @@ def _name_warnings(evidence: Evidence, entry: Entry, verdict: Verdict) -> Iterat
             yield Say.NAMES_UNKNOWN(name=word)
 
 
+def _quote_warnings(entry: Entry, original: str) -> Iterator[str]:
+    """A quote of the user's own that is in a sentence, but does not spell it out."""
+    recorded = {reading.quote for reading in entry.readings}
+    ties = entry.wording["ties"]
+    own_quotes = [quote for tie in ties for quotes in tie["quotes"] for quote in quotes if quote not in recorded]
+    for sentence in _unread(ties, original) if own_quotes else []:
+        for quote in own_quotes:
+            found = _find_quote(quote, sentence)
+            if found and found.fingerprint != _spelt_out(quote):
+                yield Say.PARTIAL_QUOTE(quote=quote, sentence=sentence)
+
+
 JUDGES: dict[Kind, Callable[[Evidence, Entry], Verdict]] = {
     "tool": _judge_tool,
     "parameter": _judge_tool,
@@ -5390,11 +5452,15 @@ def _judge(evidence: Evidence, entry: Entry) -> Verdict:
     verdict = JUDGES[entry.kind](evidence, entry)
     if not verdict.originals or verdict.status == "dead":
         return verdict
-    if why := _why_unchanged(entry, verdict, evidence.tools if verdict.status == "live" else None):
-        is_news = not entry.is_tied and why != Say.GIVES_WAY()  # those two are told of as new sentences, or as drift
-        return replace(verdict, status="inactive", detail=why, warnings=[why] if is_news else [])
+    why = _why_unchanged(entry, verdict, evidence.tools if verdict.status == "live" else None)
+    if why:
+        verdict = replace(verdict, status="inactive", detail=why)
     original = "\n".join(verdict.originals)
-    if entry.is_tied or verdict.text == original:
+    if entry.is_tied:
+        return replace(verdict, warnings=list(_quote_warnings(entry, original)))
+    if why:
+        return replace(verdict, warnings=[] if why == Say.GIVES_WAY() else [why])  # that one is told of as drift
+    if verdict.text in (original, verdict.reference):
         return replace(verdict, warnings=())
     warnings = [*verdict.warnings, *_name_warnings(evidence, entry, verdict)]
     is_only_facts = entry.kind == "rewrite" and REWRITES[entry.name].only_facts
@@ -5587,7 +5653,8 @@ def _as_sent(function: Optional[Schema]) -> str:
 
 
 def _request_size(request: Request) -> Size:
-    return _size(f"{request['prompt']}[{','.join(map(_as_sent, request['tools']))}]")
+    prompt = "\n\n".join(filter(None, [request["prompt"], request["overlay"]]))
+    return _size(f"{prompt}[{','.join(map(_as_sent, request['tools']))}]")
 
 
 def _prompt_parts(evidence: Evidence, overrides: Sequence[Override]) -> Iterator[Part]:
@@ -5607,7 +5674,8 @@ def _prompt_parts(evidence: Evidence, overrides: Sequence[Override]) -> Iterator
             for each in text.split("\n\n"):
                 after = after.replace(each, "", 1)
             yield Part(name, "prompt", _size(original), _size(text))
-    yield Part("rest of the prompt", "prompt", _size(before), _size(after))
+    overlay = evidence.before["overlay"]
+    yield Part("rest of the prompt", "prompt", _size(before + overlay), _size(after + overlay))
 
 
 def _tool_parts(own: dict[str, Schema], sent: dict[str, Schema]) -> list[Part]:
@@ -6346,7 +6414,9 @@ def _carry_out(plan: Plan, progress: Progress) -> Result:
     outcome = Say.APPLIED if due else Say.IN_PLACE
     if plan.plugin:
         outcome = Say.AUTO_APPLIED if due else Say.AUTO_IN_PLACE
-    result = _result(plan, "apply", Standing("", outcome()), _in_turn(outcome(), Say.RESTART()), review)
+    result = _result(
+        plan, "apply", Standing("", outcome()), Say.THEN_RESTART(outcome=outcome(), advice=Say.RESTART()), review
+    )
     return replace(
         result,
         changed=due,
@@ -6436,8 +6506,9 @@ def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = F
     hermes = _hermes_or_leftovers(options)
     folders = [str(_plugin_folder(profile)) for profile in _profiles_with_plugin(hermes.home)]
     if dry_run:
-        due = (*_files_to_restore(hermes.root), *folders)
-        return Result("restore", "ok", Say.WOULD_RESTORE() if due else Say.NOTHING_TO_RESTORE(), str(hermes.root), due)
+        files = _files_to_restore(hermes.root)
+        say = Say.WOULD_RESTORE if files or folders else Say.NOTHING_TO_RESTORE
+        return Result("restore", "ok", say(), str(hermes.root), (*files, *folders), mode=_mode_in(hermes, files))
     with _locked(hermes.root, progress):
         removal = _remove_plugin(hermes, options.python)
         try:
@@ -6452,7 +6523,7 @@ def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = F
         message: str = Say.NOTHING_TO_RESTORE()
         if files or folders:
             _note_restored(hermes)
-            message = _in_turn(Say.RESTORED(), Say.RESTART())
+            message = Say.THEN_RESTART(outcome=Say.RESTORED(), advice=Say.RESTART())
     return Result(
         "restore",
         "ok",
@@ -6512,7 +6583,8 @@ def diff(options: Options, name: str = "", progress: Progress = _silent) -> Resu
         warnings: list[str] = [Say.ABOUT(name=each.name, text=warning) for each in shown for warning in each.warnings]
         _raise_for_warnings(warnings + _unread_note(shown))
     message = Say.TEXT_CHANGED(count=count) if count else Say.TEXT_UNCHANGED()
-    return Result("diff", "ok", message, everything.root, config_files=everything.config_files, overrides=tuple(shown))
+    result = Result("diff", "ok", message, everything.root, mode=everything.mode, profile=everything.profile)
+    return replace(result, config_files=everything.config_files, overrides=tuple(shown))
 
 
 def accept(options: Options, name: str = "", progress: Progress = _silent, *, exact: bool = False) -> Result:
@@ -6552,14 +6624,16 @@ def capture(options: Options, file: Path, progress: Progress = _silent) -> Resul
         own = _probe(replace(trial, files=_hermes_own(current)))
     text = json.dumps(_captured(installed, live, own), ensure_ascii=False, indent=2) + "\n"
     backups = _commit([Change(file, _bytes_of(file), text.encode(), keep_backup=True)])
-    return Result("capture", "ok", Say.CAPTURED(path=file), str(hermes.root), (str(file),), backups)
+    result = Result("capture", "ok", Say.CAPTURED(path=file), str(hermes.root), (str(file),), backups)
+    return replace(result, mode=_mode_in(hermes, current), profile=hermes.profile_name)
 
 
-def _run_update(command: list[str], hermes: Hermes, output: Optional[int]) -> str:
+def _run_update(hermes: Hermes, given_python: Optional[Path], output: Optional[int]) -> str:
     """Returns how it failed, or "". Ctrl-C reaches Hermes too, which is left to wind up."""
     environment = {**os.environ, "HERMES_HOME": str(hermes.profile)}
     try:
         with _explained(Say.CANNOT_START(program="`hermes update`"), Say.UPDATE_YOURSELF()):
+            command = [_find_launcher(hermes, given_python), "update"]
             process = subprocess.Popen(command, env=environment, stdout=output)
     except LeanError as error:
         return error.problem
@@ -6576,28 +6650,39 @@ def _run_update(command: list[str], hermes: Hermes, output: Optional[int]) -> st
     return Say.UPDATE_FAILED(code=code) if code else ""
 
 
+@contextlib.contextmanager
+def _without_blocks_meanwhile(hermes: Hermes, progress: Progress) -> Iterator[None]:
+    """If what follows fails, the blocks go back in, provided that Hermes has left their four files alone."""
+    patched: dict[str, bytes] = {}
+    with contextlib.suppress(LeanError), _locked(hermes.root, progress):  # the apply will report what is wrong
+        current = _read_targets(hermes.root)
+        _refuse_unwritable(hermes.root, current, Say.USE_AUTO())
+        _refuse_links(hermes.root, current)
+        _take_blocks_out(hermes.root, current)
+        patched = current
+    try:
+        yield
+    except BaseException:
+        with contextlib.suppress(LeanError), _locked(hermes.root, progress):
+            if _read_targets(hermes.root) == _hermes_own(patched):
+                _commit(_target_changes(hermes.root, _hermes_own(patched), patched))
+        raise
+
+
 def update(options: Options, progress: Progress = _silent, *, output: Optional[int] = None) -> Result:
     """Take the blocks out, run `hermes update`, then apply however that ended.
 
     `output` is a file descriptor for Hermes's text.
     """
     hermes = _hermes_of(options)
-    try:
-        command = [_find_launcher(hermes, options.python), "update"]
-    except LeanError as error:
-        failure = error.problem
-    else:
-        with contextlib.suppress(LeanError), _locked(hermes.root, progress):  # the apply reports what is wrong
-            plan = _plan(options, hermes)  # blocks stay in if the config is too broken to put them back
-            _refuse_obstacles(plan)
-            _take_blocks_out(hermes.root, plan.current)
+    with _without_blocks_meanwhile(hermes, progress):
         progress(Say.UPDATING())
-        failure = _run_update(command, hermes, output)
-    try:
-        result = replace(apply(options, progress), action="update")
-    except LeanError as error:
-        problem = _in_turn(failure or Say.UPDATE_FINISHED(), Say.NOT_PUT_IN_AGAIN(), error.problem)
-        raise LeanError(problem, error.remedy, error.code) from None
+        failure = _run_update(hermes, options.python, output)
+        try:
+            result = replace(apply(options, progress), action="update")
+        except LeanError as error:
+            problem = _in_turn(failure or Say.UPDATE_FINISHED(), Say.NOT_PUT_IN_AGAIN(), error.problem)
+            raise LeanError(problem, error.remedy, error.code) from None
     if any((profile / "gateway.pid").exists() for profile in _profile_folders(hermes.home).values()):
         result = replace(result, notes=(Say.RESTART_GATEWAY(), *result.notes))
     if failure == Say.UPDATE_INTERRUPTED():
@@ -6929,18 +7014,17 @@ def _result_lines(result: Result, *, dry_run: bool, verbose: bool) -> Iterator[s
         yield from (line for override in result.overrides for line in _diff_lines(override))
     if result.action == "report" and result.saving:
         yield from _report_lines(result.saving)
-    outcome, values = result.message, getattr(result.message, "values", {})
-    needs_restart = values.get("second") == Say.RESTART()
-    if needs_restart:
-        outcome = values["first"]
+    outcome, advice = result.message, ""
+    if isinstance(outcome, Message) and outcome.say is Say.THEN_RESTART:
+        outcome, advice = outcome.values["outcome"], outcome.values["advice"]
     if result.state != "error":
         yield Say.APPLY_IS_DUE(reason=outcome) if result.state == "needs_apply" and result.action != "auto" else outcome
     yield from _saving_lines(result)
-    if needs_restart:
-        yield Say.RESTART()
+    if advice:
+        yield advice
     yield from _attention_lines(result, verbose=verbose or result.action == "report")
-    if advice := result.deferral:
-        yield Say.DEFER_ADVICE(tools=", ".join(advice.tools), tokens=f"{advice.tokens_saved:,}", command=advice.command)
+    if more := result.deferral:
+        yield Say.DEFER_ADVICE(tools=", ".join(more.tools), tokens=f"{more.tokens_saved:,}", command=more.command)
 
 
 # ---- Running ----

@@ -287,9 +287,20 @@ class SettingsWithoutHermes(ToyCase):
             "a: 1\nplugins:\n  # mine\n  enabled:\n    - x  # why\n    - 'y z'\n  disabled: [q]\nb:\n  enabled: [no]",
             "plugins:\r\n  disabled: []\r\n  enabled:\r\n  - x\r\n\r\n  - y z\r\n  other: 1\r\n",
             'plugins:\n  enabled: [x, "y z"]\n',
+            "plugins:\n  entries: {}\n  other: a, b\n  enabled:\n  - x\n  - y z\n",
             '{"a": {"enabled": ["no"]}, plugins: {disabled: [q], enabled: [x,\n  y z]}}',
             json.dumps({"plugins": {"enabled": ["x", "y z"], "b": 1}}, indent=2),
         )
         for text in forms:
             write(self.home / "config.yaml", text)
             self.assertEqual(lean._setting_words(self.home, "plugins", "enabled"), ["x", "y z"], text)
+
+    def test_folders_with_commas_drives_and_variables(self):
+        forms = {
+            "skills:\n  external_dirs:\n    - /a/b, c\n    - ${X}/d": ["/a/b, c", "${X}/d"],
+            "skills:\n  external_dirs: ['C:\\a', \"D:\\\\b\"]": ["C:\\a", "D:\\b"],
+            '{\n "skills": {\n  "external_dirs": "~/a",\n  "b": 1\n }\n}': ["~/a"],
+        }
+        for text, folders in forms.items():
+            write(self.home / "config.yaml", text)
+            self.assertEqual(lean._setting_words(self.home, "skills", "external_dirs"), folders)

@@ -10,7 +10,7 @@ import unittest
 from support import BASIC, SCRIPT, ToyCase, edit, lean, run
 
 CHINESE = "[\u4e00-\u9fff]"
-ONLY_JOINTS = {"ABOUT", "IN_TURN", "INDENTED", "BECAUSE", "STEP"}
+ONLY_JOINTS = {"ABOUT", "IN_TURN", "THEN_RESTART", "INDENTED", "BECAUSE", "STEP"}
 MAINLAND_TERMS = "文件|默認|信息|用戶|軟件|插件|網絡|設置|支持|運行|字符|服務器|加載|保存|目錄|屏幕|內存|配置"
 TAKES_A_MESSAGE = {"LeanError": 2, "ProbeCrash": 2, "_explained": 2, "progress": 1, "fault": 1, "tell": 1}
 

@@ -78,6 +78,9 @@ class Real:
         self.assertRegex(focused, r"\[names only\]: arxiv, .*\n- arxiv: \w")
         self.assertEqual(self.in_hermes(SIDE_PATH)["terminal"], odd)
 
+
+@real.for_each_release(globals(), ["0.17.0", "0.19.0", "0.21.5", "0.22.2"])  # the stand-in has 0.22.2's memory code
+class Memory:
     def test_read_only_memory(self):
         notes = "A fact that is kept. " * 300 + "The end."
         memories = write(self.home / "memories/MEMORY.md", notes).parent
@@ -94,6 +97,9 @@ class Real:
         self.assertEqual([notes in prompt for prompt in self.in_hermes(AGENTS)], [True, False])
         self.assertNotIn("memory", self.in_hermes(SIDE_PATH))
 
+
+@real.for_each_release(globals(), ["0.19.0", "0.22.2"])  # one of each generation
+class Configs:
     def test_misfits_change_nothing(self):
         config = {"tool_descriptions": {"termnal": "x"}, "parameter_descriptions": {"terminal": {"cmd": "x"}}}
         dead = {"COMPUTER_USE_GUIDANCE": "x"} if self.new else {"CODING_TOOLSET": "x"}

@@ -148,7 +148,7 @@ class OlderCaptures(real.RealCase):
         self.configure({"prompt_strings": {name: text}})
         for settings in ({}, {"memory": {"memory_enabled": False}}):
             self.write_settings(settings)
-            self.assertEqual(self.json("--yes")["state"], "ok")
+            self.assertEqual(self.json("--yes", "--strict")["state"], "ok")
 
 
 class Resumed(real.RealCase):

@@ -46,6 +46,16 @@ class Rules(unittest.TestCase):
         text = "Never use it for:\n- baking\n- frying\n- boiling"
         self.assertEqual(shortened(rules, text), "Not for baking.\nNever use it for:\n- frying\n- boiling")
 
+    def test_new_text_keeps_every_character(self):
+        for new in (
+            "Never sudo.  Ask.\tTwice.",
+            "Prefer scripts. ./run.sh starts one.",
+            "../ is refused.",
+            "搜尋。最多十筆。",
+        ):
+            self.assertEqual(shortened([{"for": "Known.", "say": "K."}], f"Known. {new}"), f"K. {new}")
+        self.assertEqual(shortened([{"drop": "搜尋工單。"}], "搜尋工單。最多十筆。"), "最多十筆。")
+
     def test_kept_text_keeps_its_line_breaks(self):
         rules = [{"for": "First.", "say": "1."}, {"keep": ["Mark one.", "Mark two."]}, {"for": "Last.", "say": "9."}]
         self.assertEqual(shortened(rules, "First.\n\nMark one. Mark two.\n\nLast."), "1.\n\nMark one. Mark two.\n\n9.")
@@ -166,6 +176,13 @@ class InHermes(ToyCase):
             edit(self.root / "tools/registry.py", '"skill_view"', '"skill_open"')
             self.assertIn("gone from this Hermes: skill_view.", self.refused("--yes", "--strict"))
             self.assertEqual(json.loads(self.cli("--yes", "--json").out)["warnings"], [])
+
+    def test_a_quote_of_ones_own_that_is_only_part_of_a_sentence_warns(self):
+        for quote in ("Runs one command", "Runs one ... for it."):
+            [warning] = self.apply({"tool_descriptions": {"terminal": [{"for": quote, "say": "Run."}]}})[
+                "terminal"
+            ].warnings
+            self.assertIn("whole sentence: Runs one command in a shell and waits for it.", warning)
 
     def test_a_misspelt_name_is_not_passed_over(self):
         self.configure({"tool_descriptions": {"termnal": TERMINAL}})

@@ -55,10 +55,12 @@ class Update(ToyCase):
         self.assertIn("could not be applied", self.update(code=1)[1]["message"])
         self.assertEqual(self.targets(), self.original)
 
-    def test_the_wording_stays_in_if_the_config_could_not_put_it_back(self):
+    def test_the_old_wording_goes_back_if_the_apply_fails(self):
         self.cli("--yes")
-        self.configure("{broken")
-        self.assertTrue(self.update(code=1)[0]["blocks"])
+        patched = self.targets()
+        self.configure({"tool_descriptions": {"todo": "x"}})
+        self.update(code=1)
+        self.assertEqual(self.targets(), patched)
 
     def test_a_running_gateway_is_to_be_restarted(self):
         write(self.home / "profiles/bot/gateway.pid", "1")

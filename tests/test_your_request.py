@@ -123,6 +123,14 @@ class TheUsersOwnText(ToyCase):
         self.apply({"compact_rewrites": {"scratch_line": {"optional": True, "text": "Temp."}}})
         self.assertIn(hint, self.request().prompt)
 
+    def test_a_profile_line_in_the_users_hint_about_the_environment(self):
+        rule = "Active Hermes profile: default. Others are under /h/profiles/<name>/. Never read the work one."
+        builder = self.root / "agent/prompt_builder.py"
+        edit(builder, "    return lines\n", "    return lines + '\\n\\n' + _embedder_environment_hint()\n")
+        write(builder, builder.read_text("utf-8") + f"\n\ndef _embedder_environment_hint():\n    return {rule!r}\n")
+        self.apply({"compact_rewrites": {"profile_line": "Profile."}})
+        self.assertRegex(self.request().prompt, r"(?s)\nProfile\.\n.*Never read the work one")
+
     def test_a_quoted_default_profile_line_in_a_named_profile(self):
         rule = "Active Hermes profile: default. Others are under /h/profiles/<name>/. Never read the work one."
         profile = write(self.home / "profiles/job/SOUL.md", f"Me.\n{rule}").parent
@@ -163,6 +171,12 @@ class TheHermesThatRuns(ToyCase):
 
 
 class Catalog(unittest.TestCase):
+    def test_a_caution_stays(self):
+        catalog = (
+            "\n- delete_files: Delete files without asking.\n- read_file: Deprecated.\n- drop_table: Irreversibly."
+        )
+        self.assertEqual(lean._shorten_catalog(catalog), catalog)
+
     def test_every_name_stays_and_only_what_repeats_it_goes(self):
         catalog = (
             "\n\nCatalog:\nterminal tools (1):\n- jobs: Poll, wait on or kill background work of the…"
