@@ -1614,7 +1614,8 @@ def _parameters(schema: Any, prefix: str = "") -> Iterator[tuple[str, Schema]]:
                     yield prefix + lead + name, parameter
                     yield from _parameters(parameter, f"{prefix}{lead}{name}.")
         for key in ("items", "anyOf", "oneOf", "allOf"):
-            yield from _parameters(schema.get(key), prefix)
+            if key in schema:
+                yield from _parameters(schema[key], prefix)
 
 
 def _descriptions(function: Optional[Schema], path: str) -> list[str]:
@@ -1629,11 +1630,12 @@ def _descriptions(function: Optional[Schema], path: str) -> list[str]:
 def _worded_descriptions(functions: Iterable[Schema], settings: Settings) -> Iterator[tuple[Wording, str]]:
     """Each description of these tools that has an entry, with that entry."""
     for function in functions:
-        by_path = dict(settings["parameter_descriptions"].get(function["name"], {}))
-        if function["name"] in settings["tool_descriptions"]:
-            by_path[""] = settings["tool_descriptions"][function["name"]]
-        for path, wording in by_path.items():
-            yield from ((wording, original) for original in _descriptions(function, path))
+        if wording := settings["tool_descriptions"].get(function["name"]):
+            yield wording, _split_catalog(function)[0]
+        by_path = settings["parameter_descriptions"].get(function["name"], {})
+        for path, parameter in _parameters(function.get("parameters")):
+            if path in by_path:
+                yield by_path[path], parameter.get("description", "")
 
 
 def _reword_tool(function: Schema, settings: Settings, tools: ToolNames) -> Schema:
@@ -5083,12 +5085,19 @@ class Evidence:
         self.own_side, self.sent_side = _by_name(self.before["side"]), _by_name(self.after["side"])
         self.own_tools = {**seen["reference"], **self.own_side, **self.own_listed}
         self.constants = seen["constants"]
+        self._previews: dict[int, Schema] = {}
         self.uses = [Use(name, original, text, None, values) for name, original, text, values in seen["uses"]]
 
     @functools.cached_property
     def vocabulary(self) -> set[str]:
         everything = json.dumps([self.own_tools, self.seen["registered"], self.constants, self.before["prompt"]])
         return set(re.findall(r"\w+", everything.replace("\\n", " ")))
+
+    def preview(self, function: Schema) -> Schema:
+        """A tool that is not in the request, as it would be. Each of its entries asks for it."""
+        if id(function) not in self._previews:
+            self._previews[id(function)] = _reword_tool(function, self.settings, None)
+        return self._previews[id(function)]
 
     def prompts(self, scenario: str) -> tuple[str, str]:
         """Hermes's, and ours."""
@@ -5222,10 +5231,7 @@ def _judge_tool(evidence: Evidence, entry: Entry) -> Verdict:
         paths = [at for form in forms if form for at, _ in _parameters(form.get("parameters"))]
         return _lacking(entry, Say.NO_PARAMETER, path, paths)
     verdict = _tool_route(evidence, entry)
-    if verdict.status == "live":
-        reworded = evidence.sent_listed[name]
-    else:
-        reworded = _reword_tool(function, evidence.settings, None)
+    reworded = evidence.sent_listed[name] if verdict.status == "live" else evidence.preview(function)
     originals = _descriptions(function, path)
     text = "\n".join(_descriptions(reworded, path))
     if entry.name == "tool_search":
