@@ -661,7 +661,11 @@ ORIGINS = {
     "other": Words("其他設定檔", "From another file"),
     "": Words("同原文", "Same as Hermes's"),
 }
-PLACEHOLDERS = {"profile_line": "{root}", "host_line_template": "{host} {home} {cwd}"}
+PLACEHOLDERS = {
+    name: " ".join(f"{{{each}}}" for each in row.placeholders)
+    for name, row in lean.REWRITES.items()
+    if row.placeholders
+}
 
 OUTRANKED = Words(
     "{file} 的優先順序較高：在這裡儲存的文字不會生效。",
