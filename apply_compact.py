@@ -4441,12 +4441,11 @@ def _refuse_unwritable(root: Path, names: Collection[str], remedy: Message) -> N
 
 
 def _refuse_unwritable_data(folder: Path) -> None:
-    """By trying, since only that tells on Windows."""
     nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))
     with _explained(Say.CANNOT_SAVE_STATE(folder=folder), Say.SET_DATA_FOLDER()):
         if not _is_writable(nearest):
             raise PermissionError(13, os.strerror(13))
-        if sys.platform == "win32":
+        if sys.platform == "win32" and not (folder / STATE_FILE).exists():  # there only trying tells
             trial = _beside(nearest / "trial", ".tmp")
             _write_new(trial, b"")
             _discard([trial])
