@@ -4446,9 +4446,7 @@ def _refuse_unwritable_data(folder: Path) -> None:
         if not _is_writable(nearest):
             raise PermissionError(13, os.strerror(13))
         if sys.platform == "win32" and not (folder / STATE_FILE).exists():  # there only trying tells
-            trial = _beside(nearest / "trial", ".tmp")
-            _write_new(trial, b"")
-            _discard([trial])
+            os.close(os.open(_beside(nearest / "trial", ".tmp"), os.O_CREAT | os.O_EXCL | os.O_TEMPORARY))
 
 
 def _try_lock(root: Path) -> Optional[int]:
