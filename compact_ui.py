@@ -920,7 +920,10 @@ class Look:
         )
         dots_per_inch = root.winfo_fpixels("1i")
         if sys.platform == "linux":  # desktops scale fonts through Xft.dpi, which Tk does not report
-            dots_per_inch = font.Font(root, family=self.family, size=72).measure("\u2003")
+            inch_high = font.Font(root, family=self.family, size=72)
+            em_space = inch_high.measure("\u2003")
+            if em_space < 1.5 * inch_high.metrics("linespace"):  # a Tk without Xft draws it as six characters
+                dots_per_inch = em_space
         self.scale = max(1.0, round(dots_per_inch / 24) / 4)
         self._images: dict[Any, tk.PhotoImage] = {}
         self.gap = self.px(8)
