@@ -1288,6 +1288,8 @@ class Wording(TypedDict, total=False):
     pieces: list[Piece]
     optional: bool  # with pieces: no failure where Hermes lacks the name
     reviewed: list[str]  # with pieces: the signatures of the texts that they were read against
+    ties_then: list[Tie]  # with `reviewed`: the shipped ties, as read on the releases that those records are of
+    ties_now: list[Tie]  # and as read on every release
     ties: list[Tie]
 
 
@@ -1332,10 +1334,19 @@ def _piece_values(pieces: list[Piece], key: str) -> Iterator[str]:
 def _gives_way(wording: Wording, original: str, values: dict[str, str]) -> bool:
     """True for pieces with a `reviewed` record, where Hermes's text is no longer the one on record.
 
-    The record is of default settings, so a sentence may differ where the pieces copy a number or a path from it.
+    The record is of default settings only. The shipped ties know the forms that other settings give. Where they
+    cannot tell, a sentence may differ if the pieces copy a number or a path from it.
     """
-    if not wording.get("reviewed"):
+    if not wording.get("reviewed") or _signature(original) in wording["reviewed"]:
         return False
+    present = set(re.findall(".{6}", _signature(original)))
+    is_shorter = any(present < set(re.findall(".{6}", signature)) for signature in wording["reviewed"])
+    if is_shorter and not any(_piece_values(wording["pieces"], "each")):  # a list that is copied may shrink
+        return True
+    if not _unread(wording["ties_then"], original):
+        return False
+    if not _unread(wording["ties_now"], original):
+        return True
     if values.get("root"):
         original = original.replace(values["root"], "<home>")
     sentences = _plain_sentences(original)
@@ -3138,6 +3149,7 @@ MAX_FAULTS_SHOWN = 100
 SHIPPED_NAME = "compact-overrides.example.json"
 RECORDS_NAME = "compact-overrides.records.json"
 SLIM_NAME = "95-prompt-slim.example.json"
+REVIEWED_RELEASES = {"0.17.0", "0.19.0", "0.21.5", "0.22.2"}  # those that release 1.0's `reviewed` records are of
 PRIVATE_FILE = "overrides.d/90-private.json"
 SCRIPT_FOLDER = Path(__file__).resolve().parent
 PACKAGE_DATA = SCRIPT_FOLDER / "hermes_lean_data"  # only an installed package has it
@@ -3750,6 +3762,19 @@ def _with_records(entry: Entry, readings: list[Reading], merged: Layer, accepted
     return replace(entry, wording=wording, signatures=signatures)
 
 
+def _add_shipped_ties(entries: list[Entry]) -> None:
+    """Tell the entries that have a `reviewed` record what the shipped wording knows of their texts."""
+    reviewed = [entry for entry in entries if "reviewed" in entry.wording]
+    if not reviewed:
+        return
+    shipped = {(each.kind, each.name): each for each in _config_of([_shipped(SHIPPED_NAME)], {}).entries}
+    for entry in reviewed:
+        known = shipped.get((entry.kind, entry.name), Entry(entry.kind, entry.name, Wording(ties=[])))
+        readings = [each for each in known.readings if not REVIEWED_RELEASES.isdisjoint(each.releases.split())]
+        entry.wording["ties_now"] = known.wording["ties"]
+        entry.wording["ties_then"] = _put_on_record(known.wording["ties"], readings)
+
+
 def _config_of(paths: Iterable[Path], accepted: Mapping[str, Any]) -> Config:
     """`accepted` has the texts of Hermes's that the user has said their entries fit."""
     layers = _read_layers(paths)
@@ -3757,6 +3782,7 @@ def _config_of(paths: Iterable[Path], accepted: Mapping[str, Any]) -> Config:
     entries = list(_written_entries(merged))
     readings = _load_readings() if any(entry.is_tied for entry in entries) else {}
     entries = [_with_records(each, readings.get(f"{each.kind} {each.name}", []), merged, accepted) for each in entries]
+    _add_shipped_ties(entries)
 
     def of_kind(kind: Kind) -> dict[str, Wording]:
         return {entry.name: entry.wording for entry in entries if entry.kind == kind}

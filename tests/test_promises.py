@@ -529,6 +529,7 @@ class OldShippedFile:
             self.assertEqual(changed, set())
             self.assertEqual(now.tools, then.tools)
         else:
+            changed.remove("patch")  # the recording has the form that 0.22.2 sends to other models
             self.assertIn("execute_code", changed)
             self.assertNotIn("read_file(", then.tools["execute_code"]["description"])
             self.assertIn("read_file(", now.tools["execute_code"]["description"])
