@@ -4492,7 +4492,7 @@ def _try_lock(root: Path) -> Optional[int]:
         lock()
     except OSError as error:
         os.close(handle)
-        if isinstance(error, (BlockingIOError, PermissionError)):  # how POSIX and Windows say "held"
+        if isinstance(error, BlockingIOError) or os.name == "nt":  # there it is a local file, and errors vary
             return None
         raise
     return handle

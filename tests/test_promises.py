@@ -530,6 +530,7 @@ class OldShippedFile:
             self.assertEqual(now.tools, then.tools)
         else:
             changed.remove("patch")  # the recording has the form that 0.22.2 sends to other models
+            changed.add("tool_search")  # release 1.0 missed that, as it compared another copy of the text
             self.assertIn("execute_code", changed)
             self.assertNotIn("read_file(", then.tools["execute_code"]["description"])
             self.assertIn("read_file(", now.tools["execute_code"]["description"])
