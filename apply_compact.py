@@ -5458,6 +5458,8 @@ def _name_warnings(evidence: Evidence, entry: Entry, verdict: Verdict) -> Iterat
 
 def _quote_warnings(entry: Entry, original: str) -> Iterator[str]:
     """A quote of the user's own that is in a sentence, but does not spell it out."""
+    if entry.file in (_shipped(SHIPPED_NAME), _shipped(SLIM_NAME)):
+        return
     recorded = {reading.quote for reading in entry.readings}
     ties = entry.wording["ties"]
     own_quotes = [quote for tie in ties for quotes in tie["quotes"] for quote in quotes if quote not in recorded]
