@@ -1539,8 +1539,14 @@ class SwitchesTab:
             canvas.itemconfigure(item, width=canvas.winfo_width())
             canvas.configure(scrollregion=(0, 0, 1, height))
 
+        def turn_wheel(event: tk.Event[tk.Misc]) -> None:
+            if str(event.widget).startswith(str(canvas)):
+                canvas.yview_scroll(-1 if event.num == 4 or event.delta > 0 else 1, "units")
+
         canvas.bind("<Configure>", resize)
         page.bind("<Configure>", resize)
+        for wheel in ("<MouseWheel>", "<Button-4>", "<Button-5>"):  # X11 reports a wheel as two buttons
+            frame.winfo_toplevel().bind(wheel, turn_wheel)
         _scroll(frame, canvas)
         return page
 

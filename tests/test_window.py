@@ -204,6 +204,21 @@ class Widgets(ToyCase):
         self.assertTrue(box.instate(["disabled", "selected"]))
         self.assertIn("99-team.json", box["text"])
 
+    def test_the_wheel_reaches_the_last_switch_in_a_low_window(self):
+        self.advanced.window.minsize(1, 1)
+        self.advanced.window.geometry("800x300")
+        self.advanced.notebook.select(1)
+        self.settle()
+        first, last = self.advanced.switches.boxes["auto"], self.advanced.switches.radios["all"]
+        view = first.master.master
+        top, bottom = view.winfo_rooty(), view.winfo_rooty() + view.winfo_height()
+        self.assertGreater(last.winfo_rooty(), bottom)
+        for delta, in_view in ((-120, last), (120, first)):
+            for _ in range(40):
+                first.event_generate("<MouseWheel>", delta=delta)
+            self.settle()
+            self.assertTrue(top <= in_view.winfo_rooty() < bottom)
+
     def test_each_of_several_quick_clicks_on_the_skills_counts(self):
         tree = self.advanced.skills.table.tree
         self.advanced.notebook.select(2)
