@@ -10,7 +10,7 @@ ALL = OLD + NEW
 
 LIVE = [  # checked under changed settings too
     (ALL, "delegate_task", r"up to (\d+) (?:in parallel|for this user)", r"Up to (\d+) in parallel"),
-    (ALL, "terminal", r"default:? (\d+), foreground max:? (\d+)", r"default (\d+), foreground max (\d+)"),
+    (ALL, "terminal", r"default:? (\d+), foreground max:? (\d+)", r"default (\d+), max (\d+)"),
     (ALL, "execute_code", r"(\d+-minute timeout).*(max \d+ tool calls)", r"(\d+-minute timeout).*(max \d+ tool calls)"),
     (ALL, "execute_code", r"(?m)^ +(\w+\(\w+): (?:str|list).*\)(?: -> dict)?$", r"(?m)^(\w+\(\w+)[,:]"),
     (ALL, "execute_code", r"(json_parse|shell_quote|retry)\(", r"(json_parse|shell_quote|retry)\("),
@@ -59,7 +59,7 @@ DEFAULT_CHAT = [
     (OLD, "cronjob", r"'30m', 'every 2h', '0 9 \* \* \*', or ISO", r"'30m', ISO .*'every 2h', '0 9 \* \* \*'"),
     (OLD, "cronjob", r"One of: ([a-z, ]+)", r"(create, list[a-z, ]+)"),
     (OLD, "cronjob", r"Required for update/", r"Required except for create, list"),
-    (OLD, "cronjob", r"platform:chat_id:thread_id", r"platform:chat_id:thread_id"),
+    (OLD, "cronjob", r"platform:chat_id:thread_id", r"platform\[:chat_id\[:thread_id"),
     (OLD, "process", r"Required for all actions except 'list'", r"Required except for list"),
     (
         V22,
@@ -100,7 +100,12 @@ DEFAULT_CHAT = [
     (NEW, "prompt", r"reading back the exact target", r"Read back external writes"),
     (ALL, "prompt", r"Do not modify another profile", r"Don't modify others"),
     # what a tool does, where a model would guess wrong
-    (ALL, "terminal", r"Max seconds", r"Seconds until killed"),
+    (ALL, "terminal", r"Max seconds", r"Foreground: seconds until killed"),
+    (NEW, "terminal", r"with (?:the )?(?:new )?output", r"send new output every N seconds"),
+    (ALL, "execute_code", r'"matches"', r"matches_text if many|matches:\[\{path"),
+    (ALL, "read_file", r"[Ll]ine number", r"line offset"),
+    (NEW, "skill_manage", r"rolls every touched skill back", r"One failure undoes all ops"),
+    (NEW, "prompt", r"Skills come first|Task-specific knowledge", r"Task-specific lessons and preferences go in skills"),
     (NEW, "terminal", r"[Aa]bove (\d+)s", r"A value over (\d+) starts it in the background"),
     (NEW, "terminal", r"to wait a fixed time|To wait a fixed time", r"To wait, sleep in the foreground"),
     (V22 + V23, "terminal", r"not host exit", r"not host exit"),
@@ -151,6 +156,8 @@ ELSEWHERE = [  # not in the default chat; `where` is an override's name
     (NEW, "computer_use", r"never repeat confirmed input", r"Never repeat confirmed input"),
     (NEW, "image_generate.reference_image_urls", r"Up to (\d+)", r"Up to (\d+)"),
     (NEW, "cronjob_manage.deliver", r"save only", r"output saved, not sent"),
+    (NEW, "cronjob_manage.prompt", r"the full self-contained prompt", r"The job's full prompt"),
+    (NEW, "session_search.after", r"7d", r"an age \(7d, 24h, 2w\)"),
     (NEW, "cronjob_manage.schedule", r"'in 30m'", r"Recurring: 30m, .*Once: 'in 30m'"),
     (V22 + V23, "cronjob_manage.enabled_toolsets", r"zero-tool allowlist", r"\[\] means NO tools"),
     (NEW, "image_generate.upscale", r"off by default", r"off by default"),

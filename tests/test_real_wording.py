@@ -99,7 +99,7 @@ class Wording(WordingChecks):
         write(self.data / "overrides.d/90-private.json", {"slim_layer": True})
         self.json("--yes", "--strict")
         prompt = self.wire().prompt
-        self.assertNotRegex(prompt, "Batch independent|MUST act|Always use tools|Execution discipline")
+        self.assertNotRegex(prompt, "Batch independent|MUST take|Always use tools|Execution discipline")
         for rule in (
             "Never fabricate",
             "verify and read back",
