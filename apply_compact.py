@@ -2052,6 +2052,8 @@ INDEX_NAME = "skill index"
 FOLDED_LINE = re.compile(r" *(\S.*?) \[names only\]: (.*)")
 HINT_TOKENS = 5  # the colon is one more
 HINT_WORDS = 3
+COMMON_WORDS = """add api build cli configure control create edit generate install manage off operate query read run
+    running search select setup write"""  # so many descriptions have these that they tell little
 CJK_RUN = r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
 CJK_FILLERS = (  # "user", "use", "used for", "help" and "can"
     "\u4f7f\u7528\u8005|\u4f7f\u7528|\u7528\u65bc|\u7528\u4e8e|\u7528\u4f86|\u5354\u52a9|\u5e6b\u52a9|\u53ef\u4ee5"
@@ -2141,18 +2143,19 @@ def _derived_hint(name: str, description: str) -> str:
     """A few telling words of a description, that the name does not have already."""
     whole_words = re.sub(r"[A-Za-z]*\.\.\.$", "", description)  # Hermes cuts in the middle of a word
     whole_words = re.split(NEGATION, whole_words)[0]  # what follows "not" would say the opposite by itself
-    said = _stems(name)
-    words: list[str] = []
+    candidates = re.findall(rf"{CJK_RUN}|[^\W\d_][A-Za-z\xc0-\u052f\d]+", re.sub(CJK_FILLERS, " ", whole_words))
+    said, common = _stems(name), _stems(COMMON_WORDS)
+    words: dict[int, str] = {}  # by position
     spare: float = HINT_TOKENS
-    for found in re.findall(rf"{CJK_RUN}|[^\W\d_][A-Za-z\xc0-\u052f\d]+", re.sub(CJK_FILLERS, " ", whole_words)):
+    for position, found in sorted(enumerate(candidates), key=lambda candidate: _stems(candidate[1]) <= common):
         word = found.lower() if found.istitle() else found
         if re.fullmatch(CJK_RUN, word):  # most words have two characters
             word = word[:4] if _hint_cost(word[:4]) <= spare else word[:2]
         if word and _stems(word) - said and _hint_cost(word) <= spare and len(words) < HINT_WORDS:
-            words.append(word)
+            words[position] = word
             said |= _stems(word)
             spare -= _hint_cost(word)
-    return " ".join(words)
+    return " ".join(words[position] for position in sorted(words))
 
 
 def _skill_row(skill: IndexLine, settings: Settings) -> str:

@@ -120,6 +120,12 @@ class Hints(unittest.TestCase):
     def test_no_cut_word_and_no_word_of_the_name(self):
         self.assertEqual(lean._derived_hint("pdf-edit", "Edit PDF text and fix typ..."), "text fix")
 
+    def test_words_that_any_skill_could_have_come_in_only_where_there_is_room(self):
+        self.assertEqual(
+            lean._derived_hint("deck", "Create, read and edit slides, maps and notes."), "slides maps notes"
+        )
+        self.assertEqual(lean._derived_hint("deck", "Create, read and edit slides."), "create read slides")
+
     def test_nothing_from_after_a_negation_or_from_inside_a_chinese_word(self):
         self.assertEqual(lean._derived_hint("db", "Test data. Do not use for production."), "test data")
         self.assertTrue(lean._derived_hint("food", "當地餐廳推薦").startswith("當地"))
