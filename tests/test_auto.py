@@ -258,6 +258,7 @@ class Faults(AutoCase):
 
     @unittest.skipIf(WINDOWS, "a process is slow to start there, and the steps are the same")
     def test_a_kill_at_any_step_of_turning_it_on_or_off_leaves_a_mode_that_works(self):
+        self.environ(TMPDIR=self.user)  # a killed run leaves its scratch folder
         for start, goal in (("off", "on"), ("on", "off")):
             self.turn(start)
             saved = shutil.copytree(self.home, self.scratch / start)
