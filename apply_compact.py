@@ -55,10 +55,11 @@ import threading
 import time
 import traceback
 from ast import literal_eval
+from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Callable, Literal, NamedTuple, NoReturn, Optional, TypedDict, Union
+from typing import Any, Callable, Literal, NamedTuple, NoReturn, Optional, TextIO, TypedDict, Union
 from urllib.parse import unquote
 from warnings import catch_warnings, simplefilter
 
@@ -368,6 +369,10 @@ class Say(enum.Enum):
         "這版 Hermes 的 {tool} 沒有「{name}」這個參數。{hint}",
     )
     NO_CONSTANT = 'this Hermes has no text constant "{name}".{hint}', "這版 Hermes 沒有「{name}」這個文字常數。{hint}"
+    READ_BY_HERMES = (
+        "Hermes's code reads this text, so it cannot be replaced",
+        "Hermes 的程式會讀取這段文字，因此不能取代",
+    )
     CALLED_HERE = ' Here it is called "{name}".', "在這一版叫做「{name}」。"
     USED_WHERE_PRESENT = "not in this Hermes; used wherever it is present", "這版 Hermes 沒有；有的時候就會使用"
     MAY_BELONG_TO = (
@@ -430,6 +435,10 @@ class Say(enum.Enum):
     )
     NO_EFFECT = "has no effect on this Hermes; set it to {off}", "對這版 Hermes 沒有作用，請設為 {off}"
     SCHEMAS_DIFFER = "the tool list is not what the config asks for", "工具清單與設定不符"
+    HINT_NOT_SHOWN = (
+        "its hint is not sent: its category is folded, or it keeps its description",
+        "提示不會送出：它的類別已縮成一行，或它保留了完整說明",
+    )
     NOT_IN_INDEX = "not in your skill index.{hint}", "不在你的技能清單中。{hint}"
     MISFIT = "The config does not fit this Hermes:{faults}", "設定不適用於這版 Hermes：{faults}"
     RENAME_OR_SKIP = (
@@ -701,6 +710,9 @@ class Say(enum.Enum):
     INTERRUPTED = "Interrupted. No change was left half made.", "已中斷，沒有留下做到一半的變更。"
     RUN_CHECK = "Run --check to see where things stand.", "可執行 --check 查看目前的狀態。"
     USAGE = "{error}.", "參數有誤（{error}）。"
+    NO_SUCH_OPTION = "Unrecognized arguments: {words}.", "無法辨識的參數：{words}。"
+    NO_SUCH_CHOICE = "{flag} takes one of {choices}.", "{flag} 只能是 {choices} 其中之一。"
+    NEEDS_A_VALUE = "{flag} needs a value.", "{flag} 後面必須有一個值。"
     SEE_HELP = "See `{program} --help`.", "請參考 `{program} --help`。"
     EMPTY_PATH = "The path is empty.", "路徑是空的。"
     NAME_A_PATH = "Give a file or a folder there.", "請指定檔案或資料夾。"
@@ -715,8 +727,9 @@ class Say(enum.Enum):
         "每次請求原本約 {before} 個 token，改寫後約 {after} 個：多了 {percent}%。",
     )
     LINE_SCOPE = (
-        'That is profile "{profile}", without memories and project files. One config serves every profile.',
-        "以上是 profile「{profile}」的數字，不含記憶與專案檔案。所有 profile 共用同一份設定。",
+        'That is profile "{profile}", without memories, a memory provider\'s text and project files. '
+        "One config serves every profile.",
+        "以上是 profile「{profile}」的數字，不含記憶、記憶供應者的文字與專案檔案。所有 profile 共用同一份設定。",
     )
     LINE_WARNING = "Warning: {warning}", "警告：{warning}"
     LINE_SKIPPED = "Skipped: {name}: {detail}", "已略過：{name}：{detail}"
@@ -1009,7 +1022,7 @@ def _nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
 # 3. Inside Hermes
 #
 # Blocks and the plugin carry this region whole. It may use REGION_IMPORTS, and nothing else of this file.
-# Keep it ASCII, and its annotations valid at run time. Its one entry point is _install, at the end.
+# Keep its annotations valid at run time. Its one entry point is _install, at the end.
 # ======================================================================================================
 
 # region: inside Hermes
@@ -1184,19 +1197,25 @@ def _find_quote(quote: str, sentence: str) -> Optional[Quoted]:
 
 
 def _claim(tie: Tie, free: dict[int, str]) -> Optional[Claim]:
-    """The tie applies only if every sentence that it stands for is there, word for word as it was read."""
+    """The tie applies only if every sentence that it stands for is there, word for word as it was read.
+
+    And only once: where a sentence stands twice, nothing tells which of the two the statement speaks of.
+    """
     claim = Claim(tie, [], {})
     for quotes in tie["quotes"]:
-        count = len(claim.positions)
+        fingerprints: list[str] = []
         for position, sentence in free.items():
             for quote in quotes:
                 found = _find_quote(quote, sentence)
                 if not found or found.fingerprint not in tie["read"]:
                     continue
+                if found.fingerprint in fingerprints:
+                    return None
                 if all(claim.values.setdefault(name, value) == value for name, value in found.values.items()):
                     claim.positions.append(position)
+                    fingerprints.append(found.fingerprint)
                     break
-        if len(claim.positions) == count:
+        if not fingerprints:
             return None
     return claim
 
@@ -1579,9 +1598,12 @@ FILLER_WORDS = set(
     those through to tool tools up use used user users uses using via want wants what when whenever which while
     will with without you your""".split()
 )
-PLAIN_WORDS = "available complete content detailed get list perform retrieve return run show"
-CAUTION = r"(?i)\b(?:not?|never|without|only|all|deprecated)\b|n't\b|irreversib|permanent|danger|destr|overwrit"
-SUBJECT_ROWS = 4  # a word that stands in so many rows of one source does not tell them apart
+PLAIN_WORDS = """available complete content detailed get list listing perform retrieve return run show
+    branch change commit difference directory dropdown element field file form keyboard metadata multiple name page
+    simultaneously snippet system text timezone uri url view web window"""  # what such a tool is taken to work on
+CAUTION = (  # small words, which are no filler here
+    r"(?i)\b(?:not?|never|without|only|all|any|other|before|after|should|if|when|while|needs?)\b|n't\b"
+)
 
 
 def _split_catalog(function: Schema) -> tuple[str, str]:
@@ -1688,17 +1710,14 @@ def _without_loose_end(description: str) -> str:
 
 
 def _shorten_rows(rows: dict[str, str]) -> str:
-    """One source's tools. Those whose description adds at most a word, and no caution, go on one line."""
-    stems = {name: _stems(re.sub(r"MCP server '.*'", "", description)) for name, description in rows.items()}
-    every_stem = [stem for each in stems.values() for stem in each]
-    subject = {stem for stem in every_stem if every_stem.count(stem) >= SUBJECT_ROWS}  # "page", of a browser's tools
-    bare, described = [], []
+    """Tools whose description adds only plain words to their name go on one line, without it."""
+    bare, described, plain = [], [], _stems(PLAIN_WORDS)
     for name, description in rows.items():
-        added = stems[name] - _stems(name) - _stems(PLAIN_WORDS) - subject
-        if len(added) <= 1 and description.rstrip("\u2026").isascii() and not re.search(CAUTION, description):
-            bare.append(name)
-        else:
+        added = _stems(re.sub(r"MCP server '.*'", "", description)) - _stems(name) - plain
+        if added or re.search(CAUTION, description):
             described.append(f"\n- {name}: {_without_loose_end(description)}")
+        else:
+            bare.append(name)
     return ("\n" + ", ".join(bare) if bare else "") + "".join(described)
 
 
@@ -1923,8 +1942,12 @@ def _edit_hermes_text(call: Call, edit: Callable[[str], str]) -> dict[str, str]:
         written += map(store.format_for_system_prompt, ("memory", "user"))
     joint = f"\0{os.urandom(8).hex()}\0"
     whole = "\n" + f"\n{joint}\n".join(parts.values()) + "\n"
+    texts = {each.strip() for each in written if each}
+    for text in list(texts):
+        if text not in whole:  # Hermes has changed a line of it, as it does where a heading of its own is quoted
+            texts.update(text.split("\n"))
     hidden = {}
-    for text in sorted({each.strip() for each in written if each and each.strip()}, key=len, reverse=True):
+    for text in sorted(filter(str.strip, texts), key=len, reverse=True):
         stand_in = f"\0{os.urandom(8).hex()}\0"
         whole = whole.replace(f"\n{text}\n", f"\n{stand_in}\n", 1)
         hidden[stand_in] = text
@@ -2053,12 +2076,15 @@ FOLDED_LINE = re.compile(r" *(\S.*?) \[names only\]: (.*)")
 HINT_TOKENS = 5  # the colon is one more
 HINT_WORDS = 3
 COMMON_WORDS = """add api build cli configure control create edit generate install manage off operate query read run
-    running search select setup write"""  # so many descriptions have these that they tell little
+    running search select setup write 整理 查詢 查询 管理 建立 创建 產生 生成 處理 处理 搜尋 搜索 編輯 编辑 讀取 读取
+    自動 自动""".split()  # so many descriptions have these that they tell little
 CJK_RUN = r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
-CJK_FILLERS = (  # "user", "use", "used for", "help" and "can"
-    "\u4f7f\u7528\u8005|\u4f7f\u7528|\u7528\u65bc|\u7528\u4e8e|\u7528\u4f86|\u5354\u52a9|\u5e6b\u52a9|\u53ef\u4ee5"
+CJK_FILLERS = (  # as in "use this skill when the user needs to"
+    "[當当](?=使用者|用[戶户]|你|需要)|使用者|用[戶户]|需要|想要|[時时]?使用|用[於于來来]|(?:[這这][個个]|此|本)技能|"
+    "可以|[協协]助|[幫帮][助你]?|^[將将]|[並并與与或]"
 )
-NEGATION = r"(?i)\b(?:not|never|no|without|except)\b|n't\b|[\u4e0d\u52ff\u975e]"
+HINT_WORD = rf"{CJK_RUN}|(?i:non?-)?[^\W\d_][A-Za-z\xc0-\u052f\d]+"
+NEGATION = r"(?i)\b(?:not|never|no|without|except)\b(?!-)|n't\b|勿|(?<=.)[不非]"  # a first word may be 不動產
 
 
 class IndexLine(NamedTuple):
@@ -2086,6 +2112,21 @@ def _full_descriptions() -> dict[str, str]:
     return {skill["name"]: skill["description"] for skill in skills}
 
 
+def _category_source(category: str) -> str:
+    """The files that a heading's description comes from."""
+    texts = []
+    with contextlib.suppress(ImportError, AttributeError):
+        for folder in importlib.import_module("agent.skill_utils").get_all_skills_dirs():
+            with contextlib.suppress(OSError):
+                texts.append((folder / category / "DESCRIPTION.md").read_text("utf-8", "replace"))
+    return "".join(texts)
+
+
+def _squeezed(text: str) -> str:
+    """Without white space, and the quotes and escapes of YAML."""
+    return re.sub(r"""\\n|[\s\\'"]""", "", text)
+
+
 def _read_index(index: str, folded: str) -> list[IndexLine]:
     """Tell what each line is, by the names in `folded`: the same index with every category folded.
 
@@ -2095,7 +2136,6 @@ def _read_index(index: str, folded: str) -> list[IndexLine]:
     names = f", {', '.join(lists.values())}, "
     simple_names = set(names.split(", ")) - {""}
     descriptions = functools.cache(_full_descriptions)
-    lines: list[IndexLine] = []
     listed: set[str] = set()
 
     def as_skill(line: str) -> Optional[IndexLine]:
@@ -2111,22 +2151,31 @@ def _read_index(index: str, folded: str) -> list[IndexLine]:
     def as_heading(line: str) -> Optional[IndexLine]:
         for category in lists:
             if f"{line} ".lstrip(" ").startswith(f"{category}: "):
-                return IndexLine("heading", line, category)
+                return IndexLine("heading", line, category, line.lstrip(" ").removeprefix(f"{category}:"))
         return None
 
-    def continues(above: IndexLine, line: str) -> bool:
-        if above.kind == "other" or FOLDED_LINE.fullmatch(line) or line in folded.split("\n"):
-            return False
-        if above.kind == "heading":
-            return above.text.startswith(" ") and not line.startswith(" ")
-        return line.strip().removesuffix("...") in descriptions().get(above.name, "")
+    def by_its_look(line: str) -> IndexLine:
+        return as_skill(line) or as_heading(line) or IndexLine("other", line)
 
+    def continues(above: IndexLine, line: str) -> bool:
+        if above.kind == "other":
+            return False
+        source = _category_source(above.name) if above.kind == "heading" else descriptions().get(above.name, "")
+        return _squeezed(above.description + line.removesuffix("...")) in _squeezed(source)
+
+    lines = list(map(by_its_look, index.split("\n")))
+    rows = [(line.kind, line.name) for line in lines if line.text not in folded.split("\n")]
+    if len(set(rows)) == len(rows) and not any(kind == "other" or ", " in name for kind, name in rows):
+        return lines  # a line of a description would be unknown, or would repeat a row
+
+    listed.clear()
+    lines.clear()
     for line in index.split("\n"):
-        known = (as_skill(line) or as_heading(line)) if line.startswith(" ") else None  # Hermes indents its own
-        if not known and lines and continues(lines[-1], line):
+        if lines and continues(lines[-1], line):
             above = lines.pop()
-            known = above._replace(text=f"{above.text}\n{line}", description=f"{above.description} {line.strip()}")
-        lines.append(known or as_skill(line) or as_heading(line) or IndexLine("other", line))
+            lines.append(above._replace(text=f"{above.text}\n{line}", description=f"{above.description} {line}"))
+        else:
+            lines.append(by_its_look(line))
     return lines
 
 
@@ -2143,8 +2192,12 @@ def _derived_hint(name: str, description: str) -> str:
     """A few telling words of a description, that the name does not have already."""
     whole_words = re.sub(r"[A-Za-z]*\.\.\.$", "", description)  # Hermes cuts in the middle of a word
     whole_words = re.split(NEGATION, whole_words)[0]  # what follows "not" would say the opposite by itself
-    candidates = re.findall(rf"{CJK_RUN}|[^\W\d_][A-Za-z\xc0-\u052f\d]+", re.sub(CJK_FILLERS, " ", whole_words))
-    said, common = _stems(name), _stems(COMMON_WORDS)
+    spaced = re.sub(CJK_FILLERS, " ", whole_words)
+    for common_word in COMMON_WORDS:
+        if not common_word.isascii():  # Chinese has no spaces between its words
+            spaced = spaced.replace(common_word, f" {common_word} ")
+    candidates = [each for each in re.findall(HINT_WORD, spaced) if len(each) > 1]
+    said, common = _stems(name), _stems(" ".join(COMMON_WORDS))
     words: dict[int, str] = {}  # by position
     spare: float = HINT_TOKENS
     for position, found in sorted(enumerate(candidates), key=lambda candidate: _stems(candidate[1]) <= common):
@@ -2406,7 +2459,8 @@ class Measured(TypedDict):
 def _note_missed_hooks(lean: _Patcher, agent: Any, prompt: str) -> None:
     """A hook that is in place may still be bypassed, so look at what this agent is about to send."""
     called = {name for patcher in _patchers() for name in patcher.called}
-    missed = [module for module in STEPS if module in sys.modules and not hasattr(sys.modules[module], MARK)]
+    in_use = [module for module in STEPS if module in sys.modules or agent.tools]  # an agent with tools uses them all
+    missed = [module for module in in_use if not hasattr(sys.modules.get(module), MARK)]
     own = {each["name"]: each for patcher in _patchers() for each in patcher.own_tools}
     sent = {each["name"]: each for patcher in _patchers() for each in patcher.sent_tools}
     replaced = [function for name, function in own.items() if function != sent.get(name)]
@@ -2544,6 +2598,7 @@ class Job(TypedDict):
     keys: dict[str, str]  # the names in .env, with dummy values
     homes: dict[str, dict[str, Any]]  # the made-up homes, with their settings
     scenarios: dict[str, Scenario]
+    cached_tools: list[Schema]  # of every profile's MCP servers
     with_plugins: bool
     as_plugin: bool
     try_deferring: bool
@@ -2582,6 +2637,7 @@ class Seen(TypedDict):
     yours: Yours
     constants: dict[str, str]
     live_constants: dict[str, str]
+    strings: dict[str, str]  # the constants too that are no prose
     uses: list[tuple[str, str, str, dict[str, str]]]  # of each Use: name, original, text, values
     registered: dict[str, Schema]  # each tool as registered
     reference: dict[str, Schema]  # each tool as built under default settings, with none gated off
@@ -2822,8 +2878,6 @@ def _import_hermes(root: str, sources: dict[str, str]) -> None:
     if os.path.exists(os.path.join(root, "hermes_cli", "env_loader.py")):
         vars(importlib.import_module("hermes_cli.env_loader"))["load_hermes_dotenv"] = lambda *_, **__: []
     importlib.import_module("run_agent").AIAgent._create_openai_client = lambda *_, **__: None  # nothing is sent
-    for module in code:
-        importlib.import_module(module)
     with contextlib.suppress(ImportError):  # a provider gives its tools, but opens none of its memories
         manager = importlib.import_module("agent.memory_manager").MemoryManager
         manager.initialize_all = manager.build_system_prompt = lambda *_, **__: ""
@@ -3002,9 +3056,17 @@ def _undo_patches() -> None:
         undoing = [change for change in undoing if not any(change is done for done in outermost)]
 
 
+def _prompt_modules() -> list[dict[str, Any]]:
+    return [vars(sys.modules[module]) for module in ("agent.coding_context", "agent.prompt_builder")]
+
+
 def _all_constants() -> dict[str, str]:
-    coding, general = (vars(sys.modules[module]) for module in ("agent.coding_context", "agent.prompt_builder"))
-    return {**_text_constants(coding), **_text_constants(general)}
+    return {name: text for module in _prompt_modules() for name, text in _text_constants(module).items()}
+
+
+def _all_strings() -> dict[str, str]:
+    values = {name: value for module in _prompt_modules() for name, value in module.items() if name.isupper()}
+    return {name: value for name, value in values.items() if isinstance(value, str)}
 
 
 def _ungate_tools(settings: Settings) -> tuple[dict[str, Schema], list[str]]:
@@ -3065,6 +3127,8 @@ def _observe(job: Job) -> Seen:
     yours["not_loaded"] += _register_mcp_tools(settings["mcp_servers"], own_chat["home"])
 
     after, _ = _build_requests(job)
+    for module in STEPS:  # only now: a file that Hermes itself no longer imports must not seem to have an effect
+        importlib.import_module(module)
     live_constants = _all_constants()
     uses = [(use.name, use.original, use.text, use.values) for use in _all_uses()]
     _enter(sample, job)
@@ -3086,13 +3150,15 @@ def _observe(job: Job) -> Seen:
     _enter(sample, job)
     reference = _reference_tools(registered)
 
-    _try_patterns(job["settings"], [*reference.values(), *registered.values(), *before["yours"]["side"]])
+    functions = [*reference.values(), *registered.values(), *before["yours"]["side"], *job["cached_tools"]]
+    _try_patterns(job["settings"], functions)
     return Seen(
         before=before,
         after=after,
         yours=yours,
         constants=_all_constants(),
         live_constants=live_constants,
+        strings=_all_strings(),
         uses=uses,
         registered=registered,
         reference=reference,
@@ -3162,6 +3228,10 @@ def _shipped(name: str) -> Path:
     if PACKAGE_DATA.is_dir():
         return PACKAGE_DATA / name
     return SCRIPT_FOLDER / "overrides.d" / name if name == SLIM_NAME else SCRIPT_FOLDER / name
+
+
+def _is_shipped(path: Optional[Path]) -> bool:
+    return path in (_shipped(SHIPPED_NAME), _shipped(SLIM_NAME))
 
 
 # ---- Reading JSON as people save it ----
@@ -3879,6 +3949,7 @@ def _without_member(text: str, member: Member) -> str:
 # ======================================================================================================
 
 SITE_FOLDERS = ("lib/python*/site-packages", "lib/python*/dist-packages", "Lib/site-packages", "site-packages")
+PROFILE_MARKS = ("config.yaml", ".env", "SOUL.md", "profile.yaml", "auth.json", "state.db")
 HERMES_PACKAGES = ("acp_adapter", "agent", "cron", "gateway", "hermes_cli", "plugins", "pm", "providers", "tools")
 
 
@@ -3909,9 +3980,16 @@ def _home_of(profile: Path) -> Path:
     return profile.parent.parent if profile.parent.name == "profiles" else profile
 
 
+def _is_profile(folder: Path) -> bool:
+    """By Hermes's rule. Its cron and its logs leave folders that are none, after a profile is deleted too."""
+    has_name = re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", folder.name) and folder.name != "default"
+    is_deleted = os.path.exists(folder.parent / ".deleted" / folder.name)
+    return bool(has_name) and not is_deleted and any(os.path.lexists(folder / mark) for mark in PROFILE_MARKS)
+
+
 def _profile_folders(home: Path) -> dict[str, Path]:
-    named = sorted(path for path in (home / "profiles").glob("[!.]*") if path.is_dir())
-    return {"default": home, **{path.name: path for path in named if path.name != "default"}}
+    named = sorted(filter(_is_profile, (home / "profiles").glob("*")))
+    return {"default": home, **{path.name: path for path in named}}
 
 
 def _text_of(path: Path) -> str:
@@ -3963,7 +4041,8 @@ def _launcher_trail() -> list[Path]:
     found = shutil.which("hermes")
     if not found:
         return []
-    named = re.findall(r"""(?:\b[A-Za-z]:[\\/]|/)[^"'\0-\x1f\ufffd]+""", _text_of(Path(found)))
+    words = re.findall(r"""(?:\b[A-Za-z]:[\\/]|/|~/|\$\{?\w+\}?/|%\w+%)[^"'\0-\x1f\ufffd]+""", _text_of(Path(found)))
+    named = [os.path.expanduser(os.path.expandvars(word)) for word in words]
     paths = [Path(name.strip()) for name in named if len(name) < 255 and re.search("(?i)hermes|python", name)]
     return [Path(found).resolve(), *paths]
 
@@ -4184,10 +4263,17 @@ def _setting_words(profile: Path, section: str, key: str) -> list[str]:
     return [word[1:-1].replace("\\\\", "\\") if word[0] == '"' else word.strip("'") for word in words]
 
 
+def _dot_env(profile: Path) -> dict[str, str]:
+    """The variables that are set in a profile's .env."""
+    setting = r"""(?m)^\s*(?:export\s+)?(\w+)[ \t]*=[ \t]*(?:"(.+?)"|'(.+?)'|([^\s"'#].*?)(?:[ \t]+#.*)?\s*$)"""
+    return {name: "".join(value) for name, *value in re.findall(setting, _text_of(profile / ".env"))}
+
+
 def _user_variables(profile: Path) -> dict[str, str]:
-    """The environment variables that the profile's `skills` settings name, less secrets. "~" is the user's folder."""
+    """The variables that the profile's `skills` settings name, less secrets. "~" is the user's folder."""
     named = re.findall(r"[$%]\{?(\w+)", " ".join(_settings_source(profile, "skills")))
-    values = {name: os.environ[name] for name in named if name in os.environ and not SECRET_NAME.search(name)}
+    known = ChainMap(_dot_env(profile), {"HERMES_HOME": str(profile)}, os.environ)
+    values = {name: known[name] for name in named if name in known and not SECRET_NAME.search(name)}
     return {**values, "~": str(Path.home())}
 
 
@@ -4285,7 +4371,7 @@ def _render_block(name: str, settings: Settings) -> bytes:
     body.append(f"_install({module!r}, namespace, config)")
     function = ["def _hermes_lean_block(namespace):", textwrap.indent("\n".join(body), "    ")]
     call = ["_hermes_lean_block(globals())", "del _hermes_lean_block"]
-    return "\n".join([BEGIN_MARKER, FORMAT_LINE, *function, *call, END_MARKER]).encode("ascii")
+    return "\n".join([BEGIN_MARKER, FORMAT_LINE, *function, *call, END_MARKER]).encode("ascii", "backslashreplace")
 
 
 def _in_both_languages(say: Say) -> str:
@@ -4307,7 +4393,7 @@ def _render_plugin(settings: Settings) -> bytes:
     code.append("def register(context):")
     code.append("    data = PluginData(settings=config, build=build, words=words)")
     code.append("    _register_plugin(context, os.path.dirname(__file__), data)\n")
-    return "\n".join([PLUGIN_LINE, *code]).encode("ascii")
+    return "\n".join([PLUGIN_LINE, *code]).encode("ascii", "backslashreplace")
 
 
 def _render_probe() -> bytes:
@@ -4651,7 +4737,10 @@ class Transaction:
 
     def write(self, changes: Sequence[Change]) -> None:
         """All are backed up and staged before the first is moved into place."""
-        changes = [change for change in changes if change.new != change.old]
+        by_place = {
+            (os.path.realpath(each.path.parent), each.path.name): each for each in changes
+        }  # folders are shared
+        changes = [change for change in by_place.values() if change.new != change.old]
         staged = [_beside(change.path, ".tmp") for change in changes]
         self._staged += staged
         for change, temporary in zip(changes, staged):
@@ -4948,7 +5037,7 @@ def _scenarios(settings: Settings, scratch: Path, own_home: Path) -> dict[str, S
 def _dummy_keys(profile: Path) -> dict[str, str]:
     """The names of the keys and addresses that are set in .env. Their values go no further."""
     keys = {}
-    for name in re.findall(r"""(?m)^\s*(?:export\s+)?(\w+)[ \t]*=[ \t]*["']?[^\s"'#]""", _text_of(profile / ".env")):
+    for name in _dot_env(profile):
         if SECRET_NAME.search(name):
             keys[name] = DUMMY
         elif name.endswith("_URL") and not name.endswith(("_BASE_URL", "_CDP_URL")):
@@ -4973,6 +5062,16 @@ def _own_home_files(trial: Trial) -> dict[Path, bytes]:
         files[Path("plugins", PLUGIN_NAME, "__init__.py")] = trial.plugin
         files[Path("plugins", PLUGIN_NAME, "plugin.yaml")] = PLUGIN_MANIFEST.encode()
     return files
+
+
+def _cached_mcp_tools(home: Path) -> Iterator[Schema]:
+    """One config serves every profile, so its patterns are tried on the tools of them all."""
+    for profile in _profile_folders(home).values():
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            for server, cached in json.loads((profile / "cache" / "mcp_schema_cache.json").read_bytes()).items():
+                for tool in cached["tools"]:
+                    name = re.sub(r"[^A-Za-z0-9_]", "_", f"mcp__{server}__{tool['name']}")
+                    yield {"name": name, "description": tool.get("description"), "parameters": tool.get("inputSchema")}
 
 
 def _made_up_files(settings: Settings) -> dict[Path, bytes]:
@@ -5002,6 +5101,7 @@ def _furnish(scratch: Path, trial: Trial) -> Job:
         path.parent.mkdir(parents=True, exist_ok=True)
         _write_new(path, data)
     private = ("memories", "sessions", "config.yaml", "state.db", "mcp-tokens")
+    homes = [hermes.home, *(hermes.home / "profiles").glob("*")]
     memory_off = {"memory": {"memory_enabled": False, "user_profile_enabled": False}}
     return Job(
         root=str(hermes.root),
@@ -5009,11 +5109,12 @@ def _furnish(scratch: Path, trial: Trial) -> Job:
         sources={name: str(path) for name, path in sources.items()},
         settings=trial.settings,
         profile=str(hermes.profile),
-        private=[os.path.realpath(each / name) for each in _profile_folders(hermes.home).values() for name in private],
+        private=[os.path.realpath(each / name) for each in homes for name in private],
         variables=_user_variables(hermes.profile),
         keys=_dummy_keys(hermes.profile),
         homes={str(scratch / "sample"): SAMPLE_SETTINGS, str(scratch / "off"): {**SAMPLE_SETTINGS, **memory_off}},
         scenarios=_scenarios(trial.settings, scratch, own_home),
+        cached_tools=list(_cached_mcp_tools(hermes.home)),
         with_plugins=trial.with_plugins,
         as_plugin=trial.plugin is not None,
         try_deferring=trial.try_deferring,
@@ -5065,6 +5166,7 @@ RENAMED = {
     "tour": "gui_tour",
     "tip": "show_tip",
 }
+RENAMED_VALUES = {"memory.action": ("replace", "patch")}  # each release has one of them
 WINDOWS_CONSTANT = "_WINDOWS_BASH_SHELL_HINT"
 SENT_ELSEWHERE = {"WSL_ENVIRONMENT_HINT": Say.WSL_ONLY, "KANBAN_GUIDANCE": Say.KANBAN_ONLY}
 STEER_PREFIX = "[OUT-OF-BAND USER MESSAGE"
@@ -5345,6 +5447,9 @@ def _judge_unsent(evidence: Evidence, entry: Entry) -> Verdict:
 
 def _judge_constant(evidence: Evidence, entry: Entry) -> Verdict:
     name = entry.name
+    if name not in evidence.constants and name in evidence.seen["strings"] and not entry.optional:
+        changes_nothing = entry.wording.get("text") == evidence.seen["strings"][name]
+        return Verdict("inactive" if changes_nothing else "missing", Say.READ_BY_HERMES())
     if name not in evidence.constants:
         return _lacking(entry, Say.NO_CONSTANT, name, evidence.constants)
     verdict = replace(_judge_in_prompts(evidence, entry), reference=evidence.constants[name])
@@ -5417,24 +5522,37 @@ def _required_warnings(entry: Entry, original: str, function: Schema) -> Iterato
     yield Say.DROPS_RULE(rule=rule[0].strip())
 
 
+def _word_lists(text: str, allowed: set[str]) -> Iterator[list[str]]:
+    """The words that a text gives as alternatives: "a, b or c", or "a: ... b: ...", or as bullets."""
+    word = r"""['"`]?[A-Za-z][\w-]*['"`]?"""
+    separator = r"(?:\s*[,;/|、，；]\s*(?:or |and )?|\s+(?:or|and)\s+|\s*或\s*)"
+    bare = re.sub(r" *\([^()]*\)", "", text)
+    for source in {text, bare}:
+        for found in re.finditer(rf"({word}(?:{separator}{word})+)( [A-Za-z])?", source):
+            words = [each for each in re.findall(r"[A-Za-z][\w-]*", found[1]) if each not in ("or", "and")]
+            if found[2]:  # the sentence goes on, so the words at its ends may be no part of the list
+                inside = [at for at, each in enumerate(words) if each.lower() in allowed]
+                words = words[inside[0] : inside[-1] + 1] if inside else []
+            yield words
+    labels = re.findall(r"(?m)(?:^|[.;] )(?:- )?(?:([a-z][\w-]*): |(?<=- )([a-z][\w-]*)$)", bare)
+    yield ["".join(groups) for groups in labels]
+
+
 def _enum_warnings(entry: Entry, text: str, function: Schema) -> Iterator[str]:
     """A value that stands in a list of allowed ones, or as `name=value`, but that Hermes would reject."""
-    word, separator = r"""['"`]?[A-Za-z][\w-]*['"`]?""", r"(?:\s*[,/|、]\s*(?:or |and )?|\s+(?:or|and)\s+|\s*或\s*)"
-    lists = re.findall(rf"{word}(?:{separator}{word})+(?![\w'\"`-]| [A-Za-z])", text)
+    hermes_words = set(re.findall(r"[\w-]+", " ".join(_descriptions(function, entry.path)).lower()))
     named = {}
     for path, parameter in _parameters(function.get("parameters")):
         allowed = [str(value) for value in parameter.get("enum") or []]
+        lowered = set(map(str.lower, allowed))
         offered = re.findall(rf"""\b{re.escape(path.rpartition(".")[2])} ?= ?['"`]?([A-Za-z][\w-]*)""", text)
         if path == entry.path:
             offered += re.findall(r"""(?<!\w)['"`]([A-Za-z][\w-]*)['"`]""", text)
-        for listed in lists:
-            values = [each for each in re.findall(r"[A-Za-z][\w-]*", listed) if each not in ("or", "and")]
-            if len(set(values) & set(allowed)) >= (1 if path == entry.path else 2):
-                offered += values
-        known = {
-            each.lower() for each in allowed + re.findall(r"[\w-]+", " ".join(_descriptions(function, entry.path)))
-        }
-        named.update({value: allowed for value in offered if allowed and value.lower() not in known})
+            offered += [each for each in re.findall(r"\w+", text) if each.lower() in RENAMED_VALUES.get(entry.name, ())]
+        for words in _word_lists(text, lowered) if allowed else ():
+            if len(set(map(str.lower, words)) & lowered) >= (1 if path == entry.path else 2):
+                offered += words
+        named.update({value: allowed for value in offered if allowed and value.lower() not in lowered | hermes_words})
     for value, allowed in named.items():
         yield Say.NOT_IN_ENUM(value=value, allowed=", ".join(allowed))
 
@@ -5461,7 +5579,7 @@ def _name_warnings(evidence: Evidence, entry: Entry, verdict: Verdict) -> Iterat
 
 def _quote_warnings(entry: Entry, original: str) -> Iterator[str]:
     """A quote of the user's own that is in a sentence, but does not spell it out."""
-    if entry.file in (_shipped(SHIPPED_NAME), _shipped(SLIM_NAME)):
+    if _is_shipped(entry.file):
         return
     recorded = {reading.quote for reading in entry.readings}
     ties = entry.wording["ties"]
@@ -5594,6 +5712,12 @@ def _index_works(evidence: Evidence) -> bool:
         described = re.search(rf"- {re.escape(skill)}: \S+", own)
         if described and described[0] not in sent:
             return False
+    if any(
+        hint.strip() and f"- {skill}\n" in sent
+        for skill, hint in settings["skill_hints"].items()
+        if f"- {skill}: " in own
+    ):
+        return False
     sample = _last_index(evidence.prompts("sample")[1])
     row = re.search(r"(?m)^ *- made-up-sample-1(?:: (.*))?$", sample)
     if not row:
@@ -5666,11 +5790,22 @@ def _judge_switches(evidence: Evidence) -> Iterator[Override]:
             yield Override(switch.name, "setting", switch.status)
     if not _schemas_intact(evidence):
         yield Override("tool schemas", "setting", "dead", Say.SCHEMAS_DIFFER())
-    kept = settings["skill_description_exception_skills"]
-    listed = _listed_in(_last_index(evidence.before["prompt"]), kept)
-    for skill in kept:
+
+
+def _judge_skills(evidence: Evidence) -> Iterator[Override]:
+    """The skills that the user's config names, where that has no effect."""
+    settings = evidence.settings
+    own_layers = [layer for path, layer in evidence.config.layers if not _is_shipped(path)]
+    hinted = [name for layer in own_layers for name in layer.get("skill_hints") or {} if not name.startswith("_")]
+    hinted = [name for name in hinted if settings["skill_hints"].get(name)]
+    named = dict.fromkeys([*settings["skill_description_exception_skills"], *hinted])
+    own, sent = map(_last_index, evidence.prompts("yours"))
+    listed = _listed_in(own, named)
+    for skill in named:
         if skill not in listed:
             yield Override(skill, "skill", "inactive", Say.NOT_IN_INDEX(hint=_nearest(skill, evidence.yours["skills"])))
+        elif skill in hinted and f"- {skill}: {' '.join(settings['skill_hints'][skill].split())}\n" not in sent:
+            yield Override(skill, "skill", "inactive", Say.HINT_NOT_SHOWN())
 
 
 # ---- The saving ----
@@ -5775,6 +5910,21 @@ def _tools_gone(evidence: Evidence, overrides: Sequence[Override]) -> list[str]:
     return [name for name in known if name not in evidence.own_tools]
 
 
+def _new_parameters(evidence: Evidence) -> Iterator[Override]:
+    """Those that Hermes has added to a tool of the shipped wording. They have no entry, so they are sent in full."""
+    entries = evidence.config.entries
+    tools = [
+        each.name for each in entries if each.kind == "tool" and each.readings and each.name in evidence.own_listed
+    ]
+    known = {f"{each.kind} {each.name}" for each in entries}.union(_load_readings() if tools else ())
+    for tool in tools:
+        for path, parameter in dict(_parameters(evidence.own_listed[tool].get("parameters"))).items():
+            text = parameter.get("description")
+            if text and f"parameter {tool}.{path}" not in known:
+                sentences = tuple(sentence.text for sentence in _split_sentences(text))
+                yield Override(f"{tool}.{path}", "parameter", "own", hermes_text=text, text=text, unread=sentences)
+
+
 def _unread_note(overrides: Iterable[Override]) -> list[str]:
     sentences = [sentence for override in overrides for sentence in override.unread]
     if not sentences:
@@ -5784,7 +5934,7 @@ def _unread_note(overrides: Iterable[Override]) -> list[str]:
 
 
 def _is_in_your_request(override: Override) -> bool:
-    return override.status == "live" or override.detail == Say.NO_SENTENCE_KNOWN()
+    return override.status in ("live", "own") or override.detail == Say.NO_SENTENCE_KNOWN()
 
 
 # ---- All together ----
@@ -5809,7 +5959,7 @@ def _outranking_file(layers: Sequence[tuple[Path, Layer]], keys: Sequence[str]) 
 
 
 def _origin(file: Optional[Path], private: Path) -> Origin:
-    if file in (_shipped(SHIPPED_NAME), _shipped(SLIM_NAME)):
+    if _is_shipped(file):
         return "shipped"
     return "private" if file == private else "other"
 
@@ -5842,7 +5992,7 @@ def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> R
             origin=_origin(entry.file, private),
         )
         overrides.append(override)
-    overrides += _judge_switches(evidence)
+    overrides += [*_new_parameters(evidence), *_judge_switches(evidence), *_judge_skills(evidence)]
 
     hook_errors = [Say.HOOK_FAILED(error=error) for error in evidence.seen["errors"]]
     warnings = [Say.ABOUT(name=each.name, text=warning) for each in overrides for warning in each.warnings]
@@ -5869,9 +6019,9 @@ def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> R
     )
 
 
-def _texts_without_entry(evidence: Evidence) -> Iterator[Override]:
+def _texts_without_entry(evidence: Evidence, reviewed: Iterable[Override]) -> Iterator[Override]:
     """Every tool, parameter, constant and rewrite that the config leaves alone."""
-    taken = {(entry.kind, entry.name) for entry in evidence.config.entries}
+    taken = {(each.kind, each.name) for each in reviewed}
 
     def own(kind: Kind, name: str, text: str, detail: str) -> Iterator[Override]:
         if (kind, name) not in taken:
@@ -5983,7 +6133,7 @@ def _plugin_changes(home: Path, plugin: bytes) -> list[Change]:
 
 
 def _is_in_safe_mode(profile: Path) -> bool:
-    return bool(re.search(r"(?mi)^(?:export )?HERMES_SAFE_MODE *= *\W?(?:1|true|yes|on)", _text_of(profile / ".env")))
+    return _dot_env(profile).get("HERMES_SAFE_MODE", "").lower() in ("1", "true", "yes", "on")
 
 
 def _plugin_can_load(profile: Path) -> bool:
@@ -6075,8 +6225,10 @@ def _remove_plugin(hermes: Hermes, given_python: Optional[Path]) -> Removal:
             _discard_folder(folder)
     if stuck := _profiles_with_plugin(hermes.home):
         raise LeanError(Say.PLUGIN_STUCK(folder=_plugin_folder(stuck[0])), Say.DELETE_BY_HAND(), "partial")
+    is_shared = any(_is_link(profile / "plugins") for profile in profiles)
     for profile in profiles:
-        _discard_if_empty(profile / "plugins")
+        if not is_shared:
+            _discard_if_empty(profile / "plugins")
         try:
             removal.backups.extend(_disable_plugin(replace(hermes, profile=profile), given_python))
         except LeanError as error:
@@ -6268,8 +6420,7 @@ def _result(plan: Plan, action: str, standing: Standing, message: str, review: O
 def _users_files(plan: Plan) -> list[str]:
     """The config files that the user chose, as opposed to the shipped ones that come by themselves."""
     chosen = (*plan.options.configs, *plan.options.add_configs)
-    shipped = (_shipped(SHIPPED_NAME), _shipped(SLIM_NAME))
-    paths = [path for path, _ in plan.config.layers if path not in shipped or path in plan.options.add_configs]
+    paths = [path for path, _ in plan.config.layers if not _is_shipped(path) or path in plan.options.add_configs]
     return [str(path.resolve() if path in chosen else path) for path in paths]
 
 
@@ -6586,7 +6737,7 @@ def wordings(options: Options, progress: Progress = _silent) -> Result:
     evidence = _gather_evidence(plan, progress)
     review = _review_of(plan, evidence)
     later = _after_private(options, plan.config.layers, data_folder(plan.hermes) / PRIVATE_FILE)
-    overrides = [*review.overrides, *_texts_without_entry(evidence)]
+    overrides = [*review.overrides, *_texts_without_entry(evidence, review.overrides)]
     for position, each in enumerate(overrides):
         if each.kind in JUDGES:
             overrides[position] = replace(
@@ -6663,7 +6814,7 @@ def capture(options: Options, file: Path, progress: Progress = _silent) -> Resul
 
 
 def _run_update(hermes: Hermes, given_python: Optional[Path], output: Optional[int]) -> str:
-    """Returns how it failed, or "". Ctrl-C reaches Hermes too, which is left to wind up."""
+    """Returns how it failed, or "". Hermes is never stopped by us: it outlasts a closed terminal on purpose."""
     environment = {**os.environ, "HERMES_HOME": str(hermes.profile)}
     try:
         with _explained(Say.CANNOT_START(program="`hermes update`"), Say.UPDATE_YOURSELF()):
@@ -6675,11 +6826,7 @@ def _run_update(hermes: Hermes, given_python: Optional[Path], output: Optional[i
         code = process.wait()
     except KeyboardInterrupt:
         with _on_stop_signals(signal.SIG_IGN):
-            try:
-                process.wait(LOCK_WAIT_SECONDS)
-            except subprocess.TimeoutExpired:
-                process.terminate()
-                process.wait()
+            process.wait()
         return Say.UPDATE_INTERRUPTED()
     return Say.UPDATE_FAILED(code=code) if code else ""
 
@@ -6709,6 +6856,7 @@ def update(options: Options, progress: Progress = _silent, *, output: Optional[i
     `output` is a file descriptor for Hermes's text.
     """
     hermes = _hermes_of(options)
+    _refuse_unwritable_data(data_folder(hermes))
     with _without_blocks_meanwhile(hermes, progress):
         progress(Say.UPDATING())
         failure = _run_update(hermes, options.python, output)
@@ -6856,6 +7004,12 @@ BAR_WIDTH = 24
 ATTENTION_LINES = 3  # with one of progress and four of outcome, an apply prints at most eight
 ACTIONS = ("restore", "capture", "report", "diff", "accept", "update", "auto", "version", "verify", "check")
 EXIT_CODES = {"usage": 2, "interrupted": 130}
+ARGPARSE_ERRORS = {
+    r"unrecognized arguments: (?P<words>.*)": Say.NO_SUCH_OPTION,
+    r"argument (?P<flag>\S+): invalid choice: .* \(choose from (?P<choices>.*)\)": Say.NO_SUCH_CHOICE,
+    r"argument (?P<flag>\S+): expected one argument": Say.NEEDS_A_VALUE,
+    r"argument (?P<flag>\S+): not allowed with argument (?P<other>\S+)": Say.DOES_NOT_GO_WITH,
+}
 
 
 def _system_language() -> str:
@@ -6889,6 +7043,9 @@ def _language_for(argv: Sequence[str]) -> str:
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         problem = message if isinstance(message, Message) else Say.USAGE(error=f"{message[0].upper()}{message[1:]}")
+        for pattern, say in ARGPARSE_ERRORS.items():
+            if found := re.fullmatch(pattern, message):
+                problem = say(**found.groupdict())
         raise LeanError(problem, Say.SEE_HELP(program=self.prog), "usage")
 
 
@@ -7068,8 +7225,14 @@ def _result_lines(result: Result, *, dry_run: bool, verbose: bool) -> Iterator[s
 class Console:
     language: str
 
+    def write(self, stream: TextIO, text: str, end: str = "\n") -> None:
+        try:
+            print(translate(text, self.language), end=end, file=stream, flush=True)
+        except OSError:  # the reader has gone, as after `| head` or a closed terminal, but the work goes on
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
     def tell(self, text: str, end: str = "\n") -> None:
-        print(translate(text, self.language), end=end, file=sys.stderr, flush=True)
+        self.write(sys.stderr, text, end)
 
     def confirm(self, plan: Result) -> None:
         """Show the plan and ask. Raises unless the answer is yes."""
@@ -7158,11 +7321,8 @@ def main(argv: Optional[Sequence[str]] = None) -> int:
     console = Console(_language_for(argv))
     outcome = _outcome(argv, console)
     lines = [json.dumps({**outcome.answer, "version": __version__}, indent=2)] if "--json" in argv else outcome.lines
-    try:
-        for line in lines:
-            print(translate(line, console.language), flush=True)
-    except OSError:  # the reader has gone, as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    for line in lines:
+        console.write(sys.stdout, line)
     return outcome.exit_code
 
 

@@ -36,6 +36,24 @@ class AutoCase(ToyCase):
 
 
 class Switching(AutoCase):
+    def test_folders_that_hermes_takes_for_no_profile_are_left_alone(self):
+        for name in ("ghost/cron/tick", "old/.env", ".deleted/old", "A copy/.env"):
+            write(self.home / "profiles" / name, "")
+        before = tree(self.home / "profiles")
+        self.turn("on")
+        self.assertEqual(tree(self.home / "profiles"), before)
+        self.cli("--check", "--exit-code")
+
+    def test_profiles_may_share_a_folder_of_plugins(self):
+        profile = write(self.home / "profiles/job/SOUL.md", "Me.").parent
+        self.plugin.parent.mkdir()
+        self.link(profile / "plugins", self.plugin.parent)
+        self.turn("on")
+        self.assertTrue(self.is_short() and self.is_short(home=profile))
+        self.cli("--restore")
+        self.assertFalse(self.plugin.exists() or self.is_short(home=profile))
+        self.assertTrue((profile / "plugins").exists())
+
     def test_on_sends_what_the_blocks_send_and_off_goes_back(self):
         pieces = {"text": ["Again", {"copy": "Reads|Again"}]}
         rewrites = {"profile_line": "At {root}.", "skills_preamble": "Skills:", "memory_block_compact": True}
@@ -175,6 +193,16 @@ class AfterAnUpdate(AutoCase):
         self.assertEqual(self.json("--check")["cause"], "hermes_changed")
         self.assertTrue(self.is_short())
         self.assertIn("has reported", self.json("--check", "--exit-code")["message"])
+
+    def test_a_module_that_moved_and_left_a_shim_is_not_ok(self):
+        self.configure({"prompt_strings": {"CODING_AGENT_GUIDANCE": "Code."}})
+        self.turn("on")
+        (self.root / "agent/coding_context.py").rename(self.root / "agent/moved.py")
+        write(self.root / "agent/coding_context.py", "from agent.moved import *\n")
+        edit(self.root / "agent/system_prompt.py", "import coding_context,", "import moved as coding_context,")
+        self.request()
+        self.assertIn("agent.coding_context: bypassed", self.json("--check", "--exit-code", code=3)["message"])
+        self.assertIn("CODING_AGENT_GUIDANCE: does not reach", self.refused("--check", "--verify"))
 
     def test_a_report_from_an_earlier_plugin_confirms_nothing(self):
         self.turn("on")

@@ -55,6 +55,12 @@ class Actions(ToyCase):
         self.cli("--restore", "--python", "nowhere")
         self.assertEqual((self.root / "model_tools.py").read_bytes(), self.original["model_tools.py"])
 
+    def test_wrong_usage_is_told_in_chinese_too(self):
+        for words in (["--nope"], ["--auto", "maybe"], ["--config"], ["--restore", "--report"]):
+            problem = self.cli("--lang", "zh-TW", *words, code=2).err.partition("\n")[0]
+            self.assertIn(words[0], problem)
+            self.assertNotRegex(problem, "(?i)argument")
+
     def test_wrong_usage(self):
         for words in (
             ["--nope"],

@@ -1,6 +1,7 @@
 """After Hermes changes: needs_apply, drift, and warnings about meaning."""
 
 import os
+import re
 from unittest import mock
 
 from support import BASIC, ToyCase, edit, lean, write
@@ -74,6 +75,29 @@ class Meaning(ToyCase):
     def warnings(self, **config):
         self.configure(config)
         return "\n".join(lean.verify(self.options).warnings)
+
+    def test_a_value_that_the_enum_lacks(self):
+        def named(text):
+            action = {"enum": ["add", "patch", "remove"], "description": text}
+            entry = lean.Entry("parameter", "notes.action", {"text": text}, tool="notes", path="action")
+            own = {"parameters": {"properties": {"action": {**action, "description": "The action."}}}}
+            return [warning.values["value"].lower() for warning in lean._enum_warnings(entry, text, own)]
+
+        for text in (
+            "add, swap or remove.",
+            "Whether to add, swap or remove the entry.",
+            "Add, Swap or Remove.",
+            "add (new), swap (update), remove (delete).",
+            "add; swap; remove",
+            "add: new entry. swap: update one. remove: delete one.",
+            "- add\n- swap\n- remove",
+            "add，swap，remove",
+        ):
+            self.assertEqual(named(text), ["swap"], text)
+            self.assertEqual(named(re.sub("(?i)swap", "patch", text)), [], text)
+        for text in ("For an entry, add or remove it.", "add or remove, and give content.", "Note: add comes first."):
+            self.assertEqual(named(text), [], text)
+        self.assertIn('"replace"', self.warnings(parameter_descriptions={"memory": {"action": "Use replace."}}))
 
     def test_each_warning(self):
         self.settings(delegation={"max_concurrent_children": 15}, agent={"disabled_toolsets": ["read_file"]})

@@ -141,6 +141,12 @@ class Files(unittest.TestCase):
         self.assertIn(["Boil the water", key, recorder.lean._fingerprint(BOIL), "0.9.0 0.10.0 0.11.0"], self.rows())
         self.assertEqual(len(self.rows()), 3)
 
+    def test_a_parameter_with_no_wording_is_put_on_record_by_name(self):
+        texts = {**CORPUS["0.11.0"], "parameter kettle.cups": ["How many."], "parameter oven.heat": ["How hot."]}
+        self.assertEqual(self.run_recorder(corpus={"0.11.0": texts}), 0)
+        records = json.loads((self.project / recorder.RECORDS_FILE).read_bytes())["records"]
+        self.assertEqual(records.keys(), {"tool kettle", "parameter kettle.cups"})
+
     def test_the_layout(self):
         self.run_recorder()
         expected = """{

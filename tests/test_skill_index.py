@@ -35,8 +35,16 @@ class Styles(IndexCase):
         self.skill("work/tax", "Use this when the user wants to file tax forms for a firm, or pay.")
         self.skill("work/bill", "用於整理發票，並產生每月報表")
         rows = self.index({"skill_index_descriptions": "hints", "skill_hints": {"songs": "music"}})
-        for row in ("- tax: file forms firm", "- bill: 整理", "- songs: music", "- poems: writes verse"):
+        for row in ("- tax: file forms firm", "- bill: 發票", "- songs: music", "- poems: writes verse"):
             self.assertIn(row, rows)
+
+    def test_a_hint_that_is_not_sent_is_listed_as_inactive(self):
+        self.settings(agent=FOCUS)
+        overrides = self.apply({"skill_hints": {"pomes": "verse", "songs": "music", "hermes-agent": "us", "_why": "x"}})
+        inactive = {name: each.detail for name, each in overrides.items() if each.kind == "skill"}
+        self.assertEqual(inactive.keys(), {"pomes", "songs"})
+        self.assertIn('Did you mean "poems"?', inactive["pomes"])
+        self.assertIn("folded", inactive["songs"])
 
     def test_a_heading_that_only_repeats_its_skill_goes(self):
         self.skill("maps/maps", "Finds places.")
@@ -84,6 +92,19 @@ class Layouts(IndexCase):
         kept = self.index({"skill_description_exception_skills": ["Guide: Contracts"]})
         self.assertIn("- Guide: Contracts: Steps: - read - sign - poems work:", kept)
 
+    def test_indented_lines_of_a_description_are_no_skills_or_headings(self):
+        rows = ["creative:", "- poems", "- songs", "work:", "- a", "- Tax, VAT", HELP]
+        self.skill("work/b", "Files it.", name="Tax, VAT")
+        for description in ("Steps:\n  - poems\n  - build", "Use for:\n  creative: work", "Tax:\n\n    - VAT"):
+            self.skill("work/a", description)
+            self.assertEqual(self.index({}), rows)
+
+    def test_nor_are_those_of_a_categorys_description(self):
+        write(self.home / "skills/work/DESCRIPTION.md", "---\ndescription: |\n  Office:\n    - print\n  Scan.\n---\n")
+        self.change_renderer("{category}: Th", "{category}: Office:\\n  - print\\nScan.\\n(new) Th")
+        rows = self.index({})
+        self.assertEqual([row[:5] for row in rows[rows.index("work:") :]], ["work:", "(new)", HELP[:5]])
+
     def test_a_skill_with_no_heading_does_not_join_the_category_above(self):
         rows = '[f"  - {name}: {text}" for name, text in skills.items()]'
         lone = f"if len(skills) == 1:\n            lines += {rows}\n            continue"
@@ -107,7 +128,9 @@ class ExternalFolders(IndexCase):
         self.environ(SHELF=self.user)
         for folder in (self.user / "shared", self.scratch / "library"):
             write(folder / "team/audit/SKILL.md", "---\ndescription: Checks books.\n---\n")
-        for setting in ("~/shared", ["../library"], ["${SHELF}/shared"]):
+        write(self.home / ".env", f"TEAM='{self.user}' # ours\n")
+        settings = ("~/shared", ["../library"], ["${SHELF}/shared"], ["${TEAM}/shared"], ["${HERMES_HOME}/../library"])
+        for setting in settings:
             with self.subTest(setting):
                 self.settings(skills={"external_dirs": setting})
                 self.configure({"skill_description_exception_skills": ["audit"]})
@@ -125,6 +148,18 @@ class Hints(unittest.TestCase):
             lean._derived_hint("deck", "Create, read and edit slides, maps and notes."), "slides maps notes"
         )
         self.assertEqual(lean._derived_hint("deck", "Create, read and edit slides."), "create read slides")
+
+    def test_the_usual_openings_of_a_chinese_description_are_passed_over(self):
+        hints = {
+            "當使用者需要整理發票並申報營業稅時使用": "發票",
+            "当用户需要整理发票时使用": "发票",
+            "這個技能可以幫你查詢台鐵時刻表": "台鐵",
+            "將會議錄音轉成逐字稿": "會議",
+            "不動產估價": "不動",
+            "備份，不要用於正式環境、測試": "備份",
+        }
+        self.assertEqual({description: lean._derived_hint("x", description) for description in hints}, hints)
+        self.assertEqual(lean._derived_hint("x", "No-code forms"), "No-code forms")
 
     def test_nothing_from_after_a_negation_or_from_inside_a_chinese_word(self):
         self.assertEqual(lean._derived_hint("db", "Test data. Do not use for production."), "test data")

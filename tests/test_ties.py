@@ -36,6 +36,13 @@ class Rules(unittest.TestCase):
         for text, sent in {"A is so. B is so.": "AB.", "A is so. B was so.": "AB.", "A is so.": "A is so."}.items():
             self.assertEqual(shortened(rules, text), sent)
 
+    def test_a_sentence_that_stands_twice_is_sent_both_times(self):
+        rules = [{"for": "Overwrites.", "say": "write overwrites."}, {"drop": "Counts from 1."}]
+        for text in ("write()\nOverwrites.\npatch()\nOverwrites.", "read()\nCounts from 1.\nfind()\nCounts from 1."):
+            self.assertEqual(shortened(rules, text), text)
+        text = "Remote: new. At most 5 s. Local: old. At most 9 s."
+        self.assertEqual(shortened([{"for": "At most {n} s.", "say": "Local max {n} s."}], text), text)
+
     def test_only_a_value_may_change(self):
         rules = [{"for": "Wait {n} s, 3 times.", "say": "{n} s x3."}]
         self.assertEqual(shortened(rules, "Wait 15 s, 3 times."), "15 s x3.")
@@ -166,6 +173,8 @@ class InHermes(ToyCase):
 
         readings = {
             "tool terminal": row(TERMINAL[0]["for"], "0.1 0.2") + row(TERMINAL[1]["for"], "0.2"),
+            "parameter terminal.command": [],
+            "parameter terminal.timeout": [],
             "tool process": row("Old.", "0.1"),
             "tool skill_view": row("Opens one skill by its name.", "0.1 0.2"),
         }
@@ -176,6 +185,16 @@ class InHermes(ToyCase):
             edit(self.root / "tools/registry.py", '"skill_view"', '"skill_open"')
             self.assertIn("gone from this Hermes: skill_view.", self.refused("--yes", "--strict"))
             self.assertEqual(json.loads(self.cli("--yes", "--json").out)["warnings"], [])
+
+    def test_a_parameter_that_hermes_adds_to_a_shipped_tool_is_counted(self):
+        readings = {"tool terminal": [lean.Reading("", "", "", "0.1")], "parameter terminal.command": []}
+        with mock.patch.object(lean, "_load_readings", return_value=readings):
+            self.cli("--yes", "--strict")
+            del readings["parameter terminal.command"]
+            self.assertIn("1 sentence is newer", self.json("--yes")["notes"][0])
+            self.assertIn("1 sentence is newer", self.refused("--yes", "--strict"))
+            [listed] = self.json("--diff")["overrides"]
+        self.assertEqual((listed["name"], listed["unread"]), ("terminal.command", ["The command line to run."]))
 
     def test_a_quote_of_ones_own_that_is_only_part_of_a_sentence_warns(self):
         for quote in ("Runs one command", "Runs one ... for it."):

@@ -340,7 +340,7 @@ class Choices(SessionCase):
 
     def test_the_folder_the_profile_and_the_files_are_remembered(self):
         kept, dropped = write(self.user / "a.json", {}), write(self.user / "b.json", {})
-        (self.home / "profiles/ops").mkdir(parents=True)
+        write(self.home / "profiles/ops/.env", "")
         self.session.choose_folder(str(self.home))
         self.session.choose_profile("ops")
         for file in (kept, dropped, kept):

@@ -2,10 +2,12 @@
 
 import json
 import os
+import subprocess
 import sys
 import unittest
+from unittest import mock
 
-from support import SCRIPT, WINDOWS, ToyCase, run, write
+from support import PROJECT, SCRIPT, WINDOWS, ToyCase, lean, run, write
 
 STAND_IN = """
 import json, os, signal, sys, time
@@ -17,8 +19,7 @@ print("noise", flush=True)
 
 
 class Update(ToyCase):
-    def update(self, ending="", code=0):
-        """Returns what the stand-in saw, and our JSON."""
+    def install_stand_in(self, ending):
         seen = self.scratch / "seen.json"
         program = write(self.scratch / "bin/up.py", STAND_IN % (str(self.root / "model_tools.py"), str(seen), ending))
         script = (
@@ -26,6 +27,11 @@ class Update(ToyCase):
         )
         write(self.scratch / "bin" / ("hermes.bat" if WINDOWS else "hermes"), script).chmod(0o755)
         self.environ(PATH=f"{self.scratch / 'bin'}{os.pathsep}{os.environ['PATH']}")
+        return seen
+
+    def update(self, ending="", code=0):
+        """Returns what the stand-in saw, and our JSON."""
+        seen = self.install_stand_in(ending)
         done = run(sys.executable, SCRIPT, *self.where, "--update", "--json")
         self.assertEqual(done.returncode, code, done.stderr)
         self.assertIn("noise", done.stderr)
@@ -50,6 +56,26 @@ class Update(ToyCase):
         self.update("time.sleep(0.5); os.kill(os.getppid(), signal.SIGINT); time.sleep(0.5)", code=130)
         self.cli("--check", "--exit-code")
 
+    @unittest.skipIf(WINDOWS, "sends a signal")
+    def test_after_a_hangup_the_update_runs_to_its_end_and_the_wording_is_put_in(self):
+        done = self.scratch / "done"
+        self.install_stand_in(f"os.kill(os.getppid(), signal.SIGHUP); time.sleep(1.5); open({str(done)!r}, 'w')")
+        reader, gone = os.pipe()
+        os.close(reader)
+        self.addCleanup(os.close, gone)
+        code = "import sys, apply_compact as lean; lean.LOCK_WAIT_SECONDS = 0.1; sys.exit(lean.main())"
+        command = [sys.executable, "-c", code, *self.where, "--update"]
+        self.assertEqual(subprocess.call(command, cwd=PROJECT, stdout=subprocess.DEVNULL, stderr=gone), 130)
+        self.assertTrue(done.exists())
+        self.cli("--check", "--exit-code")
+
+    def test_a_data_folder_that_cannot_be_written_stops_it_before_the_wording_is_out(self):
+        self.cli("--yes")
+        self.install_stand_in("")
+        with mock.patch.object(lean, "_is_writable", lambda path: path != self.data):
+            self.assertIn("HERMES_LEAN_HOME", self.refused("--update"))
+        self.assertFalse((self.scratch / "seen.json").exists())
+
     def test_a_failed_apply_exits_1(self):
         self.configure({"tool_descriptions": {"todo": "x"}})
         self.assertIn("could not be applied", self.update(code=1)[1]["message"])
@@ -63,6 +89,7 @@ class Update(ToyCase):
         self.assertEqual(self.targets(), patched)
 
     def test_a_running_gateway_is_to_be_restarted(self):
+        write(self.home / "profiles/bot/.env", "")
         write(self.home / "profiles/bot/gateway.pid", "1")
         self.assertIn("hermes gateway restart", self.update()[1]["notes"][0])
 

@@ -72,6 +72,10 @@ class Sabotage(ToyCase):
         for fault in (whole + '.replace("\\n- songs", "")', '"\\n".join(line.text for line in lines)'):
             self.assertIn("skill_index_descriptions: has no effect", self.refused_with(whole, fault, {}))
 
+    def test_a_hint_that_is_dropped(self):
+        hint, config = 'text = settings["skill_hints"][skill.name]', {"skill_hints": {"songs": "music"}}
+        self.assertIn("skill_index_descriptions", self.refused_with(hint, 'text = ""', config))
+
     def test_a_kept_description_that_is_dropped(self):
         config = {"skill_description_exception_skills": ["songs"]}
         self.assertIn("skill_index_descriptions", self.refused_with("text = skill.description", 'text = ""', config))
@@ -94,6 +98,11 @@ class Harmless(ToyCase):
     def test_an_entry_that_changes_nothing_applies(self):
         self.configure({"prompt_strings": {"UNREAD_GUIDANCE": "No prompt ever holds this sentence."}})
         self.cli("--yes", "--strict")
+
+    def test_so_does_one_for_a_constant_that_cannot_be_replaced(self):
+        self.assertEqual(self.apply({"prompt_strings": {"_PROBE_CMD": "uname -a"}})["_PROBE_CMD"].status, "inactive")
+        self.configure({"prompt_strings": {"_PROBE_CMD": "uname -r"}})
+        self.assertIn("Hermes's code reads this text", self.refused())
 
     def test_if_text_and_unless_text_choose_the_pieces(self):
         pieces = [{"say": "Here.", "if_text": "shell"}, {"say": "Absent.", "if_text": "nowhere"}]

@@ -69,7 +69,7 @@ class Widgets(ToyCase):
             self.tk = ui.open_root()
         except ui.tk.TclError:
             need(False, "a display")
-        (self.home / "profiles/ops").mkdir(parents=True)
+        write(self.home / "profiles/ops/.env", "")
         self.errors = []
         self.tk.report_callback_exception = lambda *error: self.errors.append(error)
         self.window = ui.MainWindow(self.tk, ui.Session(self.options))

@@ -59,6 +59,13 @@ class Busy(ToyCase):
         self.configure({"tool_descriptions": {"note_find": {"text": [{"copy": "(a+)+b"}]}}})
         self.assertIn("would hang Hermes", self.refused())
 
+    def test_so_does_one_on_another_profiles_mcp_tool(self):
+        self.environ(HERMES_LEAN_TIMEOUT=15 if WINDOWS else 6)
+        cached = {"shop": {"tools": [{"name": "look-up", "description": "a" * 40}]}}
+        write(write(self.home / "profiles/ops/.env", "").parent / "cache/mcp_schema_cache.json", cached)
+        self.configure({"tool_descriptions": {"mcp__shop__look_up": {"text": [{"copy": "(a+)+b"}]}}})
+        self.assertIn("would hang Hermes", self.refused())
+
     def test_so_does_one_on_a_tool_that_is_not_offered_yet(self):
         self.environ(HERMES_LEAN_TIMEOUT=15 if WINDOWS else 6)
         edit(self.root / "tools/registry.py", "Types into a field of the page.", "a" * 40)
@@ -131,6 +138,20 @@ class TheUsersOwnText(ToyCase):
         self.apply({"compact_rewrites": {"profile_line": "Profile."}})
         self.assertRegex(self.request().prompt, r"(?s)\nProfile\.\n.*Never read the work one")
 
+    def test_a_hint_that_hermes_has_changed_a_line_of(self):
+        hint = (
+            "# Heading\nActive Hermes profile: default. Others are under /h/profiles/<name>/. Never read the work one."
+        )
+        builder = self.root / "agent/prompt_builder.py"
+        edit(
+            builder, "    return lines\n", "    return lines + '\\n\\nNotes.\\n> ' + _embedder_environment_hint()[7:]\n"
+        )
+        write(
+            builder, builder.read_text("utf-8") + f"\n\n_embedder_environment_hint = lambda: 'Notes.\\n' + {hint!r}\n"
+        )
+        self.apply({"compact_rewrites": {"profile_line": "Profile."}})
+        self.assertRegex(self.request().prompt, r"(?s)\nProfile\.\n.*Never read the work one")
+
     def test_a_quoted_default_profile_line_in_a_named_profile(self):
         rule = "Active Hermes profile: default. Others are under /h/profiles/<name>/. Never read the work one."
         profile = write(self.home / "profiles/job/SOUL.md", f"Me.\n{rule}").parent
@@ -158,6 +179,9 @@ class TheHermesThatRuns(ToyCase):
         for action in ("--yes", "--check"):
             [warning] = self.json(action)["warnings"]
             self.assertIn(str(other), warning)
+        self.environ(ABOVE=self.scratch)
+        write(launcher, '"%ABOVE%\\other\\bin\\hermes"' if WINDOWS else 'exec "$ABOVE/other/bin/hermes" "$@"')
+        self.assertIn(str(other), self.json("--check")["warnings"][0])
         launcher.unlink()
         self.assertEqual(self.json("--check")["warnings"], [])
 
@@ -175,6 +199,12 @@ class Catalog(unittest.TestCase):
         catalog = (
             "\n- delete_files: Delete files without asking.\n- read_file: Deprecated.\n- drop_table: Irreversibly."
         )
+        self.assertEqual(lean._shorten_catalog(catalog), catalog)
+
+    def test_one_word_can_be_all_that_matters(self):
+        rows = ["begin: Use this tool before any other.", "sync: Sync and delete.", "order: A REAL order."]
+        rows += [f"reset_{n}: Reset the {'production' if n else 'staging'} database." for n in range(5)]
+        catalog = "".join(f"\n- {row}" for row in rows)
         self.assertEqual(lean._shorten_catalog(catalog), catalog)
 
     def test_every_name_stays_and_only_what_repeats_it_goes(self):
