@@ -1455,7 +1455,9 @@ def _store(holder: Any, key: str, value: Any) -> None:
 
 def _rebind(changes: list[Replaced]) -> None:
     """Reach the modules that have already run `from module import name`."""
-    namespaces = [vars(module) for module in list(sys.modules.values()) if type(module) is type(sys)]
+    names = {change.key for change in changes}
+    modules = [module for module in list(sys.modules.values()) if type(module) is type(sys)]
+    namespaces = [vars(module) for module in modules if not vars(module).keys().isdisjoint(names)]
     for _, key, old, new in changes:
         for namespace in namespaces:
             if key in namespace and namespace[key] is old:
