@@ -163,7 +163,7 @@ def table(columns):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tables", nargs="*", help="all three by default")
-    parser.add_argument("--rounds", type=int, default=5, help="each time is the median of so many runs")
+    parser.add_argument("--rounds", type=int, default=15, help="each time is the median of so many runs")
     args = parser.parse_args()
     tables = {
         "tokens": lambda: {release: tokens(release) for release in sorted(real.HOMES)},
