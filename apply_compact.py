@@ -4046,7 +4046,7 @@ def _launcher_trail() -> list[Path]:
     words = re.findall(r"""(?:\b[A-Za-z]:[\\/]|/|~/|\$\{?\w+\}?/|%\w+%)[^"'\0-\x1f\ufffd]+""", _text_of(Path(found)))
     named = [os.path.expanduser(os.path.expandvars(word)) for word in words]
     paths = [Path(name.strip()) for name in named if len(name) < 255 and re.search("(?i)hermes|python", name)]
-    return [Path(found).resolve(), *paths]
+    return [Path(found).resolve(), *(path for path in paths if path.anchor)]  # not one with an unknown variable
 
 
 def _checkout_on_path() -> Optional[Path]:
@@ -4267,7 +4267,7 @@ def _setting_words(profile: Path, section: str, key: str) -> list[str]:
 
 def _dot_env(profile: Path) -> dict[str, str]:
     """The variables that are set in a profile's .env."""
-    setting = r"""(?m)^\s*(?:export\s+)?(\w+)[ \t]*=[ \t]*(?:"(.+?)"|'(.+?)'|([^\s"'#].*?)(?:[ \t]+#.*)?\s*$)"""
+    setting = r"""(?m)^\s*(?:export\s+)?(\w+)[ \t]*=[ \t]*(?:"([^"\n]+)|'([^'\n]+)|([^\s"'#].*?)(?:[ \t]+#.*)?\s*$)"""
     return {name: "".join(value) for name, *value in re.findall(setting, _text_of(profile / ".env"))}
 
 

@@ -182,6 +182,9 @@ class TheHermesThatRuns(ToyCase):
         self.environ(ABOVE=self.scratch)
         write(launcher, '"%ABOVE%\\other\\bin\\hermes"' if WINDOWS else 'exec "$ABOVE/other/bin/hermes" "$@"')
         self.assertIn(str(other), self.json("--check")["warnings"][0])
+        write(launcher, 'exec "$NOT_SET/hermes"')
+        done = run(sys.executable, SCRIPT, *self.where, "--check", cwd=other)
+        self.assertEqual((done.returncode, "another install" in done.stdout), (0, False))
         launcher.unlink()
         self.assertEqual(self.json("--check")["warnings"], [])
 
