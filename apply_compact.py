@@ -4400,7 +4400,7 @@ def _render_plugin(settings: Settings) -> bytes:
 
 def _render_probe() -> bytes:
     regions = [_region("inside Hermes"), _region("inside the probe")]
-    return "\n".join([*PROBE_IMPORTS, *regions, "_probe_main(sys.argv[1])\n"]).encode()
+    return "\n".join([*PROBE_IMPORTS, *regions, "_probe_main(sys.argv[1])\n"]).encode("ascii", "backslashreplace")
 
 
 def _find_blocks(source: bytes, name: str) -> list[tuple[int, int]]:

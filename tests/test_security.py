@@ -111,7 +111,7 @@ class NothingRuns(ToyCase):
     def test_config_cannot_replace_code(self):
         for name in ("load_soul_md", "PLATFORM_HINTS", "_PROBE_CMD", "os"):
             self.configure({"prompt_strings": {name: "echo pwned"}})
-            self.assertIn("no text constant", self.refused())
+            self.assertIn("cannot be replaced" if name == "_PROBE_CMD" else "no text constant", self.refused())
             self.apply({"prompt_strings": {name: {"optional": True, "text": "echo pwned"}}})
             value = self.in_hermes("-c", f"import agent.prompt_builder as p; print(p.{name})")
             self.assertNotIn("pwned", value)
