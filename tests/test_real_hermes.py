@@ -133,7 +133,7 @@ class Newest(real.RealCase):
 
     def test_delimiters_that_hermes_searches_for_cannot_be_replaced(self):
         self.configure({"prompt_strings": {"RUNTIME_ENVIRONMENT_HEADING": ""}})
-        self.assertIn("no text constant", self.json("--yes", code=1)["message"])
+        self.assertIn("cannot be replaced", self.json("--yes", code=1)["message"])
 
     def test_read_only_memory_is_not_in_the_catalog(self):
         self.configure({"memory_read_only": True})

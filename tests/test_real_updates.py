@@ -87,7 +87,7 @@ class UpdatesInAutomaticMode(real.MovingCase):
         self.assertGreater(len(names), 50)
         self.assertEqual(names - set(re.findall(r"[\w.-]+", ours.prompt)), set())
         for pattern in (
-            r"foreground max:? (\d+)",
+            r"default:? 180, (?:foreground )?max:? (\d+)",
             r"(?i)up to (\d+) (?:in parallel|for this user)",
             r"max (\d+) tool calls",
         ):
