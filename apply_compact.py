@@ -2080,6 +2080,7 @@ HINT_WORDS = 3
 COMMON_WORDS = """add api build cli configure control create edit generate install manage off operate query read run
     running search select setup write 整理 查詢 查询 管理 建立 创建 產生 生成 處理 处理 搜尋 搜索 編輯 编辑 讀取 读取
     自動 自动""".split()  # so many descriptions have these that they tell little
+COMMON_STEMS = _stems(" ".join(COMMON_WORDS))
 CJK_RUN = r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
 CJK_FILLERS = (  # as in "use this skill when the user needs to"
     "[當当](?=使用者|用[戶户]|你|需要)|使用者|用[戶户]|需要|想要|[時时]?使用|用[於于來来]|(?:[這这][個个]|此|本)技能|"
@@ -2134,7 +2135,8 @@ def _read_index(index: str, folded: str) -> list[IndexLine]:
 
     The rows alone cannot tell: a name can hold ": ", and a line of a description can look like a row.
     """
-    lists = {found[1]: found[2] for found in map(FOLDED_LINE.fullmatch, folded.split("\n")) if found}
+    folded_lines = folded.split("\n")
+    lists = {found[1]: found[2] for found in map(FOLDED_LINE.fullmatch, folded_lines) if found}
     names = f", {', '.join(lists.values())}, "
     simple_names = set(names.split(", ")) - {""}
     descriptions = functools.cache(_full_descriptions)
@@ -2166,7 +2168,7 @@ def _read_index(index: str, folded: str) -> list[IndexLine]:
         return _squeezed(above.description + line.removesuffix("...")) in _squeezed(source)
 
     lines = list(map(by_its_look, index.split("\n")))
-    rows = [(line.kind, line.name) for line in lines if line.text not in folded.split("\n")]
+    rows = [(line.kind, line.name) for line in lines if line.text not in folded_lines]
     if len(set(rows)) == len(rows) and not any(kind == "other" or ", " in name for kind, name in rows):
         return lines  # a line of a description would be unknown, or would repeat a row
 
@@ -2199,10 +2201,10 @@ def _derived_hint(name: str, description: str) -> str:
         if not common_word.isascii():  # Chinese has no spaces between its words
             spaced = spaced.replace(common_word, f" {common_word} ")
     candidates = [each for each in re.findall(HINT_WORD, spaced) if len(each) > 1]
-    said, common = _stems(name), _stems(" ".join(COMMON_WORDS))
+    said = _stems(name)
     words: dict[int, str] = {}  # by position
     spare: float = HINT_TOKENS
-    for position, found in sorted(enumerate(candidates), key=lambda candidate: _stems(candidate[1]) <= common):
+    for position, found in sorted(enumerate(candidates), key=lambda candidate: _stems(candidate[1]) <= COMMON_STEMS):
         word = found.lower() if found.istitle() else found
         if re.fullmatch(CJK_RUN, word):  # most words have two characters
             word = word[:4] if _hint_cost(word[:4]) <= spare else word[:2]
@@ -3810,6 +3812,7 @@ class Config:
     layers: list[tuple[Path, Layer]]
     entries: list[Entry]
     settings: Settings
+    recorded: set[str]  # the names in the records, as "kind name"
 
 
 def _written_entries(merged: Layer) -> Iterator[Entry]:
@@ -3881,7 +3884,7 @@ def _config_of(paths: Iterable[Path], accepted: Mapping[str, Any]) -> Config:
         skill_index_gate=merged["skill_index_gate"],
         skill_index_categories=merged["skill_index_categories"],
     )
-    return Config(layers, entries, settings)
+    return Config(layers, entries, settings, set(readings))
 
 
 # ---- Editing one key of a file ----
@@ -5918,7 +5921,7 @@ def _new_parameters(evidence: Evidence) -> Iterator[Override]:
     tools = [
         each.name for each in entries if each.kind == "tool" and each.readings and each.name in evidence.own_listed
     ]
-    known = {f"{each.kind} {each.name}" for each in entries}.union(_load_readings() if tools else ())
+    known = {f"{each.kind} {each.name}" for each in entries} | evidence.config.recorded
     for tool in tools:
         for path, parameter in dict(_parameters(evidence.own_listed[tool].get("parameters"))).items():
             text = parameter.get("description")
