@@ -4354,9 +4354,10 @@ BLOCKS = {  # the files that take a block, with the settings that it holds
 
 @functools.cache
 def _region(name: str) -> str:
-    """The source between this file's marks for a region."""
+    """The source between this file's marks for a region, in ASCII: its Chinese, all in strings, is escaped."""
     source = "".join(inspect.findsource(_literal)[0])
-    return source.partition(f"\n# region: {name}\n")[2].partition("\n# endregion\n")[0].strip()
+    region = source.partition(f"\n# region: {name}\n")[2].partition("\n# endregion\n")[0].strip()
+    return region.encode("ascii", "backslashreplace").decode()
 
 
 def _literal(value: Any, depth: int = 0) -> str:
@@ -4376,7 +4377,7 @@ def _render_block(name: str, settings: Settings) -> bytes:
     body.append(f"_install({module!r}, namespace, config)")
     function = ["def _hermes_lean_block(namespace):", textwrap.indent("\n".join(body), "    ")]
     call = ["_hermes_lean_block(globals())", "del _hermes_lean_block"]
-    return "\n".join([BEGIN_MARKER, FORMAT_LINE, *function, *call, END_MARKER]).encode("ascii", "backslashreplace")
+    return "\n".join([BEGIN_MARKER, FORMAT_LINE, *function, *call, END_MARKER]).encode("ascii")
 
 
 def _in_both_languages(say: Say) -> str:
@@ -4398,12 +4399,12 @@ def _render_plugin(settings: Settings) -> bytes:
     code.append("def register(context):")
     code.append("    data = PluginData(settings=config, build=build, words=words)")
     code.append("    _register_plugin(context, os.path.dirname(__file__), data)\n")
-    return "\n".join([PLUGIN_LINE, *code]).encode("ascii", "backslashreplace")
+    return "\n".join([PLUGIN_LINE, *code]).encode("ascii")
 
 
 def _render_probe() -> bytes:
     regions = [_region("inside Hermes"), _region("inside the probe")]
-    return "\n".join([*PROBE_IMPORTS, *regions, "_probe_main(sys.argv[1])\n"]).encode("ascii", "backslashreplace")
+    return "\n".join([*PROBE_IMPORTS, *regions, "_probe_main(sys.argv[1])\n"]).encode("ascii")
 
 
 def _find_blocks(source: bytes, name: str) -> list[tuple[int, int]]:
@@ -4742,9 +4743,8 @@ class Transaction:
 
     def write(self, changes: Sequence[Change]) -> None:
         """All are backed up and staged before the first is moved into place."""
-        by_place = {
-            (os.path.realpath(each.path.parent), each.path.name): each for each in changes
-        }  # folders are shared
+        # Profiles can share a folder through a link, and one file must be written once.
+        by_place = {(os.path.realpath(each.path.parent), each.path.name): each for each in changes}
         changes = [change for change in by_place.values() if change.new != change.old]
         staged = [_beside(change.path, ".tmp") for change in changes]
         self._staged += staged
@@ -5452,11 +5452,11 @@ def _judge_unsent(evidence: Evidence, entry: Entry) -> Verdict:
 
 def _judge_constant(evidence: Evidence, entry: Entry) -> Verdict:
     name = entry.name
-    if name not in evidence.constants and name in evidence.seen["strings"] and not entry.optional:
+    if name not in evidence.constants:
+        if entry.optional or name not in evidence.seen["strings"]:
+            return _lacking(entry, Say.NO_CONSTANT, name, evidence.constants)
         changes_nothing = entry.wording.get("text") == evidence.seen["strings"][name]
         return Verdict("inactive" if changes_nothing else "missing", Say.READ_BY_HERMES())
-    if name not in evidence.constants:
-        return _lacking(entry, Say.NO_CONSTANT, name, evidence.constants)
     verdict = replace(_judge_in_prompts(evidence, entry), reference=evidence.constants[name])
     if name == "STEER_MARKER_OPEN" and not evidence.seen["live_constants"].get(name, "").startswith(STEER_PREFIX):
         return Verdict("dead", Say.KEEP_STEER_PREFIX(prefix=STEER_PREFIX))
@@ -5532,7 +5532,7 @@ def _word_lists(text: str, allowed: set[str]) -> Iterator[list[str]]:
     word = r"""['"`]?[A-Za-z][\w-]*['"`]?"""
     separator = r"(?:\s*[,;/|、，；]\s*(?:or |and )?|\s+(?:or|and)\s+|\s*或\s*)"
     bare = re.sub(r" *\([^()]*\)", "", text)
-    for source in {text, bare}:
+    for source in dict.fromkeys([text, bare]):
         for found in re.finditer(rf"({word}(?:{separator}{word})+)( [A-Za-z])?", source):
             words = [each for each in re.findall(r"[A-Za-z][\w-]*", found[1]) if each not in ("or", "and")]
             if found[2]:  # the sentence goes on, so the words at its ends may be no part of the list
