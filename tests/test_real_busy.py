@@ -65,7 +65,7 @@ class Sizes(real.BusyCase):
         self.assertIn("kanban_create", ours.tools)
 
     def test_with_tool_search_off(self):
-        _, ours = self.measure(16500, CLAUDE, SEARCH_OFF)  # the target of 16,000 is missed
+        _, ours = self.measure(16450, CLAUDE, SEARCH_OFF)  # the target of 16,000 is missed
         self.assertIn("mcp__playwright__browser_click", ours.tools)
 
 
