@@ -2573,6 +2573,7 @@ SECRET_NAME = re.compile(r"(?i)(?:^|_)(?:\w*key|\w*token|secret|password|passwd|
 SECRET_FILES = (".env", "auth.json", "credentials.json")
 STARTS_SOMETHING = ("hooks", "secrets", "lsp", "fallback_model", "fallback_providers", "providers", "custom_providers")
 MCP_SETTINGS_KEPT = ("enabled", "tools")
+MCP_SCHEMA_CACHE = "mcp_schema_cache.json"  # in the cache folder of a profile
 COMMENTED_SETTINGS = '# a comment\n{"plugins": {"enabled": []}}\n'
 MOST_DEFERRED = 6
 # Hermes leaves guidance out of the prompt for most of these once they are deferred, and found that models stop
@@ -2898,7 +2899,7 @@ def _register_mcp_tools(servers: dict[str, Any], home: str) -> list[str]:
         if server.get("enabled", True) in (False, "false"):
             continue
         try:
-            cached = json.loads(_read_text(os.path.join(home, "cache", "mcp_schema_cache.json")))[name]
+            cached = json.loads(_read_text(os.path.join(home, "cache", MCP_SCHEMA_CACHE)))[name]
             importlib.import_module("tools.mcp_tool_registration")._register_from_cache_sync(name, server, cached)
         except Exception:
             failed.append(f"mcp_servers.{name}")
@@ -4906,7 +4907,7 @@ def _record_change(path: Path, key: str, record: Union[InstallRecord, WindowReco
 
 PROBE_SECONDS = 180
 KEPT_ENVIRONMENT = ("PATH", "PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "LD_LIBRARY_PATH", "TZ")
-CACHES_COPIED = ("tool_discovery_cache.json", "mcp_schema_cache.json")
+CACHES_COPIED = ("tool_discovery_cache.json", MCP_SCHEMA_CACHE)
 PLUGIN_FILES_COPIED = re.compile(
     r"(?i)(?!\.|.*(?:auth|credential|secret|token).*\.json$).*\.(?:py|ya?ml|json|md|toml)$"
 )
@@ -5073,7 +5074,7 @@ def _cached_mcp_tools(home: Path) -> Iterator[Schema]:
     """One config serves every profile, so its patterns are tried on the tools of them all."""
     for profile in _profile_folders(home).values():
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-            for server, cached in json.loads((profile / "cache" / "mcp_schema_cache.json").read_bytes()).items():
+            for server, cached in json.loads((profile / "cache" / MCP_SCHEMA_CACHE).read_bytes()).items():
                 for tool in cached["tools"]:
                     name = re.sub(r"[^A-Za-z0-9_]", "_", f"mcp__{server}__{tool['name']}")
                     yield {"name": name, "description": tool.get("description"), "parameters": tool.get("inputSchema")}
