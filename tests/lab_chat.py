@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from typing import Any, Callable
 
-from lab_model import ANSWER, Model, split_chats
+from lab_model import ANSWER, PORT, Model, split_chats
 from lab_tools import read_yaml
 
 PATIENCE = int(os.environ.get("HERMES_LAB_PATIENCE") or 180)  # seconds that one chat may take
@@ -93,10 +93,10 @@ class Terminal:
         self.hermes.wait()
 
 
-def write_config(profile: Path, model: str, settings: dict[str, Any], port: int = 9) -> None:
+def write_config(profile: Path, model: str, settings: dict[str, Any]) -> None:
     """Overwrite config.yaml. What `furnish` set is kept, and so are the plugins that were enabled since."""
     furnished, path = profile / "lab-settings.json", profile / "config.yaml"
-    endpoint = {"provider": "custom", "api_key": "lab", "base_url": f"http://127.0.0.1:{port}/v1"}
+    endpoint = {"provider": "custom", "api_key": "lab", "base_url": f"http://127.0.0.1:{PORT}/v1"}
     config = {
         "model": {"default": model, "context_length": 200_000, **endpoint},
         "security": {"allow_lazy_installs": False, "tirith_enabled": False},
@@ -109,15 +109,21 @@ def write_config(profile: Path, model: str, settings: dict[str, Any], port: int 
     path.write_text(json.dumps(config | settings))
 
 
+def environment(profile: Path, user: Path) -> dict[str, str]:
+    """All that Hermes is started with."""
+    env = {"HERMES_HOME": str(profile), "HOME": str(user), "HERMES_DISABLE_LAZY_INSTALLS": "1"}
+    return env | {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "TERM": "xterm"}
+
+
 def record(home: Path, args: argparse.Namespace) -> tuple[list[dict[str, Any]], str]:
     """One real chat: (its requests, its screen). It overwrites config.yaml, so use it on lab installs only."""
     model = Model(args.call)
     profile = home / "profiles" / args.profile if args.profile else home
-    write_config(profile, args.model, args.settings, model.server_port)
+    if not args.keep_config:
+        write_config(profile, args.model, args.settings)
     user = args.user or home / "lab-user"
     user.mkdir(exist_ok=True)
-    env = {"HERMES_HOME": str(profile), "HOME": str(user), "HERMES_DISABLE_LAZY_INSTALLS": "1"}
-    env.update(PATH="/usr/bin:/bin", LANG="C.UTF-8", TERM="xterm")
+    env = environment(profile, user) | dict(each.split("=", 1) for each in args.env)
     command = [str(home / "hermes-agent/venv/bin/hermes"), "chat", *args.flag]
     if not args.type:
         command += ["-q", "hi"]

@@ -10,6 +10,7 @@ from typing import Any
 from lab_tools import count_tokens
 
 ANSWER = "Nothing more to say."
+PORT = 18080  # always free, for each run of the lab has a network of its own
 
 
 def first_user_message(request: dict[str, Any]) -> Any:
@@ -26,11 +27,23 @@ def split_chats(requests: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], l
     return main_chat, [each[0] for each in others]
 
 
+def usage_of(request: dict[str, Any]) -> dict[str, Any]:
+    """What the model says that it was sent: a token for four characters, a third of them from its cache."""
+    tokens = len(json.dumps([request["messages"], request.get("tools")])) // 4
+    cached = {"cached_tokens": tokens // 3}
+    return {
+        "prompt_tokens": tokens,
+        "prompt_tokens_details": cached,
+        "completion_tokens": 5,
+        "total_tokens": tokens + 5,
+    }
+
+
 class Model(ThreadingHTTPServer):
     """Records chat requests. Answers the main chat with each scripted tool call in turn, and else with ANSWER."""
 
     def __init__(self, calls: list[str]) -> None:
-        super().__init__(("127.0.0.1", 0), ModelHandler)
+        super().__init__(("127.0.0.1", PORT), ModelHandler)
         self.calls = list(calls)
         self.requests: list[dict[str, Any]] = []
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -67,7 +80,8 @@ class ModelHandler(BaseHTTPRequestHandler):
         message, streamed = self.server.answer(request), bool(request.get("stream"))
         reason = "tool_calls" if "tool_calls" in message else "stop"
         choice = {"index": 0, "delta" if streamed else "message": message, "finish_reason": reason}
-        reply = json.dumps({"id": "lab", "created": 0, "model": request["model"], "choices": [choice]})
+        answer = {"id": "lab", "created": 0, "model": request["model"], "choices": [choice], "usage": usage_of(request)}
+        reply = json.dumps(answer)
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream" if streamed else "application/json")
         self.end_headers()
