@@ -4,7 +4,7 @@
 Run `python apply_compact.py --help` for the commands. The sections of this file do what modules
 would, and each uses only those above it:
 
- 1. Messages             everything that is said to the user, in English and Traditional Chinese
+ 1. Messages             what is said to the user can be translated
  2. Errors and results   what every operation raises or returns
  3. Inside Hermes        the code that blocks and the plugin carry, and that runs in Hermes's process
  4. Inside the plugin    what automatic mode adds to that
@@ -30,7 +30,6 @@ import codecs
 import contextlib
 import copy
 import difflib
-import enum
 import faulthandler
 import functools
 import gc
@@ -70,765 +69,60 @@ __version__ = "2.0.0"
 # ======================================================================================================
 
 LANGUAGES = ("en", "zh-TW")
-Templates = Mapping["Say", tuple[str, str]]
+SCRIPT_FOLDER = Path(__file__).resolve().parent
+PACKAGE_DATA = SCRIPT_FOLDER / "hermes_lean_data"  # only an installed package has it
+
+
+def _shipped(name: str) -> Path:
+    return PACKAGE_DATA / Path(name).name if PACKAGE_DATA.is_dir() else SCRIPT_FOLDER / name
 
 
 class Message(str):
-    """English text that remembers which message it is, and its values, so that it can be translated."""
+    """English text that remembers its template and its values, so that it can be translated."""
 
-    say: Say
+    template: str
     values: dict[str, Any]
 
 
-def _filled(say: Say, values: Mapping[str, Any], language: str, instead: Templates) -> str:
-    """A value may be a message itself. A list of them is shown as bullets."""
+@functools.cache
+def _catalog(language: str) -> dict[str, str]:
+    """The translation of each English template. Without the file, English is shown."""
+    try:
+        return dict(json.loads(_shipped(f"messages.{language}.json").read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def translate(text: str, language: str, instead: Optional[Mapping[str, str]] = None) -> str:
+    """A message in one of LANGUAGES; other text stays as it is. `instead` has templates to use in place of others."""
+    if not isinstance(text, Message):
+        return text
     shown = {}
-    for name, value in values.items():
+    for name, value in text.values.items():
         if isinstance(value, list):
             shown[name] = "".join(f"\n  - {translate(line, language, instead)}" for line in value)
         else:
-            shown[name] = translate(value, language, instead) if isinstance(value, Message) else value
-    return instead.get(say, (say.english, say.chinese))[LANGUAGES.index(language)].format(**shown)
+            shown[name] = translate(value, language, instead)
+    template = (instead or {}).get(text.template, text.template)
+    return _catalog(language).get(template, template).format(**shown)
 
 
-def translate(text: str, language: str, instead: Optional[Templates] = None) -> str:
-    """A message in one of LANGUAGES; other text stays as it is. `instead` has other words for some messages."""
-    if not isinstance(text, Message) or (language == "en" and not instead):
-        return text
-    return _filled(text.say, text.values, language, instead or {})
-
-
-@enum.unique
-class Say(enum.Enum):
-    """Every message, in English and in Traditional Chinese as Taiwan writes it. Call one with its values."""
-
-    def __init__(self, english: str, chinese: str) -> None:
-        self.english, self.chinese = english, chinese
-
-    def __call__(self, **values: object) -> Message:
-        message = Message(_filled(self, values, "en", {}))
-        message.say, message.values = self, values
-        return message
-
-    # Joints
-    ABOUT = "{name}: {text}", "{name}：{text}"
-    IN_TURN = "{first} {second}", "{first}{second}"
-    IN_FILE = "{text} (in {file})", "{text}（位於 {file}）"
-    INDENTED = "    {text}", "    {text}"
-    BECAUSE = "{failure}: {reason}.", "{failure}：{reason}。"
-    NEXT_STEP = "{problem}\nNext step: {remedy}", "{problem}\n下一步：{remedy}"
-    DID_YOU_MEAN = ' Did you mean "{name}"?', "你是指「{name}」嗎？"
-    UNEXPECTED = "Unexpected {kind}: {error}.", "發生未預期的 {kind}：{error}。"
-    REPORT_IT = (
-        "Check again, and report this to hermes-lean's maintainers.",
-        "請再檢查一次，並回報給 hermes-lean 的維護者。",
-    )
-
-    # Reading a config
-    CANNOT_READ = "Cannot read {path}", "無法讀取 {path}"
-    CHECK_NAME = "Check the file's name and permissions.", "請檢查檔名與權限。"
-    NOT_UNICODE = (
-        "{path}, line {line}: this is not UTF-8 or UTF-16. The file was probably saved in a legacy code page "
-        '("ANSI", Big5/cp950, cp1252).',
-        "{path} 第 {line} 行：不是 UTF-8 或 UTF-16，檔案可能存成了舊式編碼（ANSI、Big5/cp950、cp1252）。",
-    )
-    SAVE_AS_UTF8 = "Save it again with the encoding UTF-8.", "請改用 UTF-8 編碼重新儲存。"
-    TOO_LARGE = "{path} is over 16 MiB.", "{path} 超過 16 MiB。"
-    SPLIT_IT = "Check that this is the file you meant, or split it.", "請確認沒有選錯檔案，或把它拆開。"
-    AT_POSITION = "{path}, line {line}, column {column}: {cause}.", "{path} 第 {line} 行第 {column} 字：{cause}。"
-    BAD_JSON = "{cause}", "JSON 語法錯誤（{cause}）"
-    OPEN_COMMENT = "This comment is never closed", "這段註解沒有結尾"
-    TOO_DEEP = "Nested over {levels} levels deep", "巢狀結構超過 {levels} 層"
-    NO_JSON = (
-        "The file holds no JSON. Write {{}} for a config that sets nothing.",
-        "檔案裡沒有 JSON。不做任何設定時請寫 {{}}。",
-    )
-    MARKDOWN_FENCE = (
-        "Remove the ``` lines of the Markdown fence around the JSON.",
-        "請刪掉 JSON 前後的 Markdown 標記 ```。",
-    )
-    BACKSLASH = "Write a backslash as \\\\ inside JSON text.", "JSON 字串中的反斜線要寫成 \\\\。"
-    LINE_BREAK = (
-        "Close the quotes on that line, and write a line break as \\n and a tab as \\t.",
-        "請補上該行的結尾引號；換行請寫成 \\n，定位字元請寫成 \\t。",
-    )
-    STRAIGHT_QUOTES = (
-        'Found {found} there. JSON needs straight double quotes (") and ASCII commas and colons.',
-        '該處是 {found}。JSON 必須使用半形的雙引號（"）、逗號與冒號。',
-    )
-    MEND_JSON = "Mend the JSON at that place, then run again.", "請修正該處的 JSON，再執行一次。"
-    REINSTALL = "Download or install hermes-lean again.", "請重新下載或安裝 hermes-lean。"
-
-    # Validating a config
-    BAD_CONFIG = "The config cannot be used:{faults}", "設定檔無法使用：{faults}"
-    MEND_KEYS = (
-        "Mend those keys (docs/config.md lists them all), then run again.",
-        "請修正這些項目（docs/config.md 列有全部的設定），再執行一次。",
-    )
-    AND_MORE = "and {count} more.", "另有 {count} 項。"
-    WRONG_TYPE = "expected {wanted}, found {found}.", "應為{wanted}，卻是{found}。"
-    A_TEXT = "text", "文字"
-    A_FLAG = "true or false", "布林值（true 或 false）"
-    A_NUMBER = "a number", "數字"
-    A_LIST = "a list", "清單"
-    A_NULL = "null", "空值（null）"
-    AN_OBJECT = "an object", "物件"
-    HALF_SURROGATE = (
-        "holds half of a \\u surrogate pair, which no model can be sent.",
-        "含有不成對的 \\u 代理字元，無法送給模型。",
-    )
-    MUST_BE = "must be one of {choices}.{hint}", "必須是 {choices} 其中之一。{hint}"
-    GIVEN_TWICE = "is given twice.", "重複出現。"
-    UNKNOWN_KEY = "unknown key.{hint}", "沒有這個設定。{hint}"
-    VALID_HERE = " Valid here: {names}.", "這裡可以用：{names}。"
-    NO_SUCH_FEATURE = (
-        "hermes-lean has no such feature. Remove the key, or set it to false.",
-        "hermes-lean 沒有這項功能。請刪除它，或設為 false。",
-    )
-    UNKNOWN_PLACEHOLDER = "unknown placeholder {name}.{hint}{valid}", "沒有 {name} 這個預留位置。{hint}{valid}"
-    BAD_PATTERN = "is not a regular expression ({error}).", "不是有效的正規表示式（{error}）。"
-    SAY_OR_COPY = 'needs either "say" or "copy".', '必須有 "say" 或 "copy" 其中之一。'
-    GOES_WITH_COPY = '"as" and "each" go with "copy".', '"as" 與 "each" 只能搭配 "copy"。'
-    NEEDS_TEXT = 'needs "text".', '缺少 "text"。'
-    EMPTY_DESCRIPTION = (
-        "a tool's description cannot be empty. Use null to keep Hermes's.",
-        "工具的說明不能是空的。要保留 Hermes 的原文請用 null。",
-    )
-    BAD_QUOTE = (
-        "a quote needs some of Hermes's words, and a name of its own for each value.",
-        "引文必須含有 Hermes 的字句，每個值也要有各自的名稱。",
-    )
-    BAD_RULE = (
-        'a rule needs "for" with "say", or "drop", or "keep".',
-        '規則必須有 "for" 加 "say"，或是 "drop"、"keep"。',
-    )
-    VALUE_UNUSED = (
-        "takes {name} from Hermes's text, but does not say it.",
-        "從 Hermes 的原文取出了 {name}，卻沒有寫進精簡文字。",
-    )
-    NOT_SAVED = "That cannot be saved:{faults}", "無法儲存：{faults}"
-    MEND_AND_SAVE = "Mend it, then save again.", "請修正後再儲存。"
-
-    # Finding Hermes
-    CANNOT_LOOK = "Cannot look for Hermes", "無法尋找 Hermes"
-    CHECK_FOLDER = "Check that you may read that folder.", "請確認你有權限讀取該資料夾。"
-    NOT_FOUND = "Hermes was not found at {places}.", "在 {places} 找不到 Hermes。"
-    NOT_FOUND_ANYWHERE = (
-        "Hermes was not found at {places}, or through `hermes` on PATH.",
-        "在 {places} 找不到 Hermes，PATH 上的 `hermes` 也沒有指向它。",
-    )
-    NAME_THE_FOLDER = (
-        "Name the folder that holds model_tools.py, or the Hermes home above it, with --hermes-root.",
-        "請用 --hermes-root 指定 model_tools.py 所在的資料夾，或其上層的 Hermes 主資料夾。",
-    )
-    NO_PROFILE = 'There is no profile "{name}" in {home}.{hint}', "{home} 裡沒有名為「{name}」的 profile。{hint}"
-    CHOOSE_FROM = "Choose one of: {names}.", "請從這些當中選一個：{names}。"
-    NO_PYTHON_AT = "There is no interpreter at {path}.", "{path} 不是 Python 直譯器。"
-    NO_PYTHON = "Hermes's interpreter was not found in {places}.", "在 {places} 找不到 Hermes 的 Python 直譯器。"
-    NAME_THE_PYTHON = (
-        "Name the Python that runs Hermes with --python, or repair Hermes with `hermes update`.",
-        "請用 --python 指定執行 Hermes 的 Python，或用 `hermes update` 修復 Hermes。",
-    )
-    NO_LAUNCHER = "The `hermes` command was not found.", "找不到 `hermes` 指令。"
-    UPDATE_YOURSELF = "Run `hermes update` yourself, then apply.", "請自行執行 `hermes update`，再套用一次。"
-    OTHER_COPY = (
-        "Hermes does not run the code in {root}: its Python imports the copy in {other}.",
-        "Hermes 執行的不是 {root} 的程式碼：它的 Python 載入的是 {other} 裡的那一份。",
-    )
-    USE_OTHER_COPY = (
-        "Choose {other} as Hermes's folder, or install the checkout with `pip install -e`.",
-        "請改選 {other} 作為 Hermes 的資料夾，或用 `pip install -e` 安裝原始碼。",
-    )
-    OTHER_ON_PATH = (
-        "`hermes` on PATH starts another install. If that is the one you use, choose its folder: {other}",
-        "PATH 上的 `hermes` 啟動的是另一份安裝。若你用的是那一份，請改選它的資料夾：{other}",
-    )
-    CHECK_SOURCES = (
-        "Check that you may read Hermes's files, and that no update is running.",
-        "請確認你有權限讀取 Hermes 的檔案，而且目前沒有在更新。",
-    )
-
-    # Hermes's files
-    DAMAGED = "{name}, line {line}: {damage}.", "{name} 第 {line} 行：{damage}。"
-    CONFLICT_MARKER = "a git conflict marker is left from an update", "留有更新時產生的 git 衝突標記"
-    END_WITHOUT_BLOCK = "an end marker has no block", "結束標記沒有對應的開頭"
-    BLOCK_IN_BLOCK = "a block starts inside a block", "前一段還沒結束，又出現開頭標記"
-    BLOCK_WITHOUT_END = "a block has no end marker", "開頭標記沒有對應的結束標記"
-    MEND_BY_HAND = (
-        "Mend the file by hand, or run `git checkout HEAD -- {name}` in Hermes's folder to get Hermes's own copy "
-        "back (that drops every edit to it). Then run again.",
-        "請手動修正，或在 Hermes 的資料夾執行 `git checkout HEAD -- {name}` 取回原檔（對該檔的修改會全部消失），"
-        "再執行一次。",
-    )
-    IS_LINK = (
-        "{path} is a symlink or reparse point, so a write could land outside Hermes.",
-        "{path} 是符號連結或重新分析點，寫入時可能改到 Hermes 以外的地方。",
-    )
-    REPLACE_LINK = (
-        "Replace the link with the real file or folder, or choose the real checkout as Hermes's folder.",
-        "請把連結換成真正的檔案或資料夾，或改選 Hermes 實際所在的資料夾。",
-    )
-    TARGET_MISSING = (
-        "{path} is missing. hermes-lean needs Hermes 0.17 or later, with this file in place.",
-        "找不到 {path}。hermes-lean 需要 Hermes 0.17 以上的版本，而且必須有這個檔案。",
-    )
-    UPDATE_EITHER = (
-        "Run `hermes update`. If Hermes is current, it has moved the file: update hermes-lean.",
-        "請執行 `hermes update`。若 Hermes 已是最新版，表示檔案換了位置，請更新 hermes-lean。",
-    )
-    SEALED = (
-        "{root} is a sealed install ({owner}), which cannot be patched.",
-        "{root} 是封裝版本（{owner}），不能修改。",
-    )
-    READ_ONLY = "{path} is read-only.", "{path} 是唯讀的。"
-    MAKE_WRITABLE = (
-        "Make it writable, or run as the user who installed Hermes.",
-        "請開放寫入權限，或改用安裝 Hermes 的帳號執行。",
-    )
-    USE_AUTO = (
-        "Automatic mode leaves Hermes's files alone: turn it on with --auto on.",
-        "自動模式不會修改 Hermes 的檔案：可用 --auto on 開啟。",
-    )
-    RESTORE_INSTEAD = (
-        "Keep automatic mode, or remove the short wording altogether with --restore.",
-        "請繼續使用自動模式，或用 --restore 完全移除精簡文字。",
-    )
-    NEEDS_WRITING_ONCE = (
-        "Hermes's files hold short wording, which has to be taken out of them.",
-        "Hermes 的檔案裡還有精簡文字，必須先移除。",
-    )
-
-    # Writing
-    CANNOT_SAVE_STATE = (
-        "hermes-lean cannot save its own files in {folder}",
-        "hermes-lean 無法在 {folder} 儲存自己的檔案",
-    )
-    SET_DATA_FOLDER = (
-        "Set HERMES_LEAN_HOME to a folder that you may write, or move hermes-lean to one.",
-        "請把環境變數 HERMES_LEAN_HOME 設為可寫入的資料夾，或把 hermes-lean 搬到可寫入的地方。",
-    )
-    CANNOT_LOCK = "Cannot lock {root}", "無法鎖定 {root}"
-    USE_LOCAL_DISK = (
-        "Keep Hermes on a local disk, in a folder that you may read.",
-        "請把 Hermes 放在本機磁碟上你有權限讀取的資料夾。",
-    )
-    OTHER_RUN = "Another hermes-lean run is working on {root}.", "另一個 hermes-lean 正在處理 {root}。"
-    LET_IT_FINISH = "Let it finish, then run again.", "請等它結束後再執行一次。"
-    CANNOT_WRITE = "Cannot write {path}", "無法寫入 {path}"
-    CANNOT_REPLACE = "Cannot replace {path}", "無法取代 {path}"
-    CLOSE_THE_FILE = (
-        "Quit Hermes and any editor that has the file open, check free space and permissions, then run again.",
-        "請結束 Hermes 與開著該檔案的編輯器，檢查剩餘空間與權限，再執行一次。",
-    )
-    CHANGED_MEANWHILE = "Something else changed {path} just now.", "{path} 剛剛被其他程式修改了。"
-    NOT_AS_WRITTEN = "{path} does not hold what was written to it.", "{path} 的內容和剛才寫入的不一致。"
-    NOT_PUT_BACK = (
-        "A write failed, and these files could not be put back. Hermes still starts.{files}",
-        "寫入失敗，而且下列檔案未能復原。Hermes 仍可啟動。{files}",
-    )
-    STUCK = "{path}: {reason} (its old bytes are in {backup})", "{path}：{reason}（原本的內容在 {backup}）"
-    APPLY_OR_RESTORE = "Quit Hermes, then apply again or restore.", "請結束 Hermes，再套用一次或還原。"
-    BACKUP_STUCK = "{path} could not be deleted; delete it by hand", "無法刪除 {path}，請手動刪除"
-    NEWER_STATE = (
-        "{path} was saved by a newer hermes-lean (format {version}).",
-        "{path} 是較新版的 hermes-lean 儲存的（格式 {version}）。",
-    )
-    UPDATE_OR_MOVE = "Update hermes-lean, or move that file away.", "請更新 hermes-lean，或把該檔案移走。"
-
-    # The probe
-    CANNOT_PREPARE = "Cannot prepare a scratch folder", "無法準備暫存資料夾"
-    FREE_SPACE = "Free some space in the system's temporary folder.", "請在系統的暫存資料夾騰出一些空間。"
-    CANNOT_START = "Cannot start {program}", "無法啟動 {program}"
-    TIMED_OUT = "Hermes did not build its request within {seconds} seconds.", "Hermes 沒有在 {seconds} 秒內產生請求。"
-    ALLOW_MORE_TIME = (
-        "Check that `hermes` itself starts. On a slow machine, set HERMES_LEAN_TIMEOUT to more seconds.",
-        "請確認 `hermes` 本身能啟動。電腦較慢時，可把環境變數 HERMES_LEAN_TIMEOUT 設為更多秒。",
-    )
-    SLOW_PATTERN = (
-        "A `copy` pattern in the config was still running after {seconds} seconds, and would hang Hermes.",
-        "設定檔中有個 `copy` 比對規則執行了 {seconds} 秒仍未結束，會讓 Hermes 卡住。",
-    )
-    SIMPLIFY_PATTERN = (
-        "Simplify your `copy` patterns: a repeat inside a repeat, like (a+)+, is the usual cause.",
-        "請簡化 `copy` 比對規則：常見原因是重複之中又有重複，例如 (a+)+。",
-    )
-    BAD_TIMEOUT = 'HERMES_LEAN_TIMEOUT is "{given}".', "環境變數 HERMES_LEAN_TIMEOUT 的值是「{given}」。"
-    SET_TIMEOUT = "Set it to a number of seconds, or unset it.", "請設為秒數，或取消這個設定。"
-    CRASHED = "Hermes could not build its request:{output}", "Hermes 無法產生請求：{output}"
-    CHECK_HERMES_STARTS = (
-        "Check that `hermes` itself starts and that {python} is its interpreter (--python names another). If both "
-        "hold, this Hermes is newer than hermes-lean knows: update hermes-lean.",
-        "請確認 `hermes` 本身能啟動，而且 {python} 是它的直譯器（可用 --python 另外指定）。若都沒問題，表示這版 "
-        "Hermes 太新，請更新 hermes-lean。",
-    )
-
-    # What became of an entry
-    NO_TOOL = 'this Hermes has no tool "{name}".{hint}', "這版 Hermes 沒有「{name}」這個工具。{hint}"
-    NO_PARAMETER = (
-        'this Hermes has no {tool} parameter "{name}".{hint}',
-        "這版 Hermes 的 {tool} 沒有「{name}」這個參數。{hint}",
-    )
-    NO_CONSTANT = 'this Hermes has no text constant "{name}".{hint}', "這版 Hermes 沒有「{name}」這個文字常數。{hint}"
-    READ_BY_HERMES = (
-        "Hermes's code reads this text, so it cannot be replaced",
-        "Hermes 的程式會讀取這段文字，因此不能取代",
-    )
-    CALLED_HERE = ' Here it is called "{name}".', "在這一版叫做「{name}」。"
-    USED_WHERE_PRESENT = "not in this Hermes; used wherever it is present", "這版 Hermes 沒有；有的時候就會使用"
-    MAY_BELONG_TO = (
-        "not seen; it may belong to {names}, which could not be loaded",
-        "沒有看到；可能屬於無法載入的 {names}",
-    )
-    NOT_OFFERED = (
-        "disabled, needs a key, or not offered with these settings",
-        "已停用、缺少金鑰，或在目前的設定下不提供",
-    )
-    DEFERRED = (
-        "deferred behind tool_search, which hands out Hermes's own text",
-        "延後載入，由 tool_search 提供 Hermes 的原文",
-    )
-    SENT_BY_DESCRIBE = "sent by tool_describe", "由 tool_describe 送出"
-    SENT_ELSEWHERE = "sent with another model, platform or setting", "換成其他模型、平台或設定時才會送出"
-    NOT_IN_YOUR_CHAT = (
-        "not in your chat: no skills, or a named profile",
-        "你的對話用不到：沒有技能，或使用的是具名的 profile",
-    )
-    NOT_IN_YOUR_REQUEST = "not in your request", "不在你的請求中"
-    WINDOWS_ONLY = "sent on Windows only", "只在 Windows 上送出"
-    WSL_ONLY = "sent under WSL only", "只在 WSL 下送出"
-    KANBAN_ONLY = "sent to kanban workers only", "只送給看板（kanban）的工作代理"
-    REMOTE_BACKEND = "not sent with the {backend} backend", "使用 {backend} 後端時不會送出"
-    OWN_SOUL = "your own SOUL.md is sent instead", "改送你自己的 SOUL.md"
-    MEMORY_IS_READ_ONLY = "memory is read-only", "記憶已設為唯讀"
-    NO_SENTENCE_KNOWN = (
-        "Hermes has reworded all of it, so Hermes's own text is sent",
-        "Hermes 已整段改寫，因此送出 Hermes 的原文",
-    )
-    GIVES_WAY = (
-        "it was read against another text, so Hermes's own text is sent",
-        "當初對照的原文已不同，因此送出 Hermes 的原文",
-    )
-    COPY_FAILS = (
-        "the copy pattern {pattern} no longer matches, so Hermes's own text is sent",
-        "copy 的比對規則 {pattern} 已找不到相符的文字，因此送出 Hermes 的原文",
-    )
-    NO_PIECE_APPLIES = (
-        "none of its pieces applies, so Hermes's own text is sent",
-        "沒有任何片段適用，因此送出 Hermes 的原文",
-    )
-    NO_PIECE_LEFT = (
-        "no piece is left with these tools, so Hermes's own text is sent",
-        "在目前的工具下沒有剩下任何片段，因此送出 Hermes 的原文",
-    )
-    NOT_IN_TOOL_LIST = "does not reach the tool list that Hermes sends", "沒有進入 Hermes 送出的工具清單"
-    STILL_SENDS_OWN = (
-        "does not reach the prompt: Hermes still sends its own text",
-        "沒有進入提示詞：Hermes 仍然送出原文",
-    )
-    NEVER_SENT = (
-        "does not reach the prompt: this Hermes never sends that text",
-        "沒有進入提示詞：這版 Hermes 從不送出這段文字",
-    )
-    KEEP_STEER_PREFIX = (
-        'must start with "{prefix}", by which Hermes knows a steering message',
-        "開頭必須是「{prefix}」，Hermes 靠它辨識中途插入的訊息",
-    )
-    NO_EFFECT = "has no effect on this Hermes; set it to {off}", "對這版 Hermes 沒有作用，請設為 {off}"
-    SCHEMAS_DIFFER = "the tool list is not what the config asks for", "工具清單與設定不符"
-    HINT_NOT_SHOWN = (
-        "its hint is not sent: its category is folded, or it keeps its description",
-        "提示不會送出：它的類別已縮成一行，或它保留了完整說明",
-    )
-    NOT_IN_INDEX = "not in your skill index.{hint}", "不在你的技能清單中。{hint}"
-    MISFIT = "The config does not fit this Hermes:{faults}", "設定不適用於這版 Hermes：{faults}"
-    RENAME_OR_SKIP = (
-        "Rename or remove those entries, or add --skip-missing to apply the rest.",
-        "請把這些項目改名或刪除，或加上 --skip-missing 只套用其餘部分。",
-    )
-    REMOVE_ENTRIES = (
-        "Remove those entries (null in a later file takes one back), or update hermes-lean.",
-        "請刪除這些項目（在較後面的設定檔寫 null 即可取消），或更新 hermes-lean。",
-    )
-
-    # Warnings and notes
-    DRIFTED = (
-        "Hermes's text has changed; see --diff {name}, then --accept {name}",
-        "Hermes 的原文改了；請先看 --diff {name}，再執行 --accept {name}",
-    )
-    SENTENCES_REMOVED = "- ({count} sentence(s) removed or reworded)", "- （有 {count} 句被刪除或改寫）"
-    ORDER_CHANGED = "  (the order changed)", "  （順序變了）"
-    LONGER = (
-        "is longer than Hermes's text ({ours} characters against {own})",
-        "比 Hermes 的原文還長（{ours} 個字元，原文 {own} 個）",
-    )
-    OTHER_LIMIT = (
-        "states a limit of {stated}, but Hermes's text has {live}",
-        "寫的上限是 {stated}，但 Hermes 的原文是 {live}",
-    )
-    PARTIAL_QUOTE = (
-        'the quote "{quote}" has no effect until it spells out the whole sentence: {sentence}',
-        "引文「{quote}」必須寫出完整的句子才會生效：{sentence}",
-    )
-    DROPS_RULE = 'drops the rule "{rule}"', "漏掉了規則「{rule}」"
-    DROPS_MARK = 'drops "{mark}", which Hermes relies on', "漏掉了 Hermes 需要的「{mark}」"
-    BREAKS_RESUME = (
-        "stops this Hermes noticing that a resumed chat is in another folder",
-        "會讓 Hermes 無法察覺接續的對話換了資料夾",
-    )
-    NOT_IN_ENUM = (
-        'names the value "{value}", which this Hermes rejects; it takes {allowed}',
-        "提到的值「{value}」會被這版 Hermes 拒絕；可用的是 {allowed}",
-    )
-    WAITS_FOR_TOOL = (
-        "waits for a tool {name}, which this Hermes lacks.{hint}",
-        "以工具 {name} 為條件，但這版 Hermes 沒有它。{hint}",
-    )
-    NAMES_DISABLED = "names the tool {name}, which is disabled", "提到已停用的工具 {name}"
-    NAMES_RENAMED = "names {name}, which is now {now}", "提到 {name}，但它已改名為 {now}"
-    NAMES_UNKNOWN = (
-        "names {name}, which is no tool or parameter of this Hermes",
-        "提到 {name}，但這版 Hermes 沒有這個工具或參數",
-    )
-    HOOK_FAILED = "hermes-lean's code failed inside Hermes ({error})", "hermes-lean 的程式在 Hermes 內部出錯（{error}）"
-    SETTINGS_UNREADABLE = (
-        "Hermes's config.yaml could not be read ({cause}); figures are for default settings",
-        "無法讀取 Hermes 的 config.yaml（{cause}），數字是以預設設定計算的",
-    )
-    NOT_LOADED = (
-        "Verified without these, which could not be loaded: {names}.",
-        "下列項目無法載入，驗證時未包含：{names}。",
-    )
-    UNREAD = (
-        "{count} sentences are newer than this wording and are sent in full ({tokens} tokens).",
-        "有 {count} 句尚未有精簡版本，會照原文送出（{tokens} 個 token）。",
-    )
-    ONE_UNREAD = (
-        "{count} sentence is newer than this wording and is sent in full ({tokens} tokens).",
-        "有 {count} 句尚未有精簡版本，會照原文送出（共 {tokens} 個 token）。",
-    )
-    TOOLS_GONE = (
-        "These tools have short wording, but are gone from this Hermes: {names}.",
-        "這些工具有精簡文字，但這版 Hermes 已經沒有它們：{names}。",
-    )
-    DROPS_FILES = (
-        "The last apply also used {files}; this one leaves that out.",
-        "上次套用時還用了 {files}，這次沒有包含。",
-    )
-    SKIPPED = "Skipped, as missing from it: {names}.", "因為找不到而略過：{names}。"
-    STRICT = "--strict treats these warnings as failures:{warnings}", "--strict 會把這些警告視為失敗：{warnings}"
-    SETTLE_WARNINGS = (
-        "Mend the wording, or settle changed text with --diff and --accept. For newer sentences, update hermes-lean.",
-        "請修正文字，或用 --diff 與 --accept 確認改過的原文。若是較新的句子，請更新 hermes-lean。",
-    )
-
-    # Where things stand
-    NOT_YET = "Hermes has its own wording.", "Hermes 目前使用自己的原文。"
-    WAS_RESTORED = "Hermes has had its own wording since you restored it.", "還原之後，Hermes 使用的是自己的原文。"
-    WAS_DROPPED = (
-        "Hermes has its own wording again, probably after an update.",
-        "Hermes 又變回自己的原文了，可能是更新造成的。",
-    )
-    NOT_CURRENT = "The short wording in Hermes is not current.", "Hermes 裡的精簡文字不是最新的。"
-    NEVER_VERIFIED = (
-        "The short wording is in place, but was never verified on this Hermes.",
-        "精簡文字已就位，但還沒在這版 Hermes 上驗證過。",
-    )
-    HERMES_CHANGED = "Hermes has changed since the short wording was verified.", "上次驗證之後，Hermes 有變動。"
-    CURRENT = (
-        "The short wording is current, and was verified on this Hermes.",
-        "精簡文字是最新的，並已在這版 Hermes 上驗證。",
-    )
-    CANNOT_APPLY = "It cannot be applied as things are. {why}", "目前無法套用。{why}"
-    AUTO_CURRENT = (
-        "Automatic mode is on. The short wording is current, and was verified on this Hermes.",
-        "自動模式已開啟。精簡文字是最新的，並已在這版 Hermes 上驗證。",
-    )
-    AUTO_UNCONFIRMED = (
-        "Automatic mode is on, but Hermes has changed, and no chat has confirmed the short wording since.",
-        "自動模式已開啟，但 Hermes 有變動，之後還沒有對話確認過精簡文字。",
-    )
-    PLUGIN_REPORTED = (
-        "Automatic mode is on, and has reported from this Hermes that the short wording is sent.",
-        "自動模式已開啟，並已從這版 Hermes 回報精簡文字有送出。",
-    )
-    PLUGIN_FAULTS = (
-        "Automatic mode could not shorten everything on this Hermes ({faults}).",
-        "自動模式在這版 Hermes 上有部分無法精簡（{faults}）。",
-    )
-    PLUGIN_IS_OFF = "The settings in {path} keep automatic mode from loading.", "{path} 裡的設定讓自動模式無法載入。"
-    NEW_PROFILE = "A profile does not have automatic mode yet.", "有 profile 還沒啟用自動模式。"
-
-    # Progress and outcomes
-    WAITING = "Waiting for another hermes-lean run to finish", "等待另一個 hermes-lean 結束"
-    BUILDING = "Building Hermes's real requests", "正在產生 Hermes 實際的請求"
-    WRITING = "Backing up and writing", "正在備份與寫入"
-    UPDATING = "Running `hermes update`", "正在執行 `hermes update`"
-    APPLIED = "Applied and verified.", "已套用並通過驗證。"
-    IN_PLACE = "Already in place, and verified.", "先前已套用，驗證通過。"
-    RESTART = (
-        "Quit Hermes fully (and restart its gateway, if you run one), then start a new chat.",
-        "請完全結束 Hermes（有執行 gateway 的話也要重新啟動），再開一個新對話。",
-    )
-    THEN_RESTART = "{outcome} {advice}", "{outcome}{advice}"
-    RESTART_GATEWAY = (
-        "Your gateway restarted before the short wording was back: run `hermes gateway restart`.",
-        "gateway 在精簡文字放回之前就重新啟動了：請執行 `hermes gateway restart`。",
-    )
-    WORKS = "The config works on this Hermes.", "這份設定適用於這版 Hermes。"
-    REPORTED = "The first request of a new chat, with this config.", "以上是採用這份設定時，新對話的第一個請求。"
-    RESTORED = "Hermes has its own wording again.", "Hermes 已恢復原文。"
-    WOULD_RESTORE = "A restore would remove the short wording.", "還原會移除精簡文字。"
-    NOTHING_TO_RESTORE = "Hermes holds no short wording.", "Hermes 裡沒有精簡文字。"
-    TEXT_CHANGED = "Hermes's text has changed under {count} override(s).", "有 {count} 個項目的 Hermes 原文改了。"
-    TEXT_UNCHANGED = "Hermes's text has not changed.", "Hermes 的原文沒有變動。"
-    NO_SUCH_TEXT = 'There is nothing called "{name}".{hint}', "沒有名為「{name}」的項目。{hint}"
-    NAME_ONE = (
-        "Name a tool, tool.parameter, a constant or a rewrite, or give no name for all that changed.",
-        "請指定工具、工具.參數、常數或改寫項目；不指定則列出所有變動。",
-    )
-    ACCEPTED = "Accepted: {names}.", "已接受：{names}。"
-    NOTHING_TO_ACCEPT = "Nothing had changed; the present text is on record.", "沒有需要接受的變動；已記下目前的原文。"
-    CAPTURED = "Saved the live wording as {path}.", "已把目前送出的文字存成 {path}。"
-    CAPTURE_IN_USE = (
-        "A capture cannot be saved as {path}, which is in use.",
-        "{path} 正在使用中，不能拿來存放擷取結果。",
-    )
-    NAME_ANOTHER_FILE = "Name another .json file.", "請指定另一個 .json 檔。"
-    UPDATE_FINISHED = "`hermes update` finished.", "`hermes update` 已完成。"
-    UPDATE_FAILED = "`hermes update` failed with exit code {code}.", "`hermes update` 失敗，結束代碼為 {code}。"
-    UPDATE_INTERRUPTED = "`hermes update` was interrupted.", "`hermes update` 被中斷了。"
-    NOT_PUT_IN_AGAIN = (
-        "The short wording could not be applied afterwards, so Hermes may be sending its own.",
-        "之後未能套用精簡文字，Hermes 目前可能送出自己的原文。",
-    )
-    APPLIED_ANYWAY = (
-        "{failure} Next step: run it yourself. The wording: {applied}",
-        "{failure}下一步：請自行執行。精簡文字：{applied}",
-    )
-
-    # Automatic mode
-    AUTO_ON_PLAN = (
-        "This installs a plugin for every profile, has Hermes add it to the plugin list in config.yaml (backed up "
-        "first), and takes the short wording out of Hermes's own files.",
-        "這會為每個 profile 安裝一個外掛，請 Hermes 把它加入 config.yaml 的外掛清單（會先備份），並把精簡文字從 "
-        "Hermes 的檔案中移除。",
-    )
-    AUTO_OFF_PLAN = (
-        "This puts the short wording into Hermes's own files, and removes the plugin from every profile.",
-        "這會把精簡文字寫進 Hermes 的檔案，並從每個 profile 移除外掛。",
-    )
-    AUTO_APPLIED = (
-        "Applied and verified. Automatic mode is on, so it stays through updates.",
-        "已套用並通過驗證。自動模式已開啟，Hermes 更新後仍然有效。",
-    )
-    AUTO_IN_PLACE = "Already in place, and verified. Automatic mode is on.", "先前已套用，驗證通過。自動模式已開啟。"
-    FOREIGN_PLUGIN = (
-        "{folder} is a link, or holds a plugin that is not hermes-lean's.",
-        "{folder} 是連結，或裡面的外掛不是 hermes-lean 的。",
-    )
-    MOVE_IT_AWAY = "Move that folder away, then run again.", "請把該資料夾移走，再執行一次。"
-    SETTINGS_BROKEN = "{path} is not valid YAML.", "{path} 不是有效的 YAML。"
-    MEND_SETTINGS = "Mend it (`hermes config edit`), then run again.", "請修正它（`hermes config edit`），再執行一次。"
-    PLUGINS_ISOLATED = (
-        "{path} has `plugins.isolation: host`. A plugin then runs in another process, where it can change nothing.",
-        "{path} 設定了 `plugins.isolation: host`，外掛會在另一個處理程序中執行，無法修改任何文字。",
-    )
-    PLUGIN_DISABLED = (
-        "{path} has hermes-lean under `plugins.disabled`.",
-        "{path} 把 hermes-lean 列在 `plugins.disabled` 中。",
-    )
-    SAFE_MODE = (
-        "{path} sets HERMES_SAFE_MODE, under which Hermes loads no plugin.",
-        "{path} 設定了 HERMES_SAFE_MODE，Hermes 不會載入任何外掛。",
-    )
-    CHANGE_OR_KEEP_BLOCKS = "Change that setting, or do without automatic mode.", "請修改該設定，或不要使用自動模式。"
-    DROPS_COMMENTS = (
-        "This Hermes cannot add a plugin to config.yaml without dropping your comments from it.",
-        "這版 Hermes 把外掛加入 config.yaml 時，會刪掉你寫在裡面的註解。",
-    )
-    UPDATE_OR_KEEP_BLOCKS = (
-        "Run `hermes update` first, or do without automatic mode.",
-        "請先執行 `hermes update`，或不要使用自動模式。",
-    )
-    LIST_NOT_SET = (
-        "Hermes did not set the plugin list in {path}:{output}",
-        "Hermes 沒有更新 {path} 裡的外掛清單：{output}",
-    )
-    CHECK_CONFIG_SET = (
-        "Check that `hermes config set` works, and that you may write that file.",
-        "請確認 `hermes config set` 可以使用，而且你有權限寫入該檔案。",
-    )
-    MORE_CHANGED = (
-        "Hermes's command changes more than the plugin list in {path}, so the file stays as it was.",
-        "Hermes 的指令會改到 {path} 裡外掛清單以外的內容，因此檔案維持原樣。",
-    )
-    KEEP_BLOCKS = (
-        "Add hermes-lean to `plugins.enabled` there yourself and run again, or do without automatic mode.",
-        "請自行把 hermes-lean 加入該檔的 `plugins.enabled` 再執行一次，或不要使用自動模式。",
-    )
-    PLUGIN_STUCK = (
-        "{folder} could not be deleted, so automatic mode is still on.",
-        "無法刪除 {folder}，因此自動模式仍然開著。",
-    )
-    PLUGIN_REMOVED = "Automatic mode was removed.", "已移除自動模式。"
-    DELETE_BY_HAND = "Quit Hermes and delete that folder by hand.", "請結束 Hermes，再手動刪除該資料夾。"
-    NAME_STAYS = (
-        "The plugin is gone, but its name may still be listed in {path}. That does no harm.",
-        "外掛已移除，但名稱可能還留在 {path} 的清單中，不影響使用。",
-    )
-    LEAN_HELP = "Show whether the short wording is on, and what it saves", "顯示精簡文字是否生效，以及省下多少"
-    LEAN_ON = (
-        "hermes-lean: the short wording is on, and saves about {saved:,} tokens a request.",
-        "hermes-lean：精簡文字已生效，每次請求約省下 {saved:,} 個 token。",
-    )
-    LEAN_WAITING = (
-        "hermes-lean: the short wording is on. When last verified it saved about {saved:,} tokens a request; ask "
-        "again in a new chat, after its first message, for today's figure.",
-        "hermes-lean：精簡文字已開啟。上次驗證時每次請求約省下 {saved:,} 個 token；在新對話送出訊息後再查一次，"
-        "可看到目前的數字。",
-    )
-    LEAN_UNREAD = (
-        "Sentences that are newer than the wording, and sent in full: {count}",
-        "尚未有精簡版本、照原文送出的句子：{count} 句",
-    )
-    LEAN_FAULTS = (
-        "hermes-lean: part of the short wording is off, and Hermes's own text is sent there ({faults}). Update "
-        "hermes-lean.",
-        "hermes-lean：部分精簡文字沒有生效，該處送出的是 Hermes 的原文（{faults}）。請更新 hermes-lean。",
-    )
-
-    # The command line's output
-    STEP = "{step}...", "{step}…"
-    ERROR = "Error: {error}", "錯誤：{error}"
-    NOTHING_CHANGED = "Nothing was changed.", "沒有變更任何檔案。"
-    APPLY_IS_DUE = "An apply is due. {reason}", "需要套用。{reason}"
-    QUESTION = "Verify, back up and apply? [y/N] ", "要驗證、備份並套用嗎？[y/N] "
-    NO_TERMINAL = "There is no terminal to ask in.", "沒有終端機可以詢問。"
-    PASS_YES = "Run again with --yes.", "請加上 --yes 再執行一次。"
-    NOT_CONFIRMED = "You did not say yes.", "未確認，已取消。"
-    ANSWER_YES = "Run again and answer y, or pass --yes.", "請再執行一次並回答 y，或加上 --yes。"
-    INTERRUPTED = "Interrupted. No change was left half made.", "已中斷，沒有留下做到一半的變更。"
-    RUN_CHECK = "Run --check to see where things stand.", "可執行 --check 查看目前的狀態。"
-    USAGE = "{error}.", "參數有誤（{error}）。"
-    NO_SUCH_OPTION = "Unrecognized arguments: {words}.", "無法辨識的參數：{words}。"
-    NO_SUCH_CHOICE = "{flag} takes one of {choices}.", "{flag} 只能是 {choices} 其中之一。"
-    NEEDS_A_VALUE = "{flag} needs a value.", "{flag} 後面必須有一個值。"
-    SEE_HELP = "See `{program} --help`.", "請參考 `{program} --help`。"
-    EMPTY_PATH = "The path is empty.", "路徑是空的。"
-    NAME_A_PATH = "Give a file or a folder there.", "請指定檔案或資料夾。"
-    GOES_WITH = "{flag} goes with {other}.", "{flag} 必須搭配 {other}。"
-    DOES_NOT_GO_WITH = "{flag} does not go with {other}.", "{flag} 不能和 {other} 一起使用。"
-    LINE_SAVING = (
-        "About {before} tokens a request before, {after} after: {percent}% less.",
-        "每次請求原本約 {before} 個 token，精簡後約 {after} 個：省下 {percent}%。",
-    )
-    LINE_GROWTH = (
-        "About {before} tokens a request before, {after} after: {percent}% more.",
-        "每次請求原本約 {before} 個 token，改寫後約 {after} 個：多了 {percent}%。",
-    )
-    LINE_SCOPE = (
-        'That is profile "{profile}", without memories, a memory provider\'s text and project files. '
-        "One config serves every profile.",
-        "以上是 profile「{profile}」的數字，不含記憶、記憶供應者的文字與專案檔案。所有 profile 共用同一份設定。",
-    )
-    LINE_WARNING = "Warning: {warning}", "警告：{warning}"
-    LINE_SKIPPED = "Skipped: {name}: {detail}", "已略過：{name}：{detail}"
-    LINE_MORE = (
-        "{count} more need attention: --verbose shows them.",
-        "另有 {count} 項需要注意：加上 --verbose 即可查看。",
-    )
-    LINE_HERMES = "Hermes: {root}", "Hermes 的位置：{root}"
-    LINE_CONFIG = "Config: {path}", "設定檔：{path}"
-    LINE_CHANGED = "Changed: {files}", "已變更：{files}"
-    LINE_WOULD_CHANGE = "Would change: {files}", "將會變更：{files}"
-    LINE_BACKUP = "Backup: {path}", "備份：{path}"
-    LINE_LIVE = "Live in your request: {count} overrides.", "在你的請求中生效：{count} 個項目。"
-    LINE_CONDITIONAL = (
-        "Verified for other models, platforms or settings: {names}",
-        "已在其他模型、平台或設定下驗證：{names}",
-    )
-    LINE_INACTIVE = "Inactive ({detail}): {names}", "未送出（{detail}）：{names}"
-    LINE_ABSENT = "Optional, and not in this Hermes: {names}", "選用，且這版 Hermes 沒有：{names}"
-    AND_PARAMETERS = (
-        "{names}, {count} parameters (--json names them)",
-        "{names}，以及 {count} 個參數（--json 會列出名稱）",
-    )
-    REPORT_HEADING = (
-        "{indent}    characters      ~tokens    # sent, . saved\n{indent}  Hermes    ours  Hermes   ours",
-        "{indent}       字元數      約 token    # 送出，. 省下\n{indent}    原文  精簡後    原文 精簡後",
-    )
-    REPORT_UNCHANGED = "{row}  uncompacted", "{row}  未精簡"
-    REPORT_DEFERRED = (
-        "\nDeferred tools, with the tokens that each costs only once the model loads it:\n{names}",
-        "\n延後載入的工具，以及模型載入時才會用掉的 token 數：\n{names}",
-    )
-    DEFER_ADVICE = (
-        "\nHermes itself can save about {tokens} tokens more, by deferring {tools}.\n"
-        "The cost is one more round trip when the model first uses each. This keeps what is deferred already:\n"
-        "  {command}",
-        "\n讓 Hermes 延後載入 {tools}，還能再省下約 {tokens} 個 token。\n"
-        "代價是模型第一次使用各工具時要多一次往返。下列指令會保留原本已延後的工具：\n"
-        "  {command}",
-    )
-    DIFF_CHANGED = "Hermes changed:", "Hermes 的變動："
-    DIFF_UNREAD = "Newer than the wording, and sent in full:", "尚未有精簡版本，照原文送出："
-    DIFF_HERMES = "Hermes's text now:", "Hermes 目前的原文："
-    DIFF_OURS = "Your wording:", "你的文字："
-    DIFF_DETAIL = "Status:", "狀態："
-
-    # The command line's help
-    HELP_ABOUT = (
-        "Put shorter tool and prompt wording into Hermes Agent.\nWith no action: show the plan, ask, apply.",
-        "把較精簡的工具說明與提示詞放進 Hermes Agent。\n不指定動作時：顯示計畫、詢問，然後套用。",
-    )
-    HELP_EXAMPLES = (
-        "examples:\n"
-        "  {program} --yes            apply\n"
-        "  {program} --auto on        keep it through every Hermes update\n"
-        "  {program} --report         see where the tokens go\n"
-        "  {program} --diff terminal  read Hermes's text beside ours\n"
-        "  {program} --restore        give Hermes its own wording back\n"
-        "\nExit codes: 0 done, 1 failed and undone, 2 wrong usage, 3 an apply is due, 130 interrupted.",
-        "範例：\n"
-        "  {program} --yes            套用\n"
-        "  {program} --auto on        Hermes 更新後仍自動生效\n"
-        "  {program} --report         查看 token 用在哪裡\n"
-        "  {program} --diff terminal  對照原文與精簡文字\n"
-        "  {program} --restore        還原成 Hermes 的原文\n"
-        "\n結束代碼：0 完成，1 失敗並已復原，2 用法錯誤，3 需要套用，130 已中斷。",
-    )
-    HELP_HELP = "show this help", "顯示這份說明"
-    HELP_AUTO = "automatic mode: keep the short wording through updates", "自動模式：Hermes 更新後仍保留精簡文字"
-    HELP_RESTORE = "remove the short wording from Hermes", "從 Hermes 移除精簡文字"
-    HELP_REPORT = "show the saving for each tool and each part of the prompt", "列出每個工具與每段提示詞省下多少"
-    HELP_DIFF = "show what Hermes changed, or its text for NAME", "顯示 Hermes 的變動，或 NAME 的原文"
-    HELP_ACCEPT = "record that your wording still fits", "確認你的文字仍然適用"
-    HELP_CAPTURE = "save the live wording as a config", "把目前送出的文字存成設定檔"
-    HELP_UPDATE = "run `hermes update`, then apply", "執行 `hermes update`，然後套用"
-    HELP_VERSION = "show hermes-lean's version", "顯示 hermes-lean 的版本"
-    HELP_YES = "go ahead without asking", "不詢問，直接執行"
-    HELP_CHECK = "dry run: write nothing, and run none of Hermes's code", "只檢查：不寫入，也不執行 Hermes 的程式"
-    HELP_EXIT_CODE = "with --check: exit 3 if an apply is due", "搭配 --check：需要套用時以代碼 3 結束"
-    HELP_VERIFY = "with --check: run the full verification too", "搭配 --check：一併執行完整驗證"
-    HELP_PURGE = "with --restore: delete our backups too", "搭配 --restore：一併刪除備份"
-    HELP_CONFIG = "base config (repeatable)", "基礎設定檔（可重複指定）"
-    HELP_ADD_CONFIG = "extra config (repeatable)", "額外的設定檔（可重複指定）"
-    HELP_ROOT = "Hermes's checkout, or the Hermes home", "Hermes 的程式資料夾或主資料夾"
-    HELP_PYTHON = "Hermes's interpreter", "Hermes 的 Python 直譯器"
-    HELP_PROFILE = (
-        "whose request is measured; one config serves every profile",
-        "要量測哪個 profile；所有 profile 共用同一份設定",
-    )
-    HELP_SKIP = "apply the rest when names are gone from Hermes", "Hermes 缺少某些名稱時，仍套用其餘部分"
-    HELP_STRICT = "fail on warnings, and on sentences newer than the wording", "有警告或較新的句子時視為失敗"
-    HELP_VERBOSE = "show the files, the backups and what became of each entry", "顯示檔案、備份與每個項目的結果"
-    HELP_LANG = "the language; by default the system's", "語言；預設跟隨系統"
-    HELP_JSON = "print one JSON object, in English", "輸出一個 JSON 物件（英文）"
+def say(template: str, /, **values: object) -> Message:
+    """Everything that the user reads is made here. A value may be a message, or a list of them, shown as bullets."""
+    unfilled = Message()
+    unfilled.template, unfilled.values = template, values
+    message = Message(translate(unfilled, "en"))
+    message.template, message.values = template, values
+    return message
 
 
 def _in_turn(first: str, *others: str) -> str:
     """Sentences, one after another."""
-    return Say.IN_TURN(first=first, second=_in_turn(*others)) if others else first
+    return say("{first} {second}", first=first, second=_in_turn(*others)) if others else first
+
+
+def _about(name: object, text: str) -> Message:
+    return say("{name}: {text}", name=name, text=text)
 
 
 # ======================================================================================================
@@ -852,15 +146,30 @@ class LeanError(Exception):
     "partial" (a change could not be undone). The command line adds "usage" and "interrupted".
     """
 
+    unwritable = False  # Hermes's files cannot be patched
+    auto_would_help = False
+
     def __init__(self, problem: str, remedy: str, code: ErrorCode = "error") -> None:
-        self.message = Say.NEXT_STEP(problem=problem, remedy=remedy)
+        self.message = say("{problem}\nNext step: {remedy}", problem=problem, remedy=remedy)
         super().__init__(self.message)
         self.problem, self.remedy, self.code = problem, remedy, code
 
-    @property
-    def unwritable(self) -> bool:
-        """Hermes cannot be patched, so automatic mode is the way."""
-        return getattr(self.problem, "say", None) in (Say.SEALED, Say.READ_ONLY)
+
+class Unwritable(LeanError):
+    unwritable = True
+
+
+class NeedsAutomaticMode(Unwritable):
+    auto_would_help = True
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why an apply would be refused, where a check can tell."""
+
+    problem: str
+    remedy: str
+    auto_would_help: bool
 
 
 @dataclass(frozen=True)
@@ -913,7 +222,8 @@ class Override:
     Hermes), "missing" (not in this Hermes), "dead" (Hermes sends something else) or "own" (no entry).
     `changes` holds what Hermes changed since the entry was accepted, as lines of a diff, and
     `unread` the sentences that are sent in full because the wording was not read against them.
-    `outranked_by` names a file that sets the entry and comes after the private one.
+    `outranked_by` names a file that sets the entry and comes after the private one. `in_request` is true
+    where the user's first request holds this text, in whichever wording.
     """
 
     name: str
@@ -928,6 +238,7 @@ class Override:
     file: str = ""
     origin: Origin = ""
     outranked_by: str = ""
+    in_request: bool = False
 
 
 @dataclass(frozen=True)
@@ -936,7 +247,8 @@ class Result:
 
     `changed` lists the files written or, in a dry run, due. `skipped` names the overrides that were left
     out because this Hermes lacks them. `notes` are worth knowing, but no faults. `mode` says how the
-    wording is in Hermes, and `cause` why an apply is due.
+    wording is in Hermes, and `cause` why an apply is due. Where the user has something left to do, `message`
+    is `outcome` followed by `next_step`.
     """
 
     action: str
@@ -955,6 +267,9 @@ class Result:
     cause: Cause = ""
     profile: str = ""
     deferral: Optional[Deferral] = None
+    outcome: str = ""
+    next_step: str = ""
+    obstacle: Optional[Obstacle] = None
 
 
 @dataclass(frozen=True)
@@ -997,14 +312,17 @@ def _explained(failure: str, remedy: str) -> Iterator[None]:
         reason = error.strerror or str(error)
         if where := error.filename2 or error.filename:
             reason += f" ({where})"
-        raise LeanError(Say.BECAUSE(failure=failure, reason=reason), remedy) from error
+        raise LeanError(say("{failure}: {reason}.", failure=failure, reason=reason), remedy) from error
 
 
 def explain(error: Exception) -> LeanError:
     """Any error as a LeanError: a bug of ours still deserves a next step, not a traceback."""
     if isinstance(error, LeanError):
         return error
-    return LeanError(Say.UNEXPECTED(kind=type(error).__name__, error=str(error)), Say.REPORT_IT())
+    return LeanError(
+        say("Unexpected {kind}: {error}.", kind=type(error).__name__, error=str(error)),
+        say("Check again, and report this to hermes-lean's maintainers."),
+    )
 
 
 def _nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
@@ -1015,7 +333,7 @@ def _nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
     close += [candidate for candidate in by_case if wanted in re.split(r"[_.]", candidate)]
     if not close:
         return ""
-    return Say.DID_YOU_MEAN(name=by_case[close[0]])
+    return say(' Did you mean "{name}"?', name=by_case[close[0]])
 
 
 # ======================================================================================================
@@ -3222,17 +2540,9 @@ MAX_CONFIG_DEPTH = 32
 MAX_FAULTS_SHOWN = 100
 SHIPPED_NAME = "compact-overrides.example.json"
 RECORDS_NAME = "compact-overrides.records.json"
-SLIM_NAME = "95-prompt-slim.example.json"
+SLIM_NAME = "overrides.d/95-prompt-slim.example.json"
 REVIEWED_RELEASES = {"0.17.0", "0.19.0", "0.21.5", "0.22.2"}  # those that release 1.0's `reviewed` records are of
 PRIVATE_FILE = "overrides.d/90-private.json"
-SCRIPT_FOLDER = Path(__file__).resolve().parent
-PACKAGE_DATA = SCRIPT_FOLDER / "hermes_lean_data"  # only an installed package has it
-
-
-def _shipped(name: str) -> Path:
-    if PACKAGE_DATA.is_dir():
-        return PACKAGE_DATA / name
-    return SCRIPT_FOLDER / "overrides.d" / name if name == SLIM_NAME else SCRIPT_FOLDER / name
 
 
 def _is_shipped(path: Optional[Path]) -> bool:
@@ -3240,6 +2550,8 @@ def _is_shipped(path: Optional[Path]) -> bool:
 
 
 # ---- Reading JSON as people save it ----
+
+CHECK_NAME = say("Check the file's name and permissions.")
 
 
 class _Object(dict[str, Any]):
@@ -3259,7 +2571,15 @@ def _decode(data: bytes, path: Path) -> str:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise LeanError(Say.NOT_UNICODE(path=path, line=line), Say.SAVE_AS_UTF8()) from None
+        raise LeanError(
+            say(
+                "{path}, line {line}: this is not UTF-8 or UTF-16. The file was probably saved in a legacy code page "
+                '("ANSI", Big5/cp950, cp1252).',
+                path=path,
+                line=line,
+            ),
+            say("Save it again with the encoding UTF-8."),
+        ) from None
 
 
 def _lenient_spans(text: str) -> Iterator[tuple[int, int]]:
@@ -3273,7 +2593,7 @@ def _lenient_spans(text: str) -> Iterator[tuple[int, int]]:
         if word == "/*":
             position = text.find("*/", position) + 2
             if position == 1:
-                raise json.JSONDecodeError(Say.OPEN_COMMENT(), text, start)
+                raise json.JSONDecodeError(say("This comment is never closed"), text, start)
         if word[0] in "/\xa0\u3000\ufeff":
             yield start, position
             continue
@@ -3286,7 +2606,9 @@ def _lenient_spans(text: str) -> Iterator[tuple[int, int]]:
         elif word in ("[", "{"):
             depth += 1
             if depth > MAX_CONFIG_DEPTH:
-                raise json.JSONDecodeError(Say.TOO_DEEP(levels=MAX_CONFIG_DEPTH), text, start)
+                raise json.JSONDecodeError(
+                    say("Nested over {levels} levels deep", levels=MAX_CONFIG_DEPTH), text, start
+                )
         comma = start if word == "," and previous not in ("[", "{") else None
         previous = word
 
@@ -3303,32 +2625,48 @@ def _strict_json(text: str) -> str:
 def _syntax_remedy(error: json.JSONDecodeError) -> Message:
     culprit = error.doc[error.pos : error.pos + 1]
     if not error.doc.strip():
-        return Say.NO_JSON()
+        return say("The file holds no JSON. Write {{}} for a config that sets nothing.")
     if culprit == "`":
-        return Say.MARKDOWN_FENCE()
+        return say("Remove the ``` lines of the Markdown fence around the JSON.")
     if "escape" in error.msg:
-        return Say.BACKSLASH()
+        return say("Write a backslash as \\\\ inside JSON text.")
     if "control character" in error.msg:
-        return Say.LINE_BREAK()
+        return say("Close the quotes on that line, and write a line break as \\n and a tab as \\t.")
     if culprit == "'" or not culprit.isascii():
-        return Say.STRAIGHT_QUOTES(found=culprit)
-    return Say.MEND_JSON()
+        return say(
+            'Found {found} there. JSON needs straight double quotes (") and ASCII commas and colons.', found=culprit
+        )
+    return say("Mend the JSON at that place, then run again.")
 
 
 def _read_json(path: Path) -> Any:
-    with _explained(Say.CANNOT_READ(path=path), Say.CHECK_NAME()), path.open("rb") as file:
+    with _explained(say("Cannot read {path}", path=path), CHECK_NAME), path.open("rb") as file:
         data = file.read(MAX_CONFIG_BYTES + 1)
     if len(data) > MAX_CONFIG_BYTES:
-        raise LeanError(Say.TOO_LARGE(path=path), Say.SPLIT_IT())
+        raise LeanError(
+            say("{path} is over 16 MiB.", path=path), say("Check that this is the file you meant, or split it.")
+        )
     try:
         return json.loads(_strict_json(_decode(data, path)), object_pairs_hook=_Object, parse_int=float)
     except json.JSONDecodeError as error:
-        cause = error.msg if isinstance(error.msg, Message) else Say.BAD_JSON(cause=error.msg.removesuffix(" at"))
-        problem = Say.AT_POSITION(path=path, line=error.lineno, column=error.colno, cause=cause)
+        cause = (
+            error.msg
+            if isinstance(error.msg, Message)
+            else say("not valid JSON ({cause})", cause=error.msg.removesuffix(" at"))
+        )
+        problem = say(
+            "{path}, line {line}, column {column}: {cause}.",
+            path=path,
+            line=error.lineno,
+            column=error.colno,
+            cause=cause,
+        )
         raise LeanError(problem, _syntax_remedy(error)) from None
 
 
 # ---- Validating ----
+
+EMPTY_DESCRIPTION = say("a tool's description cannot be empty. Use null to keep Hermes's.")
 
 
 @dataclass(frozen=True)
@@ -3346,8 +2684,8 @@ class Place:
         return Place(self.file, self.faults, f"{self.path}[{index}]")
 
     def fault(self, problem: Message) -> None:
-        located = Say.ABOUT(name=self.path, text=problem) if self.path else problem
-        self.faults.append(Say.ABOUT(name=self.file, text=located))
+        located = _about(self.path, problem) if self.path else problem
+        self.faults.append(_about(self.file, located))
 
 
 @dataclass(frozen=True)
@@ -3363,10 +2701,16 @@ Layer = dict[str, Any]  # a validated config file: JSON, with Written in place o
 
 
 def _has_type(value: Any, kind: type, place: Place) -> bool:
-    names = {str: Say.A_TEXT, bool: Say.A_FLAG, float: Say.A_NUMBER, list: Say.A_LIST, type(None): Say.A_NULL}
+    names = {
+        str: say("text"),
+        bool: say("true or false"),
+        float: say("a number"),
+        list: say("a list"),
+        type(None): say("null"),
+    }
     if not isinstance(value, kind):
-        wanted, found = (names.get(each, Say.AN_OBJECT)() for each in (kind, type(value)))
-        place.fault(Say.WRONG_TYPE(wanted=wanted, found=found))
+        wanted, found = (names.get(each, say("an object")) for each in (kind, type(value)))
+        place.fault(say("expected {wanted}, found {found}.", wanted=wanted, found=found))
     return isinstance(value, kind)
 
 
@@ -3379,7 +2723,7 @@ def _text(value: Any, place: Place) -> str:
     if not _has_type(value, str, place):
         return ""
     if not value.isascii() and re.search("[\ud800-\udfff]", value):
-        place.fault(Say.HALF_SURROGATE())
+        place.fault(say("holds half of a \\u surrogate pair, which no model can be sent."))
     return str(value)
 
 
@@ -3397,7 +2741,13 @@ def _list_of(rule: Rule, *, may_be_single: bool = False) -> Rule:
 def _choice(*choices: str) -> Rule:
     def rule(value: Any, place: Place) -> Any:
         if _has_type(value, str, place) and value not in choices:
-            place.fault(Say.MUST_BE(choices=", ".join(map(json.dumps, choices)), hint=_nearest(value, choices)))
+            place.fault(
+                say(
+                    "must be one of {choices}.{hint}",
+                    choices=", ".join(map(json.dumps, choices)),
+                    hint=_nearest(value, choices),
+                )
+            )
         return value
 
     return rule
@@ -3412,7 +2762,7 @@ def _members(value: Any, place: Place) -> Iterator[tuple[str, Any, Place]]:
 def _clean_member(rule: Rule, holder: _Object, key: str, place: Place) -> Any:
     _text(key, place)
     if key in holder.repeated:
-        place.fault(Say.GIVEN_TWICE())
+        place.fault(say("is given twice."))
     return None if holder[key] is None else rule(holder[key], place)
 
 
@@ -3427,7 +2777,9 @@ def _object(rules: dict[str, Rule]) -> Rule:
             elif not key.startswith("_"):
                 known = [name for name in rules if rules[name] is not _no_such_feature]
                 hint = _nearest(key, known) if len(place.faults) < MAX_FAULTS_SHOWN else ""
-                inside.fault(Say.UNKNOWN_KEY(hint=hint or Say.VALID_HERE(names=", ".join(known))))
+                inside.fault(
+                    say("unknown key.{hint}", hint=hint or say(" Valid here: {names}.", names=", ".join(known)))
+                )
         return clean
 
     return rule
@@ -3458,7 +2810,7 @@ def _by_any_name(item_rule: Rule, *, constants: bool = False) -> Rule:
 def _no_such_feature(value: Any, place: Place) -> None:
     """A key of the earlier tool's, which its users' configs have."""
     if _has_type(value, bool, place) and value:
-        place.fault(Say.NO_SUCH_FEATURE())
+        place.fault(say("hermes-lean has no such feature. Remove the key, or set it to false."))
 
 
 def _placeholders_in(text: str) -> list[str]:
@@ -3468,8 +2820,15 @@ def _placeholders_in(text: str) -> list[str]:
 def _check_placeholders(text: str, known: Sequence[str], place: Place) -> None:
     for name in _placeholders_in(text):
         if name not in known:
-            valid = Say.VALID_HERE(names=", ".join(f"{{{each}}}" for each in known) or "-")
-            place.fault(Say.UNKNOWN_PLACEHOLDER(name=f"{{{name}}}", hint=_nearest(name, known), valid=valid))
+            valid = say(" Valid here: {names}.", names=", ".join(f"{{{each}}}" for each in known) or "-")
+            place.fault(
+                say(
+                    "unknown placeholder {name}.{hint}{valid}",
+                    name=f"{{{name}}}",
+                    hint=_nearest(name, known),
+                    valid=valid,
+                )
+            )
 
 
 def _check_copy(piece: dict[str, Any], place: Place) -> None:
@@ -3478,7 +2837,7 @@ def _check_copy(piece: dict[str, Any], place: Place) -> None:
             simplefilter("error")  # or Hermes would print the warning
             groups = re.compile(piece["copy"]).groups
     except (re.error, Warning, ValueError, OverflowError, RecursionError) as error:
-        place.key("copy").fault(Say.BAD_PATTERN(error=str(error)))
+        place.key("copy").fault(say("is not a regular expression ({error}).", error=str(error)))
     else:
         _check_placeholders(piece.get("as", ""), [str(number) for number in range(groups + 1)], place.key("as"))
 
@@ -3493,11 +2852,11 @@ def _pieces(words: Rule, *, may_copy: bool) -> Rule:
             return str(words(value, place))
         clean = _without_nulls(piece_keys(value, place))
         if ("say" in clean) == ("copy" in clean):
-            place.fault(Say.SAY_OR_COPY())
+            place.fault(say('needs either "say" or "copy".'))
         elif "copy" in clean:
             _check_copy(clean, place)
         elif "as" in clean or "each" in clean:
-            place.fault(Say.GOES_WITH_COPY())
+            place.fault(say('"as" and "each" go with "copy".'))
         return clean
 
     def pieces(value: Any, place: Place) -> Any:
@@ -3513,7 +2872,7 @@ def _quote(value: Any, place: Place) -> str:
     names = re.findall(r"\{(\w+)\}", quote)
     is_sound = len(set(names)) == len(names) and all(map(str.isidentifier, names))
     if isinstance(value, str) and not (is_sound and "".join(QUOTE_MARKS.split(quote)[::2]).strip()):
-        place.fault(Say.BAD_QUOTE())
+        place.fault(say("a quote needs some of Hermes's words, and a name of its own for each value."))
     return quote
 
 
@@ -3559,13 +2918,13 @@ def _tie_rule(value: Any, place: Place) -> Layer:
         return {}
     is_whole = ("for" in clean) == ("say" in clean) and all(clean.values()) and all(clean.get("for", []))
     if not clean or not is_whole:
-        place.fault(Say.BAD_RULE())
+        place.fault(say('a rule needs "for" with "say", or "drop", or "keep".'))
         return {}
     for tie in _ties_of([clean]):
         said = " ".join(_statement_texts(tie["say"]))
         for name in _placeholders_in(" ".join(quote for quotes in tie["quotes"] for quote in quotes)):
             if tie["say"] and f"{{{name}}}" not in said:
-                place.fault(Say.VALUE_UNUSED(name=f"{{{name}}}"))
+                place.fault(say("takes {name} from Hermes's text, but does not say it.", name=f"{{{name}}}"))
     return clean
 
 
@@ -3588,13 +2947,13 @@ def _entry(*, placeholders: Sequence[str] = (), may_be_empty: bool = True) -> Ru
             clean = composed(value, place)
             wording = Wording(optional=bool(clean.get("optional")), pieces=clean.get("text") or [])
             if not wording["pieces"]:
-                place.fault(Say.NEEDS_TEXT())
+                place.fault(say('needs "text".'))
         else:
             wording = Wording(text=words(value, place))
         said = wording.get("pieces", [wording.get("text", "")])
         is_blank = all(isinstance(piece, str) and not piece.strip() for piece in said)
         if is_blank and not may_be_empty and len(place.faults) == known_faults:
-            place.fault(Say.EMPTY_DESCRIPTION())
+            place.fault(EMPTY_DESCRIPTION)
         return Written(place.file, wording)
 
     return rule
@@ -3646,11 +3005,11 @@ def _read_layers(paths: Iterable[Path]) -> list[tuple[Path, Layer]]:
             remedies.append(error.remedy)
         if place.faults:
             problems += place.faults
-            remedies.append(Say.MEND_KEYS())
+            remedies.append(say("Mend those keys (docs/config.md lists them all), then run again."))
     if len(problems) > MAX_FAULTS_SHOWN:
-        problems[MAX_FAULTS_SHOWN:] = [Say.AND_MORE(count=len(problems) - MAX_FAULTS_SHOWN)]
+        problems[MAX_FAULTS_SHOWN:] = [say("and {count} more.", count=len(problems) - MAX_FAULTS_SHOWN)]
     if problems:
-        raise LeanError(Say.BAD_CONFIG(faults=problems), _in_turn(*dict.fromkeys(remedies)))
+        raise LeanError(say("The config cannot be used:{faults}", faults=problems), _in_turn(*dict.fromkeys(remedies)))
     return layers
 
 
@@ -3743,7 +3102,7 @@ def _statement_key(tie: Tie) -> str:
 
 def _load_readings() -> dict[str, list[Reading]]:
     path = _shipped(RECORDS_NAME)
-    with _explained(Say.CANNOT_READ(path=path), Say.REINSTALL()):
+    with _explained(say("Cannot read {path}", path=path), say("Download or install hermes-lean again.")):
         records = json.loads(path.read_bytes())["records"]
     return {name: [Reading(*row) for row in rows] for name, rows in records.items()}
 
@@ -3957,6 +3316,9 @@ def _without_member(text: str, member: Member) -> str:
 SITE_FOLDERS = ("lib/python*/site-packages", "lib/python*/dist-packages", "Lib/site-packages", "site-packages")
 PROFILE_MARKS = ("config.yaml", ".env", "SOUL.md", "profile.yaml", "auth.json", "state.db")
 HERMES_PACKAGES = ("acp_adapter", "agent", "cron", "gateway", "hermes_cli", "plugins", "pm", "providers", "tools")
+NAME_THE_FOLDER = say("Name the folder that holds model_tools.py, or the Hermes home above it, with --hermes-root.")
+NAME_THE_PYTHON = say("Name the Python that runs Hermes with --python, or repair Hermes with `hermes update`.")
+UPDATE_YOURSELF = say("Run `hermes update` yourself, then apply.")
 
 
 @dataclass(frozen=True)
@@ -4089,15 +3451,19 @@ def _places_to_look(given: Optional[Path]) -> list[Path]:
 
 def _find_install(given: Optional[Path]) -> Hermes:
     folders = _places_to_look(given)
-    with _explained(Say.CANNOT_LOOK(), Say.CHECK_FOLDER()):
+    with _explained(say("Cannot look for Hermes"), say("Check that you may read that folder.")):
         for folder in folders:
             if _is_checkout(_home_of(folder) / "hermes-agent"):
                 return _install_at(_home_of(folder) / "hermes-agent", folder)
         root = _checkout_in(folders[0]) if given else _checkout_on_path()
         if root:
             return _install_at(root)
-    problem = Say.NOT_FOUND if given else Say.NOT_FOUND_ANYWHERE
-    raise LeanError(problem(places=", ".join(map(str, folders))), Say.NAME_THE_FOLDER(), "not_found")
+    problem = (
+        "Hermes was not found at {places}."
+        if given
+        else "Hermes was not found at {places}, or through `hermes` on PATH."
+    )
+    raise LeanError(say(problem, places=", ".join(map(str, folders))), NAME_THE_FOLDER, "not_found")
 
 
 def find_hermes(given: Optional[Path] = None, profile: Optional[str] = None) -> Hermes:
@@ -4107,8 +3473,13 @@ def find_hermes(given: Optional[Path] = None, profile: Optional[str] = None) -> 
         return hermes
     folders = _profile_folders(hermes.home)
     if profile not in folders:
-        problem = Say.NO_PROFILE(name=profile, home=hermes.home, hint=_nearest(profile, folders))
-        raise LeanError(problem, Say.CHOOSE_FROM(names=", ".join(folders)))
+        problem = say(
+            'There is no profile "{name}" in {home}.{hint}',
+            name=profile,
+            home=hermes.home,
+            hint=_nearest(profile, folders),
+        )
+        raise LeanError(problem, say("Choose one of: {names}.", names=", ".join(folders)))
     return replace(hermes, profile=folders[profile])
 
 
@@ -4126,7 +3497,7 @@ def _find_python(hermes: Hermes, given: Optional[Path]) -> Path:
     if given:
         python = Path(shutil.which(str(given.expanduser())) or given.expanduser()).absolute()
         if not os.path.isfile(python):
-            raise LeanError(Say.NO_PYTHON_AT(path=given), Say.NAME_THE_PYTHON())
+            raise LeanError(say("There is no interpreter at {path}.", path=given), NAME_THE_PYTHON)
         return python
     recorded = _recorded_environment(hermes)
     if recorded:  # a venv in the checkout may be stale, so it is no fallback
@@ -4143,7 +3514,10 @@ def _find_python(hermes: Hermes, given: Optional[Path]) -> Path:
         candidates += [trail[0].parent.parent / name for name in names]
     for candidate in filter(os.path.isfile, candidates):
         return candidate
-    raise LeanError(Say.NO_PYTHON(places=", ".join(map(str, environments))), Say.NAME_THE_PYTHON())
+    raise LeanError(
+        say("Hermes's interpreter was not found in {places}.", places=", ".join(map(str, environments))),
+        NAME_THE_PYTHON,
+    )
 
 
 def _find_launcher(hermes: Hermes, python: Optional[Path]) -> str:
@@ -4152,7 +3526,7 @@ def _find_launcher(hermes: Hermes, python: Optional[Path]) -> str:
     if not found or _checkout_on_path() not in (None, hermes.root):
         found = shutil.which("hermes", path=_find_python(hermes, python).parent)
     if not found:
-        raise LeanError(Say.NO_LAUNCHER(), Say.UPDATE_YOURSELF())
+        raise LeanError(say("The `hermes` command was not found."), UPDATE_YOURSELF)
     return found
 
 
@@ -4166,12 +3540,28 @@ def _refuse_other_copy(hermes: Hermes, given_python: Optional[Path]) -> None:
         return  # that is reported where the interpreter is needed
     imported = _installed_in(python.parent.parent)
     if imported and imported.resolve() != hermes.root:
-        raise LeanError(Say.OTHER_COPY(root=hermes.root, other=imported), Say.USE_OTHER_COPY(other=imported))
+        raise LeanError(
+            say(
+                "Hermes does not run the code in {root}: its Python imports the copy in {other}.",
+                root=hermes.root,
+                other=imported,
+            ),
+            say("Choose {other} as Hermes's folder, or install the checkout with `pip install -e`.", other=imported),
+        )
 
 
 def _path_warnings(hermes: Hermes) -> list[str]:
     on_path = _checkout_on_path()
-    return [] if on_path in (None, hermes.root) else [Say.OTHER_ON_PATH(other=on_path)]
+    return (
+        []
+        if on_path in (None, hermes.root)
+        else [
+            say(
+                "`hermes` on PATH starts another install. If that is the one you use, choose its folder: {other}",
+                other=on_path,
+            )
+        ]
+    )
 
 
 def _sealed_by(root: Path) -> str:
@@ -4188,6 +3578,8 @@ def _sealed_by(root: Path) -> str:
 
 
 # ---- Its sources ----
+
+CHECK_SOURCES = say("Check that you may read Hermes's files, and that no update is running.")
 
 
 class Source(NamedTuple):
@@ -4214,7 +3606,7 @@ def _source_files(root: Path, leave_out: Iterable[str] = ()) -> list[Source]:
                 elif entry.is_dir(follow_symlinks=False) and is_hermes(entry, at_top):
                     walk(entry.path, at_top=False)
 
-    with _explained(Say.CANNOT_READ(path=root), Say.CHECK_SOURCES()):
+    with _explained(say("Cannot read {path}", path=root), CHECK_SOURCES):
         walk(str(root), at_top=True)
     return sorted(found)
 
@@ -4225,7 +3617,7 @@ def _stat_print(sources: list[Source]) -> str:
 
 
 def _content_print(root: Path, sources: list[Source]) -> str:
-    with _explained(Say.CANNOT_READ(path=root), Say.CHECK_SOURCES()):
+    with _explained(say("Cannot read {path}", path=root), CHECK_SOURCES):
         return _digest(*(_digest(os.fsencode(path), Path(path).read_bytes()).encode() for path, _ in sources))
 
 
@@ -4381,18 +3773,24 @@ def _render_block(name: str, settings: Settings) -> bytes:
     return "\n".join([BEGIN_MARKER, FORMAT_LINE, *function, *call, END_MARKER]).encode("ascii")
 
 
-def _in_both_languages(say: Say) -> str:
-    return f"{say.english}\n{say.chinese}"
+def _in_both_languages(template: str) -> str:
+    return "\n".join(dict.fromkeys([template, _catalog("zh-TW").get(template, template)]))
 
 
 def _render_plugin(settings: Settings) -> bytes:
     """The plugin's __init__.py."""
     words = {
-        "on": _in_both_languages(Say.LEAN_ON),
-        "waiting": _in_both_languages(Say.LEAN_WAITING),
-        "unread": _in_both_languages(Say.LEAN_UNREAD),
-        "faults": _in_both_languages(Say.LEAN_FAULTS),
-        "help": Say.LEAN_HELP.english,
+        "on": _in_both_languages("hermes-lean: the short wording is on, and saves about {saved:,} tokens a request."),
+        "waiting": _in_both_languages(
+            "hermes-lean: the short wording is on. When last verified it saved about {saved:,} tokens a request; ask "
+            "again in a new chat, after its first message, for today's figure."
+        ),
+        "unread": _in_both_languages("Sentences that are newer than the wording, and sent in full: {count}"),
+        "faults": _in_both_languages(
+            "hermes-lean: part of the short wording is off, and Hermes's own text is sent there ({faults}). Update "
+            "hermes-lean."
+        ),
+        "help": str(say("Show whether the short wording is on, and what it saves")),
     }
     code = [*PLUGIN_IMPORTS, "", _region("inside Hermes"), "\n", _region("inside the plugin"), "\n"]
     code += [f"config = {_literal(settings)}", f"words = {_literal(words)}"]
@@ -4411,12 +3809,19 @@ def _render_probe() -> bytes:
 def _find_blocks(source: bytes, name: str) -> list[tuple[int, int]]:
     """Where each block starts and ends, line end included. An earlier tool's blocks count too."""
 
-    def refuse(damage: Say, offset: int) -> NoReturn:
+    def refuse(damage: str, offset: int) -> NoReturn:
         line = source.count(b"\n", 0, offset) + 1
-        raise LeanError(Say.DAMAGED(name=name, line=line, damage=damage()), Say.MEND_BY_HAND(name=name))
+        raise LeanError(
+            say("{name}, line {line}: {damage}.", name=name, line=line, damage=damage),
+            say(
+                "Mend the file by hand, or run `git checkout HEAD -- {name}` in Hermes's folder to get Hermes's own "
+                "copy back (that drops every edit to it). Then run again.",
+                name=name,
+            ),
+        )
 
     if conflict := re.search(rb"\n(?:<{7}|>{7})[ \r\n]", b"\n" + source + b"\n"):
-        refuse(Say.CONFLICT_MARKER, conflict.start())
+        refuse(say("a git conflict marker is left from an update"), conflict.start())
     tool = rb"hermes-(?:lean|compact)"
     markers = rb"# ==== (?:%s: managed block \(auto-generated\)|(end) %s) ====[ \t]*(?:\r?\n|\Z)" % (tool, tool)
     spans = []
@@ -4427,15 +3832,15 @@ def _find_blocks(source: bytes, name: str) -> list[tuple[int, int]]:
             continue
         if opened is None:
             if is_end:
-                refuse(Say.END_WITHOUT_BLOCK, start)
+                refuse(say("an end marker has no block"), start)
             opened = start
         else:
             if not is_end:
-                refuse(Say.BLOCK_IN_BLOCK, start)
+                refuse(say("a block starts inside a block"), start)
             spans.append((opened, found.end()))
             opened = None
     if opened is not None:
-        refuse(Say.BLOCK_WITHOUT_END, opened)
+        refuse(say("a block has no end marker"), opened)
     return spans
 
 
@@ -4500,6 +3905,12 @@ BACKUPS_KEPT = 5
 LOCK_WAIT_SECONDS = 60
 PATIENCE = (0.05, 0.1, 0.2, 0.4, 0)  # seconds between tries: on Windows, scanners and dying processes hold files
 GIT_EXCLUDE_LINES = b"# hermes-lean backups\n*.hermes-lean.*.bak\n*.hermes-lean.*.tmp\n"
+USE_AUTO = say("Automatic mode leaves Hermes's files alone: turn it on with --auto on.")
+LET_IT_FINISH = say("Let it finish, then run again.")
+CLOSE_THE_FILE = say(
+    "Quit Hermes and any editor that has the file open, check free space and permissions, then run again."
+)
+CHANGED_MEANWHILE = "Something else changed {path} just now."
 
 
 @dataclass(frozen=True)
@@ -4513,7 +3924,7 @@ class Change:
 
 
 def _bytes_of(path: Path) -> Optional[bytes]:
-    with _explained(Say.CANNOT_READ(path=path), Say.CHECK_NAME()):
+    with _explained(say("Cannot read {path}", path=path), CHECK_NAME):
         try:
             return path.read_bytes()
         except (FileNotFoundError, NotADirectoryError):
@@ -4536,7 +3947,13 @@ def _read_targets(root: Path, *, need_all: bool = True) -> dict[str, bytes]:
         if (source := _bytes_of(root / name)) is not None:
             files[name] = source
         elif need_all:
-            raise LeanError(Say.TARGET_MISSING(path=root / name), Say.UPDATE_EITHER())
+            raise LeanError(
+                say(
+                    "{path} is missing. hermes-lean needs Hermes 0.17 or later, with this file in place.",
+                    path=root / name,
+                ),
+                say("Run `hermes update`. If Hermes is current, it has moved the file: update hermes-lean."),
+            )
     return files
 
 
@@ -4544,7 +3961,12 @@ def _refuse_links(root: Path, names: Iterable[str]) -> None:
     for name in names:
         for path in ((root / name).parent, root / name):
             if path != root and _is_link(path):
-                raise LeanError(Say.IS_LINK(path=path), Say.REPLACE_LINK())
+                raise LeanError(
+                    say("{path} is a symlink or reparse point, so a write could land outside Hermes.", path=path),
+                    say(
+                        "Replace the link with the real file or folder, or choose the real checkout as Hermes's folder."
+                    ),
+                )
 
 
 def _is_writable(path: Path) -> bool:
@@ -4553,18 +3975,28 @@ def _is_writable(path: Path) -> bool:
     return os.access(path, os.W_OK) and bool(path.stat().st_mode & stat.S_IWUSR)
 
 
-def _refuse_unwritable(root: Path, names: Collection[str], remedy: Message) -> None:
+def _refuse_unwritable(root: Path, names: Collection[str], remedy: str = "") -> None:
+    """Without another remedy, it is automatic mode."""
+    refusal, remedy = (Unwritable, remedy) if remedy else (NeedsAutomaticMode, USE_AUTO)
     if names and (owner := _sealed_by(root)):
-        raise LeanError(Say.SEALED(root=root, owner=owner), remedy)
+        raise refusal(
+            say("{root} is a sealed install ({owner}), which cannot be patched.", root=root, owner=owner), remedy
+        )
     for name in names:
         for path in (root / name, (root / name).parent):
             if not _is_writable(path):
-                raise LeanError(Say.READ_ONLY(path=path), _in_turn(Say.MAKE_WRITABLE(), remedy))
+                raise refusal(
+                    say("{path} is read-only.", path=path),
+                    _in_turn(say("Make it writable, or run as the user who installed Hermes."), remedy),
+                )
 
 
 def _refuse_unwritable_data(folder: Path) -> None:
     nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))
-    with _explained(Say.CANNOT_SAVE_STATE(folder=folder), Say.SET_DATA_FOLDER()):
+    with _explained(
+        say("hermes-lean cannot save its own files in {folder}", folder=folder),
+        say("Set HERMES_LEAN_HOME to a folder that you may write, or move hermes-lean to one."),
+    ):
         if not _is_writable(nearest):
             raise PermissionError(13, os.strerror(13))
         if sys.platform == "win32" and not (folder / STATE_FILE).exists():  # there only trying tells
@@ -4596,16 +4028,18 @@ def _try_lock(root: Path) -> Optional[int]:
 
 @contextlib.contextmanager
 def _locked(root: Path, progress: Progress) -> Iterator[None]:
-    with _explained(Say.CANNOT_LOCK(root=root), Say.USE_LOCAL_DISK()):
+    with _explained(
+        say("Cannot lock {root}", root=root), say("Keep Hermes on a local disk, in a folder that you may read.")
+    ):
         handle = _try_lock(root)
         if handle is None:
-            progress(Say.WAITING())
+            progress(say("Waiting for another hermes-lean run to finish"))
         give_up = time.monotonic() + LOCK_WAIT_SECONDS
         while handle is None and time.monotonic() < give_up:
             time.sleep(0.1)
             handle = _try_lock(root)
     if handle is None:
-        raise LeanError(Say.OTHER_RUN(root=root), Say.LET_IT_FINISH())
+        raise LeanError(say("Another hermes-lean run is working on {root}.", root=root), LET_IT_FINISH)
     try:
         yield
     finally:
@@ -4750,21 +4184,21 @@ class Transaction:
         staged = [_beside(change.path, ".tmp") for change in changes]
         self._staged += staged
         for change, temporary in zip(changes, staged):
-            with _explained(Say.CANNOT_WRITE(path=change.path), Say.CLOSE_THE_FILE()):
+            with _explained(say("Cannot write {path}", path=change.path), CLOSE_THE_FILE):
                 _write_new(temporary, change.new, self._back_up(change))
         for change, temporary in zip(changes, staged):
             if _bytes_of(change.path) != change.old:
-                raise LeanError(Say.CHANGED_MEANWHILE(path=change.path), Say.LET_IT_FINISH())
+                raise LeanError(say(CHANGED_MEANWHILE, path=change.path), LET_IT_FINISH)
             self._begun.append(change)
-            with _explained(Say.CANNOT_REPLACE(path=change.path), Say.CLOSE_THE_FILE()):
+            with _explained(say("Cannot replace {path}", path=change.path), CLOSE_THE_FILE):
                 _move_onto(temporary, change.path)
             if _bytes_of(change.path) != change.new:
-                raise LeanError(Say.NOT_AS_WRITTEN(path=change.path), Say.CLOSE_THE_FILE())
+                raise LeanError(say("{path} does not hold what was written to it.", path=change.path), CLOSE_THE_FILE)
 
     def protect(self, path: Path) -> None:
         """Back up a file that another program is about to change, so that a failure puts it back too."""
         change = Change(path, _bytes_of(path), b"", keep_backup=True)
-        with _explained(Say.CANNOT_WRITE(path=path), Say.CLOSE_THE_FILE()):
+        with _explained(say("Cannot write {path}", path=path), CLOSE_THE_FILE):
             self._back_up(change)
         self._begun.append(change)
 
@@ -4780,12 +4214,23 @@ class Transaction:
                     _move_onto(self._backups[change.path], change.path)
             except OSError as error:
                 backup = self._backups.pop(change.path, "-")
-                stuck.append(Say.STUCK(path=change.path, reason=error.strerror, backup=backup))
+                stuck.append(
+                    say(
+                        "{path}: {reason} (its old bytes are in {backup})",
+                        path=change.path,
+                        reason=error.strerror,
+                        backup=backup,
+                    )
+                )
         _discard(self._backups.values())
         for folder in self._new_folders:
             _discard_if_empty(folder)
         if stuck:
-            raise LeanError(Say.NOT_PUT_BACK(files=stuck), Say.APPLY_OR_RESTORE(), "partial")
+            raise LeanError(
+                say("A write failed, and these files could not be put back. Hermes still starts.{files}", files=stuck),
+                say("Quit Hermes, then apply again or restore."),
+                "partial",
+            )
 
 
 def _commit(changes: Sequence[Change]) -> tuple[str, ...]:
@@ -4848,9 +4293,9 @@ class WindowRecord:
 
 
 def _storable(value: Any) -> Any:
-    """Messages are stored with their identity, so that they can be shown in either language later."""
+    """A message is stored with its values, so that they can be shown in either language later."""
     if isinstance(value, Message):
-        return {"english": str(value), "say": value.say.name, "values": _storable(value.values)}
+        return {"english": str(value), "values": _storable(value.values)}
     if isinstance(value, dict):
         return {key: _storable(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
@@ -4863,10 +4308,14 @@ def _stored_message(value: Any) -> Any:
         return list(map(_stored_message, value))
     if not isinstance(value, dict):
         return value
-    try:
-        return Say[value["say"]](**{name: _stored_message(item) for name, item in value["values"].items()})
-    except (LookupError, TypeError, AttributeError, ValueError):  # another release's message
-        return str(value.get("english", ""))
+    english = str(value.get("english", ""))
+    for template in _catalog("zh-TW"):  # the one that gives this text. Another release's message may have none
+        with contextlib.suppress(LookupError, TypeError, AttributeError, ValueError):
+            if english.startswith(template.partition("{")[0]):
+                message = say(template, **{name: _stored_message(item) for name, item in value["values"].items()})
+                if message == english and all(f"{{{name}" in template for name in message.values):
+                    return message
+    return english
 
 
 def _parse_state(data: Optional[bytes], path: Path) -> Optional[dict[str, Any]]:
@@ -4877,7 +4326,10 @@ def _parse_state(data: Optional[bytes], path: Path) -> Optional[dict[str, Any]]:
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
     if is_newer:
-        raise LeanError(Say.NEWER_STATE(path=path, version=state["version"]), Say.UPDATE_OR_MOVE())
+        raise LeanError(
+            say("{path} was saved by a newer hermes-lean (format {version}).", path=path, version=state["version"]),
+            say("Update hermes-lean, or move that file away."),
+        )
     records = state.get("records")
     return records if isinstance(records, dict) else None
 
@@ -4922,6 +4374,12 @@ SAMPLE_TOOLS = """
     terminal read_file write_file patch search_files execute_code web_search web_extract session_search memory
     skills_list skill_view skill_manage todo todo_list cronjob cronjob_manage process process_manage computer_use
 """.split()
+TIMED_OUT = "Hermes did not build its request within {seconds} seconds."
+ALLOW_MORE_TIME = say("Check that `hermes` itself starts. On a slow machine, set HERMES_LEAN_TIMEOUT to more seconds.")
+CHECK_HERMES_STARTS = (
+    "Check that `hermes` itself starts and that {python} is its interpreter (--python names another). If both hold, "
+    "this Hermes is newer than hermes-lean knows: update hermes-lean."
+)
 
 
 class ProbeCrash(LeanError):
@@ -4945,7 +4403,7 @@ def _run_interpreter(command: list[str], folder: Path, environment: dict[str, st
     """The one place that starts Hermes's interpreter. Returns the last that it printed, and how it ended."""
     with tempfile.TemporaryFile() as output:
         try:
-            with _explained(Say.CANNOT_START(program=command[0]), Say.NAME_THE_PYTHON()):
+            with _explained(say("Cannot start {program}", program=command[0]), NAME_THE_PYTHON):
                 ending = subprocess.run(
                     command,
                     cwd=folder,
@@ -4958,7 +4416,7 @@ def _run_interpreter(command: list[str], folder: Path, environment: dict[str, st
                     check=False,
                 )
         except subprocess.TimeoutExpired:
-            raise LeanError(Say.TIMED_OUT(seconds=f"{seconds:g}"), Say.ALLOW_MORE_TIME()) from None
+            raise LeanError(say(TIMED_OUT, seconds=f"{seconds:g}"), ALLOW_MORE_TIME) from None
         output.seek(max(0, output.seek(0, os.SEEK_END) - 50_000))
         return f"{output.read().decode('utf-8', 'replace')}\n{command[0]} ended with exit code {ending.returncode}."
 
@@ -4966,7 +4424,9 @@ def _run_interpreter(command: list[str], folder: Path, environment: dict[str, st
 def _time_limit() -> float:
     given = os.environ.get("HERMES_LEAN_TIMEOUT") or str(PROBE_SECONDS)
     if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", given) or not float(given):
-        raise LeanError(Say.BAD_TIMEOUT(given=given), Say.SET_TIMEOUT())
+        raise LeanError(
+            say('HERMES_LEAN_TIMEOUT is "{given}".', given=given), say("Set it to a number of seconds, or unset it.")
+        )
     return float(given)
 
 
@@ -4976,7 +4436,7 @@ def _last_lines(output: str) -> str:
 
 @contextlib.contextmanager
 def _scratch_folder() -> Iterator[Path]:
-    with _explained(Say.CANNOT_PREPARE(), Say.FREE_SPACE()):
+    with _explained(say("Cannot prepare a scratch folder"), say("Free some space in the system's temporary folder.")):
         scratch = Path(tempfile.mkdtemp(prefix="hermes-lean-")).resolve()
         try:
             (scratch / "user").mkdir()
@@ -5004,10 +4464,19 @@ def _run_in_probe(python: Path, scratch: Path, function: Callable[..., object], 
     if "result" in answer:
         return answer["result"]
     if re.search(r"(?s)Timeout \(\d.* in (?:_copied|_gives_way)\b", answer["crash"]):
-        raise LeanError(Say.SLOW_PATTERN(seconds=f"{seconds:g}"), Say.SIMPLIFY_PATTERN())
+        raise LeanError(
+            say(
+                "A `copy` pattern in the config was still running after {seconds} seconds, and would hang Hermes.",
+                seconds=f"{seconds:g}",
+            ),
+            say("Simplify your `copy` patterns: a repeat inside a repeat, like (a+)+, is the usual cause."),
+        )
     if re.search(r"Timeout \(\d", answer["crash"]):
-        raise LeanError(Say.TIMED_OUT(seconds=f"{seconds:g}"), Say.ALLOW_MORE_TIME())
-    raise ProbeCrash(Say.CRASHED(output=_last_lines(answer["crash"])), Say.CHECK_HERMES_STARTS(python=python))
+        raise LeanError(say(TIMED_OUT, seconds=f"{seconds:g}"), ALLOW_MORE_TIME)
+    raise ProbeCrash(
+        say("Hermes could not build its request:{output}", output=_last_lines(answer["crash"])),
+        say(CHECK_HERMES_STARTS, python=python),
+    )
 
 
 def _scenarios(settings: Settings, scratch: Path, own_home: Path) -> dict[str, Scenario]:
@@ -5174,7 +4643,10 @@ RENAMED = {
 }
 RENAMED_VALUES = {"memory.action": ("replace", "patch")}  # each release has one of them
 WINDOWS_CONSTANT = "_WINDOWS_BASH_SHELL_HINT"
-SENT_ELSEWHERE = {"WSL_ENVIRONMENT_HINT": Say.WSL_ONLY, "KANBAN_GUIDANCE": Say.KANBAN_ONLY}
+SENT_ELSEWHERE = {
+    "WSL_ENVIRONMENT_HINT": say("sent under WSL only"),
+    "KANBAN_GUIDANCE": say("sent to kanban workers only"),
+}
 STEER_PREFIX = "[OUT-OF-BAND USER MESSAGE"
 MARKS_READ_BY_HERMES = {  # constant: what Hermes's code looks for in it
     "STEER_CHANNEL_NOTE": r"(?m)^\[/?OUT-OF-BAND USER MESSAGE.*",
@@ -5197,6 +4669,7 @@ class Verdict:
     reference: Optional[str] = None  # Hermes's text under default settings, against which drift is judged
     warnings: Sequence[str] = ()
     values: dict[str, str] = field(default_factory=dict)  # of a rewrite's placeholders
+    in_request: bool = False
 
 
 def _by_name(functions: Iterable[Schema]) -> dict[str, Schema]:
@@ -5285,31 +4758,50 @@ def _why_unchanged(entry: Entry, verdict: Verdict, tools: ToolNames) -> str:
     """Why the entry gives Hermes's own text, where that is by design; else ""."""
     if entry.is_tied:
         applies = any(_claims(entry.wording["ties"], _split_sentences(each)) for each in verdict.originals)
-        return "" if applies or not any(verdict.originals) else Say.NO_SENTENCE_KNOWN()
+        return (
+            ""
+            if applies or not any(verdict.originals)
+            else say("Hermes has reworded all of it, so Hermes's own text is sent")
+        )
     if "pieces" not in entry.wording:
         return ""
     if _gives_way(entry.wording, "\n".join(verdict.originals), verdict.values):
-        return Say.GIVES_WAY()
+        return say("it was read against another text, so Hermes's own text is sent")
     try:
         texts = [_compose(entry.wording["pieces"], original, tools) for original in verdict.originals]
     except LookupError as error:
-        return Say.COPY_FAILS(pattern=repr(error.args[0])) if error.args else Say.NO_PIECE_APPLIES()
-    return Say.NO_PIECE_LEFT() if entry.kind == "tool" and not texts[0].strip() else ""
+        return (
+            say(
+                "the copy pattern {pattern} no longer matches, so Hermes's own text is sent",
+                pattern=repr(error.args[0]),
+            )
+            if error.args
+            else say("none of its pieces applies, so Hermes's own text is sent")
+        )
+    return (
+        say("no piece is left with these tools, so Hermes's own text is sent")
+        if entry.kind == "tool" and not texts[0].strip()
+        else ""
+    )
 
 
-def _lacking(entry: Entry, problem: Say, name: str, known: Iterable[str]) -> Verdict:
+def _lacking(entry: Entry, problem: str, name: str, known: Iterable[str]) -> Verdict:
     known = set(known)
     if entry.tool.startswith("mcp_") and (hint := _nearest(name, known, likeness=0.8)):
-        misspelt = problem(name=name, tool=entry.tool, hint=hint)
+        misspelt = say(problem, name=name, tool=entry.tool, hint=hint)
         return Verdict("absent", misspelt, warnings=[misspelt])
     if entry.optional:
-        return Verdict("absent", Say.USED_WHERE_PRESENT())
+        return Verdict("absent", say("not in this Hermes; used wherever it is present"))
     other = {**RENAMED, **{new: old for old, new in RENAMED.items()}}.get(name)
-    hint = Say.CALLED_HERE(name=other) if other in known else _nearest(name, known)
-    return Verdict("missing", problem(name=name, tool=entry.tool, hint=hint))
+    hint = say(' Here it is called "{name}".', name=other) if other in known else _nearest(name, known)
+    return Verdict("missing", say(problem, name=name, tool=entry.tool, hint=hint))
 
 
 # ---- Tools and parameters ----
+
+MEMORY_IS_READ_ONLY = say("memory is read-only")
+NOT_OFFERED = say("disabled, needs a key, or not offered with these settings")
+DEFERRED = say("deferred behind tool_search, which hands out Hermes's own text")
 
 
 def _tool_arrived(entry: Entry, originals: list[str], sent: Optional[Schema], tools: set[str]) -> bool:
@@ -5336,19 +4828,19 @@ def _tool_route(evidence: Evidence, entry: Entry) -> Verdict:
     """Whether and how the user's model gets this description."""
     name, path = entry.tool, entry.path
     if name == "memory" and evidence.settings["memory_read_only"]:
-        return Verdict("inactive", Say.MEMORY_IS_READ_ONLY())
+        return Verdict("inactive", MEMORY_IS_READ_ONLY)
     if originals := _descriptions(evidence.own_listed.get(name), path):
         sent, tools = evidence.sent_listed.get(name), evidence.tools
         verdict = Verdict("live")
     elif not (originals := _descriptions(evidence.own_side.get(name), path)):
-        return Verdict("inactive", Say.NOT_OFFERED())
+        return Verdict("inactive", NOT_OFFERED)
     elif evidence.settings["compact_tool_search_schemas"]:
         sent, tools = evidence.sent_side.get(name), set(evidence.sent_side)
-        verdict = Verdict("conditional", Say.SENT_BY_DESCRIBE())
+        verdict = Verdict("conditional", say("sent by tool_describe"))
     else:
-        return Verdict("inactive", Say.DEFERRED())
+        return Verdict("inactive", DEFERRED)
     if not _tool_arrived(entry, originals, sent, tools):
-        return Verdict("dead", Say.NOT_IN_TOOL_LIST())
+        return Verdict("dead", say("does not reach the tool list that Hermes sends"))
     return verdict
 
 
@@ -5357,13 +4849,16 @@ def _judge_tool(evidence: Evidence, entry: Entry) -> Verdict:
     if name not in evidence.own_tools:
         unloaded = [each for each in evidence.yours["not_loaded"] if not each.startswith("mcp_servers.")]
         if unloaded and not entry.optional and not _nearest(name, evidence.own_tools, likeness=0.8):
-            return Verdict("absent", Say.MAY_BELONG_TO(names=", ".join(unloaded)))
-        return _lacking(entry, Say.NO_TOOL, name, evidence.own_tools)
+            return Verdict(
+                "absent",
+                say("not seen; it may belong to {names}, which could not be loaded", names=", ".join(unloaded)),
+            )
+        return _lacking(entry, 'this Hermes has no tool "{name}".{hint}', name, evidence.own_tools)
     forms = [evidence.own_tools[name], evidence.seen["reference"].get(name), evidence.seen["registered"].get(name)]
     function = next((form for form in forms if _descriptions(form, path)), None)
     if function is None:
         paths = [at for form in forms if form for at, _ in _parameters(form.get("parameters"))]
-        return _lacking(entry, Say.NO_PARAMETER, path, paths)
+        return _lacking(entry, 'this Hermes has no {tool} parameter "{name}".{hint}', path, paths)
     verdict = _tool_route(evidence, entry)
     reworded = evidence.sent_listed[name] if verdict.status == "live" else evidence.preview(function)
     originals = _descriptions(function, path)
@@ -5410,7 +4905,7 @@ def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optio
         return verdict
     if after < before or scenario == "yours":  # it is part of a text that was replaced whole, or the user's quotation
         return None
-    return replace(verdict, status="dead", detail=Say.STILL_SENDS_OWN())
+    return replace(verdict, status="dead", detail=say("does not reach the prompt: Hermes still sends its own text"))
 
 
 def _sent_where(entry: Entry) -> str:
@@ -5426,13 +4921,17 @@ def _judge_in_prompts(evidence: Evidence, entry: Entry) -> Verdict:
         if verdict.status == "dead":
             return verdict
     if found and _sent_where(entry) != "always" and evidence.yours["backend"] != "local":
-        return replace(found[0], status="inactive", detail=Say.REMOTE_BACKEND(backend=evidence.yours["backend"]))
+        return replace(
+            found[0],
+            status="inactive",
+            detail=say("not sent with the {backend} backend", backend=evidence.yours["backend"]),
+        )
     if verdicts["yours"]:
         return found[0]
     if found and entry.kind == "rewrite":
-        return replace(found[0], status="inactive", detail=Say.NOT_IN_YOUR_CHAT())
+        return replace(found[0], status="inactive", detail=say("not in your chat: no skills, or a named profile"))
     if found:
-        return replace(found[0], status="conditional", detail=Say.SENT_ELSEWHERE())
+        return replace(found[0], status="conditional", detail=say("sent with another model, platform or setting"))
     return _judge_unsent(evidence, entry)
 
 
@@ -5442,10 +4941,10 @@ def _judge_unsent(evidence: Evidence, entry: Entry) -> Verdict:
     if original := evidence.constants.get(entry.name):
         verdict = Verdict("inactive", originals=[original], text=_render_prompt(entry.wording, original, {}, None))
     if entry.name in SENT_ELSEWHERE:
-        return replace(verdict, detail=SENT_ELSEWHERE[entry.name]())
+        return replace(verdict, detail=SENT_ELSEWHERE[entry.name])
     if _sent_where(entry) == "on windows" and sys.platform != "win32":
-        return replace(verdict, detail=Say.WINDOWS_ONLY())
-    detail = Say.NEVER_SENT()
+        return replace(verdict, detail=say("sent on Windows only"))
+    detail = say("does not reach the prompt: this Hermes never sends that text")
     if entry.is_tied or (original and verdict.text == original):  # nothing to mend, or nothing is changed
         return replace(verdict, detail=detail)
     return replace(verdict, status="inactive" if entry.optional else "dead", detail=detail, warnings=[detail])
@@ -5455,21 +4954,27 @@ def _judge_constant(evidence: Evidence, entry: Entry) -> Verdict:
     name = entry.name
     if name not in evidence.constants:
         if entry.optional or name not in evidence.seen["strings"]:
-            return _lacking(entry, Say.NO_CONSTANT, name, evidence.constants)
+            return _lacking(entry, 'this Hermes has no text constant "{name}".{hint}', name, evidence.constants)
         changes_nothing = entry.wording.get("text") == evidence.seen["strings"][name]
-        return Verdict("inactive" if changes_nothing else "missing", Say.READ_BY_HERMES())
+        return Verdict(
+            "inactive" if changes_nothing else "missing", say("Hermes's code reads this text, so it cannot be replaced")
+        )
     verdict = replace(_judge_in_prompts(evidence, entry), reference=evidence.constants[name])
     if name == "STEER_MARKER_OPEN" and not evidence.seen["live_constants"].get(name, "").startswith(STEER_PREFIX):
-        return Verdict("dead", Say.KEEP_STEER_PREFIX(prefix=STEER_PREFIX))
+        return Verdict(
+            "dead", say('must start with "{prefix}", by which Hermes knows a steering message', prefix=STEER_PREFIX)
+        )
     if name == "DEFAULT_AGENT_IDENTITY" and evidence.yours["has_own_soul"]:
-        return replace(verdict, status="inactive", detail=Say.OWN_SOUL(), warnings=())
+        return replace(verdict, status="inactive", detail=say("your own SOUL.md is sent instead"), warnings=())
     if name in BUILT_CONSTANTS["build_memory_guidance"] and evidence.settings["memory_read_only"]:
-        return replace(verdict, status="inactive", detail=Say.MEMORY_IS_READ_ONLY(), warnings=())
+        return replace(verdict, status="inactive", detail=MEMORY_IS_READ_ONLY, warnings=())
     warnings = list(verdict.warnings)
     if verdict.status in ("live", "conditional") and not entry.is_tied:
         original = _with_inner_constants(evidence, verdict.originals[0])
         marks = re.findall(MARKS_READ_BY_HERMES[name], original) if name in MARKS_READ_BY_HERMES else []
-        warnings += [Say.DROPS_MARK(mark=mark) for mark in marks if mark not in verdict.text]
+        warnings += [
+            say('drops "{mark}", which Hermes relies on', mark=mark) for mark in marks if mark not in verdict.text
+        ]
         warnings += _limit_warnings(verdict.text, original)
     return replace(verdict, warnings=warnings)
 
@@ -5484,7 +4989,9 @@ def _judge_rewrite(evidence: Evidence, entry: Entry) -> Verdict:
             readers = set((evidence.hermes.root / "agent").glob("*.py"))
             readers.discard(evidence.hermes.root / f"{row.module.replace('.', '/')}.py")
             if any(mark in _text_of(path) for path in readers):
-                return replace(verdict, warnings=[Say.BREAKS_RESUME()])
+                return replace(
+                    verdict, warnings=[say("stops this Hermes noticing that a resumed chat is in another folder")]
+                )
     return verdict
 
 
@@ -5511,7 +5018,11 @@ def _limit_warnings(text: str, hermes_says: str) -> Iterator[str]:
     stated_by_hermes = {int(number) * unit for number in numbers for unit in units}
     for stated in ours:
         if len(stated) < 12 and stated_by_hermes.isdisjoint(int(stated) * unit for unit in units):
-            yield Say.OTHER_LIMIT(stated=stated, live=", ".join(sorted(live, key=int)))
+            yield say(
+                "states a limit of {stated}, but Hermes's text has {live}",
+                stated=stated,
+                live=", ".join(sorted(live, key=int)),
+            )
 
 
 def _required_warnings(entry: Entry, original: str, function: Schema) -> Iterator[str]:
@@ -5525,7 +5036,7 @@ def _required_warnings(entry: Entry, original: str, function: Schema) -> Iterato
         is_about_it = path.rpartition(".")[2] == leaf or leaf in text
         if is_about_it and re.search(r"(?i)requir|\bneed|\bmust\b|mandatory|必|需", text):
             return
-    yield Say.DROPS_RULE(rule=rule[0].strip())
+    yield say('drops the rule "{rule}"', rule=rule[0].strip())
 
 
 def _word_lists(text: str, allowed: set[str]) -> Iterator[list[str]]:
@@ -5560,13 +5071,21 @@ def _enum_warnings(entry: Entry, text: str, function: Schema) -> Iterator[str]:
                 offered += words
         named.update({value: allowed for value in offered if allowed and value.lower() not in lowered | hermes_words})
     for value, allowed in named.items():
-        yield Say.NOT_IN_ENUM(value=value, allowed=", ".join(allowed))
+        yield say(
+            'names the value "{value}", which this Hermes rejects; it takes {allowed}',
+            value=value,
+            allowed=", ".join(allowed),
+        )
 
 
 def _name_warnings(evidence: Evidence, entry: Entry, verdict: Verdict) -> Iterator[str]:
     for name in _piece_values(entry.wording.get("pieces", []), "if_tool"):
         if name not in evidence.own_tools and not name.startswith("mcp_") and not entry.optional:
-            yield Say.WAITS_FOR_TOOL(name=name, hint=_nearest(name, evidence.own_tools))
+            yield say(
+                "waits for a tool {name}, which this Hermes lacks.{hint}",
+                name=name,
+                hint=_nearest(name, evidence.own_tools),
+            )
     hermes_words = set(re.findall(r"\w+", "\n".join(verdict.originals)))
     pointing = r"`([a-z]\w+)[`(=]|\b([a-z]+_\w+)[(=]|\b(?i:use|call|pass|set|with|via) ([a-z]+_\w+)\b(?![./]\w)"
     pointed_at = {"".join(groups) for groups in re.findall(pointing, verdict.text)}
@@ -5576,11 +5095,11 @@ def _name_warnings(evidence: Evidence, entry: Entry, verdict: Verdict) -> Iterat
             continue
         if word in evidence.seen["registered"]:
             if verdict.status == "live" and word not in {*evidence.yours["enabled"], *evidence.tools}:
-                yield Say.NAMES_DISABLED(name=word)
+                yield say("names the tool {name}, which is disabled", name=word)
         elif RENAMED.get(word) in evidence.own_tools:
-            yield Say.NAMES_RENAMED(name=word, now=RENAMED[word])
+            yield say("names {name}, which is now {now}", name=word, now=RENAMED[word])
         elif "_" in word and word not in evidence.vocabulary and (word in pointed_at or word in RENAMED.values()):
-            yield Say.NAMES_UNKNOWN(name=word)
+            yield say("names {name}, which is no tool or parameter of this Hermes", name=word)
 
 
 def _quote_warnings(entry: Entry, original: str) -> Iterator[str]:
@@ -5594,7 +5113,11 @@ def _quote_warnings(entry: Entry, original: str) -> Iterator[str]:
         for quote in own_quotes:
             found = _find_quote(quote, sentence)
             if found and found.fingerprint != _spelt_out(quote):
-                yield Say.PARTIAL_QUOTE(quote=quote, sentence=sentence)
+                yield say(
+                    'the quote "{quote}" has no effect until it spells out the whole sentence: {sentence}',
+                    quote=quote,
+                    sentence=sentence,
+                )
 
 
 JUDGES: dict[Kind, Callable[[Evidence, Entry], Verdict]] = {
@@ -5610,20 +5133,29 @@ def _judge(evidence: Evidence, entry: Entry) -> Verdict:
     verdict = JUDGES[entry.kind](evidence, entry)
     if not verdict.originals or verdict.status == "dead":
         return verdict
-    why = _why_unchanged(entry, verdict, evidence.tools if verdict.status == "live" else None)
+    verdict = replace(verdict, in_request=verdict.status == "live")
+    why = _why_unchanged(entry, verdict, evidence.tools if verdict.in_request else None)
     if why:
         verdict = replace(verdict, status="inactive", detail=why)
     original = "\n".join(verdict.originals)
     if entry.is_tied:
         return replace(verdict, warnings=list(_quote_warnings(entry, original)))
     if why:
-        return replace(verdict, warnings=[] if why == Say.GIVES_WAY() else [why])  # that one is told of as drift
+        return replace(
+            verdict, warnings=[] if _gives_way(entry.wording, original, verdict.values) else [why]
+        )  # else told of as drift
     if verdict.text in (original, verdict.reference):
         return replace(verdict, warnings=())
     warnings = [*verdict.warnings, *_name_warnings(evidence, entry, verdict)]
     is_only_facts = entry.kind == "rewrite" and REWRITES[entry.name].only_facts
     if len(verdict.text) > len(original) and not is_only_facts:
-        warnings.append(Say.LONGER(ours=len(verdict.text), own=len(original)))
+        warnings.append(
+            say(
+                "is longer than Hermes's text ({ours} characters against {own})",
+                ours=len(verdict.text),
+                own=len(original),
+            )
+        )
     return replace(verdict, warnings=warnings)
 
 
@@ -5789,13 +5321,15 @@ def _judge_switches(evidence: Evidence) -> Iterator[Override]:
         if not switch.is_used:
             continue
         if not switch.works(evidence):
-            yield Override(switch.name, "setting", "dead", Say.NO_EFFECT(off=switch.off))
+            yield Override(
+                switch.name, "setting", "dead", say("has no effect on this Hermes; set it to {off}", off=switch.off)
+            )
         elif switch.name == "tool_catalog_compact" and "tool_search" not in evidence.own_listed:
-            yield Override(switch.name, "setting", "inactive", Say.NOT_OFFERED())
+            yield Override(switch.name, "setting", "inactive", NOT_OFFERED)
         else:
             yield Override(switch.name, "setting", switch.status)
     if not _schemas_intact(evidence):
-        yield Override("tool schemas", "setting", "dead", Say.SCHEMAS_DIFFER())
+        yield Override("tool schemas", "setting", "dead", say("the tool list is not what the config asks for"))
 
 
 def _judge_skills(evidence: Evidence) -> Iterator[Override]:
@@ -5809,9 +5343,19 @@ def _judge_skills(evidence: Evidence) -> Iterator[Override]:
     listed = _listed_in(own, named)
     for skill in named:
         if skill not in listed:
-            yield Override(skill, "skill", "inactive", Say.NOT_IN_INDEX(hint=_nearest(skill, evidence.yours["skills"])))
+            yield Override(
+                skill,
+                "skill",
+                "inactive",
+                say("not in your skill index.{hint}", hint=_nearest(skill, evidence.yours["skills"])),
+            )
         elif skill in hinted and f"- {skill}: {' '.join(settings['skill_hints'][skill].split())}\n" not in sent:
-            yield Override(skill, "skill", "inactive", Say.HINT_NOT_SHOWN())
+            yield Override(
+                skill,
+                "skill",
+                "inactive",
+                say("its hint is not sent: its category is folded, or it keeps its description"),
+            )
 
 
 # ---- The saving ----
@@ -5896,8 +5440,8 @@ def _drift(text: str, accepted: Optional[str], signatures: Sequence[str]) -> tup
     then = min((set(re.findall(".{6}", each)) for each in signatures), key=lambda each: len(each ^ set(now)))
     changes: list[str] = [f"+ {sentence}" for key, sentence in now.items() if key not in then]
     if removed := len(then - set(now)):
-        changes.insert(0, Say.SENTENCES_REMOVED(count=removed))
-    return tuple(changes or [Say.ORDER_CHANGED()])
+        changes.insert(0, say("- ({count} sentence(s) removed or reworded)", count=removed))
+    return tuple(changes or [say("  (the order changed)")])
 
 
 def _tools_gone(evidence: Evidence, overrides: Sequence[Override]) -> list[str]:
@@ -5928,22 +5472,38 @@ def _new_parameters(evidence: Evidence) -> Iterator[Override]:
             text = parameter.get("description")
             if text and f"parameter {tool}.{path}" not in known:
                 sentences = tuple(sentence.text for sentence in _split_sentences(text))
-                yield Override(f"{tool}.{path}", "parameter", "own", hermes_text=text, text=text, unread=sentences)
+                yield Override(
+                    f"{tool}.{path}", "parameter", "own", hermes_text=text, text=text, unread=sentences, in_request=True
+                )
 
 
 def _unread_note(overrides: Iterable[Override]) -> list[str]:
     sentences = [sentence for override in overrides for sentence in override.unread]
     if not sentences:
         return []
-    say = Say.ONE_UNREAD if len(sentences) == 1 else Say.UNREAD
-    return [say(count=len(sentences), tokens=estimate_tokens(" ".join(sentences)))]
-
-
-def _is_in_your_request(override: Override) -> bool:
-    return override.status in ("live", "own") or override.detail == Say.NO_SENTENCE_KNOWN()
+    tokens = estimate_tokens(" ".join(sentences))
+    if len(sentences) == 1:
+        return [
+            say(
+                "{count} sentence is newer than this wording and is sent in full ({tokens} tokens).",
+                count=1,
+                tokens=tokens,
+            )
+        ]
+    return [
+        say(
+            "{count} sentences are newer than this wording and are sent in full ({tokens} tokens).",
+            count=len(sentences),
+            tokens=tokens,
+        )
+    ]
 
 
 # ---- All together ----
+
+DRIFTED = "Hermes's text has changed; see --diff {name}, then --accept {name}"
+MISFIT = "The config does not fit this Hermes:{faults}"
+RENAME_OR_SKIP = say("Rename or remove those entries, or add --skip-missing to apply the rest.")
 
 
 def _config_keys(kind: Kind, name: str) -> list[str]:
@@ -5982,7 +5542,7 @@ def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> R
             texts[key], known = verdict.reference, accepted.get(key)
             if changes := _drift(verdict.reference, known if isinstance(known, str) else None, entry.signatures):
                 drifted[entry.name] = key
-                warnings.insert(0, Say.DRIFTED(name=entry.name))
+                warnings.insert(0, say(DRIFTED, name=entry.name))
         originals = verdict.originals if entry.is_tied else ()
         override = Override(
             entry.name,
@@ -5996,21 +5556,36 @@ def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> R
             unread=tuple(sentence for original in originals for sentence in _unread(entry.wording["ties"], original)),
             file=str(entry.file),
             origin=_origin(entry.file, private),
+            in_request=verdict.in_request,
         )
         overrides.append(override)
     overrides += [*_new_parameters(evidence), *_judge_switches(evidence), *_judge_skills(evidence)]
 
-    hook_errors = [Say.HOOK_FAILED(error=error) for error in evidence.seen["errors"]]
-    warnings = [Say.ABOUT(name=each.name, text=warning) for each in overrides for warning in each.warnings]
-    warnings += [*hook_errors, *_path_warnings(evidence.hermes)]
+    hook_errors = [
+        say("hermes-lean's code failed inside Hermes ({error})", error=error) for error in evidence.seen["errors"]
+    ]
+    warnings = [_about(each.name, warning) for each in overrides for warning in each.warnings]
+    warnings += hook_errors
     if evidence.yours["unreadable"]:
-        warnings.append(Say.SETTINGS_UNREADABLE(cause=evidence.yours["unreadable"]))
-    notes = _unread_note(filter(_is_in_your_request, overrides))
+        warnings.append(
+            say(
+                "Hermes's config.yaml could not be read ({cause}); figures are for default settings",
+                cause=evidence.yours["unreadable"],
+            )
+        )
+    notes = _unread_note(each for each in overrides if each.in_request)
     if evidence.yours["not_loaded"]:
-        notes.append(Say.NOT_LOADED(names=", ".join(evidence.yours["not_loaded"])))
+        notes.append(
+            say(
+                "Verified without these, which could not be loaded: {names}.",
+                names=", ".join(evidence.yours["not_loaded"]),
+            )
+        )
     unsettled = _unread_note(overrides)
     if gone := _tools_gone(evidence, overrides):
-        unsettled.append(Say.TOOLS_GONE(names=", ".join(gone)))
+        unsettled.append(
+            say("These tools have short wording, but are gone from this Hermes: {names}.", names=", ".join(gone))
+        )
     saving = _saving(evidence, overrides)
     return Review(
         tuple(overrides),
@@ -6031,39 +5606,48 @@ def _texts_without_entry(evidence: Evidence, reviewed: Iterable[Override]) -> It
 
     def own(kind: Kind, name: str, text: str, detail: str) -> Iterator[Override]:
         if (kind, name) not in taken:
-            yield Override(name, kind, "own", detail, text, text)
+            yield Override(name, kind, "own", detail, text, text, in_request=not detail)
 
     for name, function in evidence.own_tools.items():
-        detail: str = Say.DEFERRED() if name in evidence.own_side else Say.NOT_OFFERED()
+        detail: str = DEFERRED if name in evidence.own_side else NOT_OFFERED
         detail = "" if name in evidence.own_listed else detail
         yield from own("tool", name, _descriptions(function, "")[0], detail)
         for path in dict.fromkeys(path for path, _ in _parameters(function.get("parameters"))):
             yield from own("parameter", f"{name}.{path}", "\n".join(_descriptions(function, path)), detail)
     for name, text in evidence.constants.items():
-        yield from own("prompt", name, text, "" if evidence.use_in("yours", name) else Say.NOT_IN_YOUR_REQUEST())
+        yield from own("prompt", name, text, "" if evidence.use_in("yours", name) else say("not in your request"))
     for name in REWRITES:
         if use := evidence.use_in("yours", name) or evidence.use_in("sample", name):
             yield from own("rewrite", name, use.original, "")
 
 
-def _raise_for_faults(review: Review, *, skip_missing: bool, strict: bool) -> None:
+def _raise_for_faults(review: Review, hermes: Hermes, *, skip_missing: bool, strict: bool) -> None:
     fatal: tuple[Status, ...] = ("dead",) if skip_missing else ("dead", "missing")
     faults = [override for override in review.overrides if override.status in fatal]
     if faults:
         lines: list[str] = []
         for each in faults:
-            line = Say.ABOUT(name=each.name, text=each.detail)
-            lines.append(Say.IN_FILE(text=line, file=each.file) if each.file else line)
+            line = _about(each.name, each.detail)
+            lines.append(say("{text} (in {file})", text=line, file=each.file) if each.file else line)
         if all(each.status == "missing" for each in faults):
-            raise LeanError(Say.MISFIT(faults=lines), Say.RENAME_OR_SKIP(), "missing")
-        raise LeanError(Say.MISFIT(faults=[*review.hook_errors, *lines]), Say.REMOVE_ENTRIES())
+            raise LeanError(say(MISFIT, faults=lines), RENAME_OR_SKIP, "missing")
+        raise LeanError(
+            say(MISFIT, faults=[*review.hook_errors, *lines]),
+            say("Remove those entries (null in a later file takes one back), or update hermes-lean."),
+        )
     if strict:
-        _raise_for_warnings([*review.warnings, *review.unsettled])
+        _raise_for_warnings([*review.warnings, *_path_warnings(hermes), *review.unsettled])
 
 
 def _raise_for_warnings(warnings: Sequence[str]) -> None:
     if warnings:
-        raise LeanError(Say.STRICT(warnings=list(warnings)), Say.SETTLE_WARNINGS())
+        raise LeanError(
+            say("--strict treats these warnings as failures:{warnings}", warnings=list(warnings)),
+            say(
+                "Mend the wording, or settle changed text with --diff and --accept. For newer sentences, update "
+                "hermes-lean."
+            ),
+        )
 
 
 # ---- Captures ----
@@ -6115,6 +5699,10 @@ def _captured(installed: dict[str, Any], live: Seen, own: Seen) -> dict[str, Any
 # It is on while any profile has our plugin's folder. Hermes's own command keeps the list of plugins.
 # ======================================================================================================
 
+CHANGE_OR_KEEP_BLOCKS = say("Change that setting, or do without automatic mode.")
+MORE_CHANGED = "Hermes's command changes more than the plugin list in {path}, so the file stays as it was."
+KEEP_BLOCKS = say("Add hermes-lean to `plugins.enabled` there yourself and run again, or do without automatic mode.")
+
 
 def _plugin_folder(profile: Path) -> Path:
     return profile / "plugins" / PLUGIN_NAME
@@ -6132,7 +5720,10 @@ def _plugin_changes(home: Path, plugin: bytes) -> list[Change]:
     for profile in _profile_folders(home).values():
         folder = _plugin_folder(profile)
         if _is_link(folder) or (profile not in ours and (folder / "__init__.py").exists()):
-            raise LeanError(Say.FOREIGN_PLUGIN(folder=folder), Say.MOVE_IT_AWAY())
+            raise LeanError(
+                say("{folder} is a link, or holds a plugin that is not hermes-lean's.", folder=folder),
+                say("Move that folder away, then run again."),
+            )
         for name, content in (("__init__.py", plugin), ("plugin.yaml", PLUGIN_MANIFEST.encode())):
             changes.append(Change(folder / name, _bytes_of(folder / name), content))
     return [change for change in changes if change.new != change.old]
@@ -6155,18 +5746,30 @@ def _plugin_settings_of(root: Path, python: Path, profiles: Sequence[Path]) -> d
         found = _run_in_probe(python, scratch, _read_plugin_settings, str(root), str(scratch), files)
     for file, settings in zip(files, found):
         if settings is None:
-            raise LeanError(Say.SETTINGS_BROKEN(path=file), Say.MEND_SETTINGS())
+            raise LeanError(
+                say("{path} is not valid YAML.", path=file), say("Mend it (`hermes config edit`), then run again.")
+            )
     return dict(zip(profiles, found))
 
 
 def _refuse_useless_plugin(profile: Path, settings: PluginSettings) -> None:
     path = profile / "config.yaml"
     if settings["isolation"] == "host":
-        raise LeanError(Say.PLUGINS_ISOLATED(path=path), Say.CHANGE_OR_KEEP_BLOCKS())
+        raise LeanError(
+            say(
+                "{path} has `plugins.isolation: host`. A plugin then runs in another process, where it can change "
+                "nothing.",
+                path=path,
+            ),
+            CHANGE_OR_KEEP_BLOCKS,
+        )
     if PLUGIN_NAME in settings["disabled"]:
-        raise LeanError(Say.PLUGIN_DISABLED(path=path), Say.CHANGE_OR_KEEP_BLOCKS())
+        raise LeanError(say("{path} has hermes-lean under `plugins.disabled`.", path=path), CHANGE_OR_KEEP_BLOCKS)
     if _is_in_safe_mode(profile):
-        raise LeanError(Say.SAFE_MODE(path=profile / ".env"), Say.CHANGE_OR_KEEP_BLOCKS())
+        raise LeanError(
+            say("{path} sets HERMES_SAFE_MODE, under which Hermes loads no plugin.", path=profile / ".env"),
+            CHANGE_OR_KEEP_BLOCKS,
+        )
 
 
 def _set_plugin_list(
@@ -6178,7 +5781,7 @@ def _set_plugin_list(
         if not _run_in_probe(
             python, scratch, _rehearse_plugin_list, str(hermes.root), str(scratch), str(path), enabled
         ):
-            raise LeanError(Say.MORE_CHANGED(path=path), Say.KEEP_BLOCKS())
+            raise LeanError(say(MORE_CHANGED, path=path), KEEP_BLOCKS)
     comments = _comments_in(_text_of(path))
     mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
     transaction.protect(path)
@@ -6190,11 +5793,14 @@ def _set_plugin_list(
     output = _run_interpreter(command, hermes.root, environment, _time_limit())
     after = _plugin_settings_of(hermes.root, python, [hermes.profile])[hermes.profile]
     if after["enabled"] != enabled:
-        raise LeanError(Say.LIST_NOT_SET(path=path, output=_last_lines(output)), Say.CHECK_CONFIG_SET())
+        raise LeanError(
+            say("Hermes did not set the plugin list in {path}:{output}", path=path, output=_last_lines(output)),
+            say("Check that `hermes config set` works, and that you may write that file."),
+        )
     if after["rest"] != before["rest"] or not comments <= _comments_in(_text_of(path)):
-        raise LeanError(Say.MORE_CHANGED(path=path), Say.KEEP_BLOCKS())
+        raise LeanError(say(MORE_CHANGED, path=path), KEEP_BLOCKS)
     if mode is not None:
-        with _explained(Say.CANNOT_WRITE(path=path), Say.CLOSE_THE_FILE()):
+        with _explained(say("Cannot write {path}", path=path), CLOSE_THE_FILE):
             path.chmod(mode)
 
 
@@ -6230,7 +5836,11 @@ def _remove_plugin(hermes: Hermes, given_python: Optional[Path]) -> Removal:
                 _discard([folder])
             _discard_folder(folder)
     if stuck := _profiles_with_plugin(hermes.home):
-        raise LeanError(Say.PLUGIN_STUCK(folder=_plugin_folder(stuck[0])), Say.DELETE_BY_HAND(), "partial")
+        raise LeanError(
+            say("{folder} could not be deleted, so automatic mode is still on.", folder=_plugin_folder(stuck[0])),
+            say("Quit Hermes and delete that folder by hand."),
+            "partial",
+        )
     is_shared = any(_is_link(profile / "plugins") for profile in profiles)
     for profile in profiles:
         if not is_shared:
@@ -6240,7 +5850,12 @@ def _remove_plugin(hermes: Hermes, given_python: Optional[Path]) -> Removal:
         except LeanError as error:
             if error.code == "partial":
                 raise
-            removal.notes.append(Say.NAME_STAYS(path=profile / "config.yaml"))
+            removal.notes.append(
+                say(
+                    "The plugin is gone, but its name may still be listed in {path}. That does no harm.",
+                    path=profile / "config.yaml",
+                )
+            )
     return removal
 
 
@@ -6260,6 +5875,12 @@ def _plugin_reports(hermes: Hermes, plugin: bytes) -> list[PluginReport]:
 # ======================================================================================================
 # 15. Operations
 # ======================================================================================================
+
+HERMES_CHANGED = say("Hermes has changed since the short wording was verified.")
+BUILDING = say("Building Hermes's real requests")
+NEEDS_WRITING_ONCE = say("Hermes's files hold short wording, which has to be taken out of them.")
+RESTORE_INSTEAD = say("Keep automatic mode, or remove the short wording altogether with --restore.")
+NOTHING_TO_RESTORE = say("Hermes holds no short wording.")
 
 
 @dataclass(frozen=True)
@@ -6416,7 +6037,7 @@ def _result(plan: Plan, action: str, standing: Standing, message: str, review: O
         result,
         saving=review.saving,
         overrides=review.overrides,
-        warnings=review.warnings,
+        warnings=(*review.warnings, *_path_warnings(plan.hermes)),
         skipped=review.skipped,
         notes=result.notes + review.notes,
         deferral=review.deferral,
@@ -6433,7 +6054,11 @@ def _users_files(plan: Plan) -> list[str]:
 def _dropped_file_notes(plan: Plan) -> tuple[str, ...]:
     now = {os.path.realpath(path) for path in plan.config_files}
     dropped = [path for path in plan.record.config_files if os.path.realpath(path) not in now]
-    return (Say.DROPS_FILES(files=", ".join(dropped)),) if dropped else ()
+    return (
+        (say("The last apply also used {files}; this one leaves that out.", files=", ".join(dropped)),)
+        if dropped
+        else ()
+    )
 
 
 def _sources_changed(plan: Plan) -> bool:
@@ -6448,16 +6073,22 @@ def _why_due(plan: Plan) -> Standing:
     record = plan.record
     if not _mode_in(plan.hermes, plan.current):
         if record.restored:
-            return Standing("restored", Say.WAS_RESTORED())
-        return Standing("hermes_changed", Say.WAS_DROPPED()) if record.verified else Standing("never", Say.NOT_YET())
+            return Standing("restored", say("Hermes has had its own wording since you restored it."))
+        return (
+            Standing("hermes_changed", say("Hermes has its own wording again, probably after an update."))
+            if record.verified
+            else Standing("never", say("Hermes has its own wording."))
+        )
     installed = _profiles_with_plugin(plan.hermes.home)
     if plan.plugin and installed and any(each not in installed for each in plan.profiles_due):
-        return Standing("new_profile", Say.NEW_PROFILE())
+        return Standing("new_profile", say("A profile does not have automatic mode yet."))
     if plan.plugin and installed and plan.profiles_due:
-        return Standing("unverified", Say.PLUGIN_IS_OFF(path=plan.profiles_due[0]))
+        return Standing(
+            "unverified", say("The settings in {path} keep automatic mode from loading.", path=plan.profiles_due[0])
+        )
     if record.verified and _sources_changed(plan):
-        return Standing("hermes_changed", Say.HERMES_CHANGED())
-    return Standing("config_changed", Say.NOT_CURRENT())
+        return Standing("hermes_changed", HERMES_CHANGED)
+    return Standing("config_changed", say("The short wording in Hermes is not current."))
 
 
 def _standing(plan: Plan) -> Standing:
@@ -6466,19 +6097,35 @@ def _standing(plan: Plan) -> Standing:
         return _why_due(plan)
     reports = _plugin_reports(plan.hermes, plan.plugin) if plan.plugin else []
     if faults := [fault for report in reports for fault in report["faults"]]:
-        return Standing("hermes_changed", Say.PLUGIN_FAULTS(faults="; ".join(faults)))
+        return Standing(
+            "hermes_changed",
+            say("Automatic mode could not shorten everything on this Hermes ({faults}).", faults="; ".join(faults)),
+        )
     if plan.record.verified.get("targets") == plan.digest and not _sources_changed(plan):
-        return Standing("", Say.AUTO_CURRENT() if plan.plugin else Say.CURRENT(), is_on_record=True)
+        return Standing(
+            "",
+            say("Automatic mode is on. The short wording is current, and was verified on this Hermes.")
+            if plan.plugin
+            else say("The short wording is current, and was verified on this Hermes."),
+            is_on_record=True,
+        )
     if reports:
-        return Standing("", Say.PLUGIN_REPORTED())
+        return Standing(
+            "", say("Automatic mode is on, and has reported from this Hermes that the short wording is sent.")
+        )
     if not plan.record.verified:
-        return Standing("unverified", Say.NEVER_VERIFIED())
-    return Standing("hermes_changed", Say.AUTO_UNCONFIRMED() if plan.plugin else Say.HERMES_CHANGED())
+        return Standing("unverified", say("The short wording is in place, but was never verified on this Hermes."))
+    return Standing(
+        "hermes_changed",
+        say("Automatic mode is on, but Hermes has changed, and no chat has confirmed the short wording since.")
+        if plan.plugin
+        else HERMES_CHANGED,
+    )
 
 
 def _gather_evidence(plan: Plan, progress: Progress, *, try_deferring: bool = False) -> Evidence:
     python = _find_python(plan.hermes, plan.options.python)
-    progress(Say.BUILDING())
+    progress(BUILDING)
     trial = Trial(plan.hermes, python, plan.wanted, plan.plugin, plan.config.settings, try_deferring)
     return Evidence(plan.config, _probe(trial), plan.hermes)
 
@@ -6489,11 +6136,11 @@ def _review_of(plan: Plan, evidence: Evidence) -> Review:
 
 def _refuse_obstacles(plan: Plan) -> None:
     _refuse_other_copy(plan.hermes, plan.options.python)
-    remedy = Say.USE_AUTO()
+    remedy = ""
     if plan.plugin:
-        remedy = Say.NEEDS_WRITING_ONCE()
+        remedy = NEEDS_WRITING_ONCE
     elif plan.profiles_due:
-        remedy = Say.RESTORE_INSTEAD()
+        remedy = RESTORE_INSTEAD
     _refuse_unwritable(plan.hermes.root, plan.files_due, remedy)
     _refuse_links(plan.hermes.root, plan.files_due)
 
@@ -6506,18 +6153,23 @@ def _last_saving(record: InstallRecord) -> Optional[Saving]:
 
 
 def _dry_run(plan: Plan) -> Result:
-    standing, warnings = _standing(plan), _path_warnings(plan.hermes)
+    standing, warnings, obstacle = _standing(plan), _path_warnings(plan.hermes), None
     try:
         _refuse_obstacles(plan)
-    except LeanError as obstacle:
-        standing = Standing(standing.cause or "unverified", Say.CANNOT_APPLY(why=obstacle.message))
+    except LeanError as error:
+        standing = Standing(
+            standing.cause or "unverified", say("It cannot be applied as things are. {why}", why=error.message)
+        )
+        obstacle = Obstacle(error.problem, error.remedy, error.auto_would_help)
     record = plan.record if standing.is_on_record else InstallRecord()
-    warnings += [each for each in record.warnings if getattr(each, "say", None) is not Say.OTHER_ON_PATH]
+    warnings += record.warnings
     if plan.options.strict:
         _raise_for_warnings(warnings + record.unsettled)
     message = standing.reason
     if record.skipped:
-        message = _in_turn(message, Say.SKIPPED(names=", ".join(map(str, record.skipped))))
+        message = _in_turn(
+            message, say("Skipped, as missing from it: {names}.", names=", ".join(map(str, record.skipped)))
+        )
     result = _result(plan, "check", standing, message)
     return replace(
         result,
@@ -6526,6 +6178,7 @@ def _dry_run(plan: Plan) -> Result:
         warnings=tuple(warnings),
         skipped=tuple(record.skipped),
         notes=(*result.notes, *record.notes),
+        obstacle=obstacle,
     )
 
 
@@ -6539,9 +6192,12 @@ def verify(options: Options, progress: Progress = _silent) -> Result:
     plan = _plan(options, _hermes_of(options))
     _refuse_other_copy(plan.hermes, options.python)
     review = _review_of(plan, _gather_evidence(plan, progress))
-    _raise_for_faults(review, skip_missing=options.skip_missing, strict=options.strict)
+    _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=options.strict)
     standing = _standing(plan)
-    return replace(_result(plan, "verify", standing, _in_turn(Say.WORKS(), standing.reason), review), changed=plan.due)
+    return replace(
+        _result(plan, "verify", standing, _in_turn(say("The config works on this Hermes."), standing.reason), review),
+        changed=plan.due,
+    )
 
 
 def _verified_record(plan: Plan, review: Review, sources: list[Source]) -> InstallRecord:
@@ -6549,7 +6205,7 @@ def _verified_record(plan: Plan, review: Review, sources: list[Source]) -> Insta
     root, saving = plan.hermes.root, review.saving
     verified = {"stat": _stat_print(sources), "content": _content_print(root, sources), "targets": plan.digest}
     if _stat_print(_source_files(root, BLOCKS)) != verified["stat"]:
-        raise LeanError(Say.CHANGED_MEANWHILE(path=root), Say.LET_IT_FINISH())
+        raise LeanError(say(CHANGED_MEANWHILE, path=root), LET_IT_FINISH)
     return InstallRecord(
         verified,
         accepted={**plan.record.accepted, **review.settled()},
@@ -6564,10 +6220,15 @@ def _verified_record(plan: Plan, review: Review, sources: list[Source]) -> Insta
 
 def _measured_changes(plan: Plan, review: Review) -> list[Change]:
     """For /lean, until a chat has given it figures of its own."""
-    unread = [sentence for each in filter(_is_in_your_request, review.overrides) for sentence in each.unread]
+    unread = [sentence for each in review.overrides if each.in_request for sentence in each.unread]
     measured = Measured(saved=review.saving.before.tokens - review.saving.after.tokens, unread=unread)
     paths = [_plugin_folder(profile) / MEASURED_FILE for profile in _profile_folders(plan.hermes.home).values()]
     return [Change(path, _bytes_of(path), json.dumps(measured).encode()) for path in paths]
+
+
+def _then_restart(result: Result) -> Result:
+    next_step = say("Quit Hermes fully (and restart its gateway, if you run one), then start a new chat.")
+    return replace(result, message=_in_turn(result.message, next_step), outcome=result.message, next_step=next_step)
 
 
 def _carry_out(plan: Plan, progress: Progress) -> Result:
@@ -6584,14 +6245,15 @@ def _carry_out(plan: Plan, progress: Progress) -> Result:
     sources = _source_files(hermes.root, BLOCKS)
     evidence = _gather_evidence(plan, progress)
     if plan.plugin and plan.profiles_due and not evidence.seen["keeps_comments"]:
-        raise LeanError(Say.DROPS_COMMENTS(), Say.UPDATE_OR_KEEP_BLOCKS())
+        raise LeanError(
+            say("This Hermes cannot add a plugin to config.yaml without dropping your comments from it."),
+            say("Run `hermes update` first, or do without automatic mode."),
+        )
     review = _review_of(plan, evidence)
-    _raise_for_faults(review, skip_missing=options.skip_missing, strict=options.strict)
+    _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=options.strict)
     changes = _target_changes(hermes.root, plan.current, plan.wanted)
     changes.append(plan.save(_verified_record(plan, review, sources)))
 
-    if due:
-        progress(Say.WRITING())
     with Transaction() as transaction:
         if plan.plugin:
             transaction.write(plan.plugin_changes + _measured_changes(plan, review))
@@ -6602,12 +6264,14 @@ def _carry_out(plan: Plan, progress: Progress) -> Result:
     _discard(_plugin_folder(profile) / REPORT_FILE for profile in plugin_settings)
     removal = Removal([], []) if plan.plugin else _remove_plugin(hermes, options.python)
 
-    outcome = Say.APPLIED if due else Say.IN_PLACE
+    outcome = say("Applied and verified.") if due else say("Already in place, and verified.")
     if plan.plugin:
-        outcome = Say.AUTO_APPLIED if due else Say.AUTO_IN_PLACE
-    result = _result(
-        plan, "apply", Standing("", outcome()), Say.THEN_RESTART(outcome=outcome(), advice=Say.RESTART()), review
-    )
+        outcome = (
+            say("Applied and verified. Automatic mode is on, so it stays through updates.")
+            if due
+            else say("Already in place, and verified. Automatic mode is on.")
+        )
+    result = _then_restart(_result(plan, "apply", Standing("", outcome), outcome, review))
     return replace(
         result,
         changed=due,
@@ -6630,7 +6294,16 @@ def set_auto(options: Options, on: bool, progress: Progress = _silent, *, dry_ru
     if dry_run:
         plan = _plan(options, hermes, auto=on)
         _refuse_obstacles(plan)
-        return replace(_dry_run(plan), action="auto", message=Say.AUTO_ON_PLAN() if on else Say.AUTO_OFF_PLAN())
+        return replace(
+            _dry_run(plan),
+            action="auto",
+            message=say(
+                "This installs a plugin for every profile, has Hermes add it to the plugin list in config.yaml "
+                "(backed up first), and takes the short wording out of Hermes's own files."
+            )
+            if on
+            else say("This puts the short wording into Hermes's own files, and removes the plugin from every profile."),
+        )
     with _locked(hermes.root, progress):
         return replace(_carry_out(_plan(options, hermes, auto=on), progress), action="auto")
 
@@ -6679,7 +6352,7 @@ def _files_to_restore(root: Path) -> dict[str, bytes]:
     files = _read_targets(root, need_all=False)
     patched = {name: files[name] for name, own in _hermes_own(files).items() if own != files[name]}
     _refuse_links(root, patched)
-    _refuse_unwritable(root, patched, Say.NEEDS_WRITING_ONCE())
+    _refuse_unwritable(root, patched, NEEDS_WRITING_ONCE)
     return patched
 
 
@@ -6698,8 +6371,8 @@ def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = F
     folders = [str(_plugin_folder(profile)) for profile in _profiles_with_plugin(hermes.home)]
     if dry_run:
         files = _files_to_restore(hermes.root)
-        say = Say.WOULD_RESTORE if files or folders else Say.NOTHING_TO_RESTORE
-        return Result("restore", "ok", say(), str(hermes.root), (*files, *folders), mode=_mode_in(hermes, files))
+        message = say("A restore would remove the short wording.") if files or folders else NOTHING_TO_RESTORE
+        return Result("restore", "ok", message, str(hermes.root), (*files, *folders), mode=_mode_in(hermes, files))
     with _locked(hermes.root, progress):
         removal = _remove_plugin(hermes, options.python)
         try:
@@ -6707,24 +6380,25 @@ def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = F
             backups = (*_take_blocks_out(hermes.root, files), *removal.backups)
         except LeanError as error:
             if folders:
-                raise LeanError(_in_turn(Say.PLUGIN_REMOVED(), error.problem), error.remedy, "partial") from None
+                raise LeanError(
+                    _in_turn(say("Automatic mode was removed."), error.problem), error.remedy, "partial"
+                ) from None
             raise
         if purge:
             backups = _purge(hermes)
-        message: str = Say.NOTHING_TO_RESTORE()
         if files or folders:
             _note_restored(hermes)
-            message = Say.THEN_RESTART(outcome=Say.RESTORED(), advice=Say.RESTART())
-    return Result(
+    result = Result(
         "restore",
         "ok",
-        message,
+        say("Hermes has its own wording again.") if files or folders else NOTHING_TO_RESTORE,
         str(hermes.root),
         changed=(*files, *folders),
         backups=backups,
-        warnings=tuple(Say.BACKUP_STUCK(path=path) for path in backups if purge),
+        warnings=tuple(say("{path} could not be deleted; delete it by hand", path=path) for path in backups if purge),
         notes=tuple(removal.notes),
     )
+    return _then_restart(result) if result.changed else result
 
 
 def report(options: Options, progress: Progress = _silent) -> Result:
@@ -6732,9 +6406,15 @@ def report(options: Options, progress: Progress = _silent) -> Result:
     plan = _plan(options, _hermes_of(options))
     review = _review_of(plan, _gather_evidence(plan, progress, try_deferring=True))
     if options.strict:
-        _raise_for_faults(review, skip_missing=options.skip_missing, strict=True)
+        _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=True)
     standing = _standing(plan)
-    return _result(plan, "report", standing, _in_turn(Say.REPORTED(), standing.reason), review)
+    return _result(
+        plan,
+        "report",
+        standing,
+        _in_turn(say("The first request of a new chat, with this config."), standing.reason),
+        review,
+    )
 
 
 def wordings(options: Options, progress: Progress = _silent) -> Result:
@@ -6760,7 +6440,12 @@ def _named(overrides: Sequence[Override], name: str) -> list[Override]:
     found = [each for each in overrides if f"{each.name}.".startswith(f"{name}.")]
     if not found:
         raise LeanError(
-            Say.NO_SUCH_TEXT(name=name, hint=_nearest(name, (each.name for each in overrides))), Say.NAME_ONE()
+            say(
+                'There is nothing called "{name}".{hint}',
+                name=name,
+                hint=_nearest(name, (each.name for each in overrides)),
+            ),
+            say("Name a tool, tool.parameter, a constant or a rewrite, or give no name for all that changed."),
         )
     return found
 
@@ -6771,9 +6456,13 @@ def diff(options: Options, name: str = "", progress: Progress = _silent) -> Resu
     shown = _named(everything.overrides, name)
     count = sum(1 for each in shown if each.changes or each.unread)
     if options.strict:
-        warnings: list[str] = [Say.ABOUT(name=each.name, text=warning) for each in shown for warning in each.warnings]
+        warnings: list[str] = [_about(each.name, warning) for each in shown for warning in each.warnings]
         _raise_for_warnings(warnings + _unread_note(shown))
-    message = Say.TEXT_CHANGED(count=count) if count else Say.TEXT_UNCHANGED()
+    message = (
+        say("Hermes's text has changed under {count} override(s).", count=count)
+        if count
+        else say("Hermes's text has not changed.")
+    )
     result = Result("diff", "ok", message, everything.root, mode=everything.mode, profile=everything.profile)
     return replace(result, config_files=everything.config_files, overrides=tuple(shown))
 
@@ -6792,7 +6481,11 @@ def accept(options: Options, name: str = "", progress: Progress = _silent, *, ex
         record = replace(plan.record, accepted={**plan.record.accepted, **review.settled(names)})
         review = _review_of(replace(plan, record=record), evidence)
         _commit([plan.save(record if plan.due else replace(record, warnings=list(review.warnings)))])
-    message = Say.ACCEPTED(names=", ".join(names)) if names else Say.NOTHING_TO_ACCEPT()
+    message = (
+        say("Accepted: {names}.", names=", ".join(names))
+        if names
+        else say("Nothing had changed; the present text is on record.")
+    )
     return _result(plan, "accept", Standing("", message), message, review)
 
 
@@ -6803,38 +6496,42 @@ def capture(options: Options, file: Path, progress: Progress = _silent) -> Resul
     python = _find_python(hermes, options.python)
     in_use = [*(hermes.root / name for name in BLOCKS), *(path.resolve() for path in options.add_configs)]
     if file in in_use or file.is_dir():
-        raise LeanError(Say.CAPTURE_IN_USE(path=file), Say.NAME_ANOTHER_FILE())
+        raise LeanError(
+            say("A capture cannot be saved as {path}, which is in use.", path=file), say("Name another .json file.")
+        )
     plugin = None
     if hermes.profile in _profiles_with_plugin(hermes.home):
         plugin = _bytes_of(_plugin_folder(hermes.profile) / "__init__.py")
     installed = _installed_config(current, plugin)
-    progress(Say.BUILDING())
+    progress(BUILDING)
     trial = Trial(hermes, python, current, plugin, _config_of([], {}).settings)
     own = live = _probe(trial)
     if not installed and _hermes_own(current) != current:  # an earlier tool's blocks, which the probe cannot undo
         own = _probe(replace(trial, files=_hermes_own(current)))
     text = json.dumps(_captured(installed, live, own), ensure_ascii=False, indent=2) + "\n"
     backups = _commit([Change(file, _bytes_of(file), text.encode(), keep_backup=True)])
-    result = Result("capture", "ok", Say.CAPTURED(path=file), str(hermes.root), (str(file),), backups)
+    result = Result(
+        "capture", "ok", say("Saved the live wording as {path}.", path=file), str(hermes.root), (str(file),), backups
+    )
     return replace(result, mode=_mode_in(hermes, current), profile=hermes.profile_name)
 
 
-def _run_update(hermes: Hermes, given_python: Optional[Path], output: Optional[int]) -> str:
-    """Returns how it failed, or "". Hermes is never stopped by us: it outlasts a closed terminal on purpose."""
+def _run_update(hermes: Hermes, given_python: Optional[Path], output: Optional[int]) -> Optional[LeanError]:
+    """Returns how it failed. Hermes is never stopped by us: it outlasts a closed terminal on purpose."""
     environment = {**os.environ, "HERMES_HOME": str(hermes.profile)}
     try:
-        with _explained(Say.CANNOT_START(program="`hermes update`"), Say.UPDATE_YOURSELF()):
+        with _explained(say("Cannot start {program}", program="`hermes update`"), UPDATE_YOURSELF):
             command = [_find_launcher(hermes, given_python), "update"]
             process = subprocess.Popen(command, env=environment, stdout=output)
     except LeanError as error:
-        return error.problem
+        return error
     try:
         code = process.wait()
     except KeyboardInterrupt:
         with _on_stop_signals(signal.SIG_IGN):
             process.wait()
-        return Say.UPDATE_INTERRUPTED()
-    return Say.UPDATE_FAILED(code=code) if code else ""
+        return LeanError(say("`hermes update` was interrupted."), UPDATE_YOURSELF, "interrupted")
+    return LeanError(say("`hermes update` failed with exit code {code}.", code=code), UPDATE_YOURSELF) if code else None
 
 
 @contextlib.contextmanager
@@ -6843,7 +6540,7 @@ def _without_blocks_meanwhile(hermes: Hermes, progress: Progress) -> Iterator[No
     patched: dict[str, bytes] = {}
     with contextlib.suppress(LeanError), _locked(hermes.root, progress):  # the apply will report what is wrong
         current = _read_targets(hermes.root)
-        _refuse_unwritable(hermes.root, current, Say.USE_AUTO())
+        _refuse_unwritable(hermes.root, current)
         _refuse_links(hermes.root, current)
         _take_blocks_out(hermes.root, current)
         patched = current
@@ -6864,19 +6561,37 @@ def update(options: Options, progress: Progress = _silent, *, output: Optional[i
     hermes = _hermes_of(options)
     _refuse_unwritable_data(data_folder(hermes))
     with _without_blocks_meanwhile(hermes, progress):
-        progress(Say.UPDATING())
+        progress(say("Running `hermes update`"))
         failure = _run_update(hermes, options.python, output)
         try:
             result = replace(apply(options, progress), action="update")
         except LeanError as error:
-            problem = _in_turn(failure or Say.UPDATE_FINISHED(), Say.NOT_PUT_IN_AGAIN(), error.problem)
+            problem = _in_turn(
+                failure.problem if failure else say("`hermes update` finished."),
+                say("The short wording could not be applied afterwards, so Hermes may be sending its own."),
+                error.problem,
+            )
             raise LeanError(problem, error.remedy, error.code) from None
     if any((profile / "gateway.pid").exists() for profile in _profile_folders(hermes.home).values()):
-        result = replace(result, notes=(Say.RESTART_GATEWAY(), *result.notes))
-    if failure == Say.UPDATE_INTERRUPTED():
-        raise LeanError(_in_turn(failure, result.message), Say.UPDATE_YOURSELF(), "interrupted")
+        result = replace(
+            result,
+            notes=(
+                say("Your gateway restarted before the short wording was back: run `hermes gateway restart`."),
+                *result.notes,
+            ),
+        )
+    if failure and failure.code == "interrupted":
+        raise LeanError(_in_turn(failure.problem, result.message), failure.remedy, failure.code)
     if failure:
-        return replace(result, state="error", message=Say.APPLIED_ANYWAY(failure=failure, applied=result.message))
+        return replace(
+            result,
+            state="error",
+            message=say(
+                "{failure} Next step: run it yourself. The wording: {applied}",
+                failure=failure.problem,
+                applied=result.message,
+            ),
+        )
     return result
 
 
@@ -6916,7 +6631,7 @@ def _edit_private(options: Options, keys: Sequence[str], edit: Callable[[Layer],
     place = Place(path, [])
     _CONFIG_FILE(json.loads(_strict_json(text), object_pairs_hook=_Object, parse_int=float), place)
     if place.faults:
-        raise LeanError(Say.NOT_SAVED(faults=place.faults), Say.MEND_AND_SAVE())
+        raise LeanError(say("That cannot be saved:{faults}", faults=place.faults), say("Mend it, then save again."))
     _refuse_unwritable_data(folder)
     _commit([Change(path.resolve(), old, text.encode())])
 
@@ -7006,15 +6721,16 @@ def remember_options(options: Options) -> None:
 # 17. Command line
 # ======================================================================================================
 
+DOES_NOT_GO_WITH = "{flag} does not go with {other}."
 BAR_WIDTH = 24
 ATTENTION_LINES = 3  # with one of progress and four of outcome, an apply prints at most eight
 ACTIONS = ("restore", "capture", "report", "diff", "accept", "update", "auto", "version", "verify", "check")
 EXIT_CODES = {"usage": 2, "interrupted": 130}
 ARGPARSE_ERRORS = {
-    r"unrecognized arguments: (?P<words>.*)": Say.NO_SUCH_OPTION,
-    r"argument (?P<flag>\S+): invalid choice: .* \(choose from (?P<choices>.*)\)": Say.NO_SUCH_CHOICE,
-    r"argument (?P<flag>\S+): expected one argument": Say.NEEDS_A_VALUE,
-    r"argument (?P<flag>\S+): not allowed with argument (?P<other>\S+)": Say.DOES_NOT_GO_WITH,
+    r"unrecognized arguments: (?P<words>.*)": "Unrecognized arguments: {words}.",
+    r"argument (?P<flag>\S+): invalid choice: .* \(choose from (?P<choices>.*)\)": "{flag} takes one of {choices}.",
+    r"argument (?P<flag>\S+): expected one argument": "{flag} needs a value.",
+    r"argument (?P<flag>\S+): not allowed with argument (?P<other>\S+)": DOES_NOT_GO_WITH,
 }
 
 
@@ -7032,7 +6748,7 @@ def _system_language() -> str:
 
 def _can_show_chinese(stream: Any) -> bool:
     try:
-        Say.RESTART.chinese.encode(getattr(stream, "encoding", None) or "utf-8")
+        "繁體中文".encode(getattr(stream, "encoding", None) or "utf-8")
     except (UnicodeError, LookupError):
         return False
     return True
@@ -7048,54 +6764,68 @@ def _language_for(argv: Sequence[str]) -> str:
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        problem = message if isinstance(message, Message) else Say.USAGE(error=f"{message[0].upper()}{message[1:]}")
-        for pattern, say in ARGPARSE_ERRORS.items():
+        problem = message if isinstance(message, Message) else say("Wrong arguments ({error}).", error=message)
+        for pattern, template in ARGPARSE_ERRORS.items():
             if found := re.fullmatch(pattern, message):
-                problem = say(**found.groupdict())
-        raise LeanError(problem, Say.SEE_HELP(program=self.prog), "usage")
+                problem = say(template, **found.groupdict())
+        raise LeanError(problem, say("See `{program} --help`.", program=self.prog), "usage")
 
 
 def _path_argument(text: str) -> Path:
     if not text.strip():
-        raise LeanError(Say.EMPTY_PATH(), Say.NAME_A_PATH(), "usage")
+        raise LeanError(say("The path is empty."), say("Give a file or a folder there."), "usage")
     return Path(os.path.expanduser(text.rstrip('"')))  # cmd.exe turns "C:\folder\" into C:\folder"
 
 
 def _parser(language: str) -> _Parser:
     parser = _Parser(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, add_help=False)
-    parser.description = translate(Say.HELP_ABOUT(), language)
+    parser.description = translate(
+        say("Put shorter tool and prompt wording into Hermes Agent.\nWith no action: show the plan, ask, apply."),
+        language,
+    )
     program = f"python {parser.prog}" if parser.prog.endswith(".py") else parser.prog
-    parser.epilog = translate(Say.HELP_EXAMPLES(program=program), language)
+    parser.epilog = translate(
+        say(
+            "examples:\n  {program} --yes            apply\n"
+            "  {program} --auto on        keep it through every Hermes update\n"
+            "  {program} --report         see where the tokens go\n"
+            "  {program} --diff terminal  read Hermes's text beside ours\n"
+            "  {program} --restore        give Hermes its own wording back\n\n"
+            "Exit codes: 0 done, 1 failed and undone, 2 wrong usage, 3 an apply is due, 130 interrupted.",
+            program=program,
+        ),
+        language,
+    )
     actions = parser.add_mutually_exclusive_group()
 
-    def add(group: Any, flags: str, help_text: Say, **how: Any) -> None:
-        group.add_argument(*flags.split(), help=translate(help_text(), language), **(how or {"action": "store_true"}))
+    def add(group: Any, flags: str, help_text: str, **how: Any) -> None:
+        group.add_argument(*flags.split(), help=translate(help_text, language), **(how or {"action": "store_true"}))
 
     repeatable = {"type": _path_argument, "action": "append", "default": [], "metavar": "F"}
-    add(parser, "-h --help", Say.HELP_HELP, action="help")
-    add(actions, "--auto", Say.HELP_AUTO, choices=("on", "off"))
-    add(actions, "--restore", Say.HELP_RESTORE)
-    add(actions, "--report", Say.HELP_REPORT)
-    add(actions, "--diff", Say.HELP_DIFF, nargs="?", const="", metavar="NAME")
-    add(actions, "--accept", Say.HELP_ACCEPT, nargs="?", const="", metavar="NAME")
-    add(actions, "--capture", Say.HELP_CAPTURE, type=_path_argument, metavar="FILE")
-    add(actions, "--update", Say.HELP_UPDATE)
-    add(actions, "--version", Say.HELP_VERSION)
-    add(parser, "-y --yes", Say.HELP_YES)
-    add(parser, "--check", Say.HELP_CHECK)
-    add(parser, "--exit-code", Say.HELP_EXIT_CODE)
-    add(parser, "--verify", Say.HELP_VERIFY)
-    add(parser, "--purge", Say.HELP_PURGE)
-    add(parser, "--config", Say.HELP_CONFIG, **repeatable)
-    add(parser, "--add-config", Say.HELP_ADD_CONFIG, **repeatable)
-    add(parser, "--hermes-root", Say.HELP_ROOT, type=_path_argument, metavar="P")
-    add(parser, "--python", Say.HELP_PYTHON, type=_path_argument, metavar="P")
-    add(parser, "--profile", Say.HELP_PROFILE, metavar="NAME")
-    add(parser, "--skip-missing", Say.HELP_SKIP)
-    add(parser, "--strict", Say.HELP_STRICT)
-    add(parser, "--verbose", Say.HELP_VERBOSE)
-    add(parser, "--lang", Say.HELP_LANG, choices=LANGUAGES)
-    add(parser, "--json", Say.HELP_JSON)
+    add(parser, "-h --help", say("show this help"), action="help")
+    add(actions, "--auto", say("automatic mode: keep the short wording through updates"), choices=("on", "off"))
+    add(actions, "--restore", say("remove the short wording from Hermes"))
+    add(actions, "--report", say("show the saving for each tool and each part of the prompt"))
+    add(actions, "--diff", say("show what Hermes changed, or its text for NAME"), nargs="?", const="", metavar="NAME")
+    add(actions, "--accept", say("record that your wording still fits"), nargs="?", const="", metavar="NAME")
+    add(actions, "--capture", say("save the live wording as a config"), type=_path_argument, metavar="FILE")
+    add(actions, "--update", say("run `hermes update`, then apply"))
+    add(actions, "--version", say("show hermes-lean's version"))
+    add(parser, "-y --yes", say("go ahead without asking"))
+    add(parser, "--check", say("dry run: write nothing, and run none of Hermes's code"))
+    add(parser, "--exit-code", say("with --check: exit 3 if an apply is due"))
+    add(parser, "--verify", say("with --check: run the full verification too"))
+    add(parser, "--purge", say("with --restore: delete our backups too"))
+    add(parser, "--config", say("base config (repeatable)"), **repeatable)
+    add(parser, "--add-config", say("extra config (repeatable)"), **repeatable)
+    add(parser, "--hermes-root", say("Hermes's checkout, or the Hermes home"), type=_path_argument, metavar="P")
+    add(parser, "--python", say("Hermes's interpreter"), type=_path_argument, metavar="P")
+    add(parser, "--profile", say("whose request is measured; one config serves every profile"), metavar="NAME")
+    add(parser, "--skip-missing", say("apply the rest when names are gone from Hermes"))
+    add(parser, "--strict", say("fail on warnings, and on sentences newer than the wording"))
+    add(parser, "--verbose", say("show the files, the backups and what became of each entry"))
+    add(parser, "--lang", say("the language; by default the system's"), choices=LANGUAGES)
+    add(parser, "--json", say("print one JSON object, in English"))
     return parser
 
 
@@ -7104,14 +6834,14 @@ def _parse(argv: Sequence[str], language: str) -> argparse.Namespace:
     args = parser.parse_args(argv)
     args.action = next((name for name in ACTIONS if getattr(args, name) not in (None, False)), "apply")
     if args.check and args.action not in ("check", "verify", "restore", "auto"):
-        parser.error(Say.DOES_NOT_GO_WITH(flag="--check", other=f"--{args.action}"))
+        parser.error(say(DOES_NOT_GO_WITH, flag="--check", other=f"--{args.action}"))
     for flag, is_given in (("--verify", args.verify), ("--exit-code", args.exit_code)):
         if is_given and (args.restore or args.auto):
-            parser.error(Say.DOES_NOT_GO_WITH(flag=flag, other=f"--{args.action}"))
+            parser.error(say(DOES_NOT_GO_WITH, flag=flag, other=f"--{args.action}"))
         if is_given and not args.check:
-            parser.error(Say.GOES_WITH(flag=flag, other="--check"))
+            parser.error(say("{flag} goes with {other}.", flag=flag, other="--check"))
     if args.purge and not args.restore:
-        parser.error(Say.GOES_WITH(flag="--purge", other="--restore"))
+        parser.error(say("{flag} goes with {other}.", flag="--purge", other="--restore"))
     return args
 
 
@@ -7123,7 +6853,7 @@ def _names_of(overrides: Sequence[Override]) -> str:
     parameters = [each.name for each in overrides if each.kind == "parameter"]
     others = ", ".join(each.name for each in overrides if each.kind != "parameter")
     if len(parameters) > 8:
-        return Say.AND_PARAMETERS(names=others or "-", count=len(parameters))
+        return say("{names}, {count} parameters (--json names them)", names=others or "-", count=len(parameters))
     return ", ".join(filter(None, [others, *parameters]))
 
 
@@ -7131,76 +6861,92 @@ def _status_lines(overrides: Sequence[Override]) -> Iterator[str]:
     def having(status: Status) -> list[Override]:
         return [each for each in overrides if each.status == status]
 
-    yield Say.LINE_LIVE(count=len(having("live")))
+    yield say("Live in your request: {count} overrides.", count=len(having("live")))
     if having("conditional"):
-        yield Say.LINE_CONDITIONAL(names=_names_of(having("conditional")))
+        yield say("Verified for other models, platforms or settings: {names}", names=_names_of(having("conditional")))
     for detail in dict.fromkeys(each.detail for each in having("inactive")):
         names = _names_of([each for each in having("inactive") if each.detail == detail])
-        yield Say.LINE_INACTIVE(detail=detail, names=names)
+        yield say("Inactive ({detail}): {names}", detail=detail, names=names)
     if having("absent"):
-        yield Say.LINE_ABSENT(names=_names_of(having("absent")))
+        yield say("Optional, and not in this Hermes: {names}", names=_names_of(having("absent")))
 
 
 def _detail_lines(result: Result, *, dry_run: bool) -> Iterator[str]:
-    yield Say.LINE_HERMES(root=result.root)
+    yield say("Hermes: {root}", root=result.root)
     for path in result.config_files:
-        yield Say.LINE_CONFIG(path=path)
+        yield say("Config: {path}", path=path)
     if result.changed and result.action != "capture":
-        yield (Say.LINE_WOULD_CHANGE if dry_run else Say.LINE_CHANGED)(files=", ".join(result.changed))
+        yield say("Would change: {files}" if dry_run else "Changed: {files}", files=", ".join(result.changed))
     for path in result.backups:
-        yield Say.LINE_BACKUP(path=path)
+        yield say("Backup: {path}", path=path)
     if result.overrides and result.action not in ("diff", "accept"):
         yield from _status_lines(result.overrides)
 
 
 def _saving_lines(result: Result) -> Iterator[str]:
     if result.saving and result.saving.parts and result.action != "accept":
-        say = Say.LINE_SAVING if result.saving.percent >= 0 else Say.LINE_GROWTH
+        template = (
+            "About {before} tokens a request before, {after} after: {percent}% less."
+            if result.saving.percent >= 0
+            else "About {before} tokens a request before, {after} after: {percent}% more."
+        )
         before, after = f"{result.saving.before.tokens:,}", f"{result.saving.after.tokens:,}"
-        yield say(before=before, after=after, percent=f"{abs(result.saving.percent):.0f}")
-        yield Say.LINE_SCOPE(profile=result.profile)
+        yield say(template, before=before, after=after, percent=f"{abs(result.saving.percent):.0f}")
+        yield say(
+            'That is profile "{profile}", without memories, a memory provider\'s text and project files. One config '
+            "serves every profile.",
+            profile=result.profile,
+        )
 
 
 def _attention_lines(result: Result, *, verbose: bool) -> list[str]:
     lines = list(result.notes)
     if result.action not in ("diff", "accept"):
         misfits = [each for each in result.overrides if each.status in ("missing", "dead")]
-        lines += [Say.LINE_SKIPPED(name=each.name, detail=each.detail) for each in misfits]
-    lines += [Say.LINE_WARNING(warning=warning) for warning in result.warnings]
+        lines += [say("Skipped: {name}: {detail}", name=each.name, detail=each.detail) for each in misfits]
+    lines += [say("Warning: {warning}", warning=warning) for warning in result.warnings]
     if len(lines) > ATTENTION_LINES and not verbose:
-        lines[ATTENTION_LINES - 1 :] = [Say.LINE_MORE(count=len(lines) - ATTENTION_LINES + 1)]
+        lines[ATTENTION_LINES - 1 :] = [
+            say("{count} more need attention: --verbose shows them.", count=len(lines) - ATTENTION_LINES + 1)
+        ]
     return lines
 
 
 def _report_lines(saving: Saving) -> Iterator[str]:
     largest = max(part.before.chars for part in saving.parts) or 1
     width = max(len(part.name) for part in saving.parts)
-    yield Say.REPORT_HEADING(indent=" " * (width + 7))
+    yield say(
+        "{indent}    characters      ~tokens    # sent, . saved\n{indent}  Hermes    ours  Hermes   ours",
+        indent=" " * (width + 7),
+    )
     for part in saving.parts:
         whole, sent = (-(-BAR_WIDTH * min(size.chars, largest) // largest) for size in (part.before, part.after))
         sizes = f"{part.before.chars:7,} {part.after.chars:7,}  {part.before.tokens:6,} {part.after.tokens:6,}"
         row = f"{part.kind:6} {part.name:{width}} {sizes}  {('#' * sent).ljust(whole, '.')}"
-        yield Say.REPORT_UNCHANGED(row=row) if part.before == part.after else row
+        yield say("{row}  uncompacted", row=row) if part.before == part.after else row
     if saving.deferred:
         names = ", ".join(f"{part.name}:{part.after.tokens}" for part in saving.deferred)
-        yield Say.REPORT_DEFERRED(names=textwrap.fill(names, 100, initial_indent="  ", subsequent_indent="  "))
+        yield say(
+            "\nDeferred tools, with the tokens that each costs only once the model loads it:\n{names}",
+            names=textwrap.fill(names, 100, initial_indent="  ", subsequent_indent="  "),
+        )
     yield ""
 
 
 def _diff_lines(override: Override) -> Iterator[str]:
     sections = {
-        Say.DIFF_CHANGED: override.changes,
-        Say.DIFF_UNREAD: override.unread,
-        Say.DIFF_HERMES: override.hermes_text.splitlines(),
-        Say.DIFF_OURS: override.text.splitlines() if override.status != "own" else [],
-        Say.DIFF_DETAIL: [override.detail] if override.detail else [],
+        say("Hermes changed:"): override.changes,
+        say("Newer than the wording, and sent in full:"): override.unread,
+        say("Hermes's text now:"): override.hermes_text.splitlines(),
+        say("Your wording:"): override.text.splitlines() if override.status != "own" else [],
+        say("Status:"): [override.detail] if override.detail else [],
     }
     if any(sections.values()):
         yield f"== {override.name} =="
     for title, lines in sections.items():
         if lines:
-            yield title()
-            yield from (Say.INDENTED(text=line) for line in lines)
+            yield title
+            yield from (say("    {text}", text=line) for line in lines)
 
 
 def _result_lines(result: Result, *, dry_run: bool, verbose: bool) -> Iterator[str]:
@@ -7211,17 +6957,26 @@ def _result_lines(result: Result, *, dry_run: bool, verbose: bool) -> Iterator[s
         yield from (line for override in result.overrides for line in _diff_lines(override))
     if result.action == "report" and result.saving:
         yield from _report_lines(result.saving)
-    outcome, advice = result.message, ""
-    if isinstance(outcome, Message) and outcome.say is Say.THEN_RESTART:
-        outcome, advice = outcome.values["outcome"], outcome.values["advice"]
+    outcome = result.outcome or result.message
     if result.state != "error":
-        yield Say.APPLY_IS_DUE(reason=outcome) if result.state == "needs_apply" and result.action != "auto" else outcome
+        yield (
+            say("An apply is due. {reason}", reason=outcome)
+            if result.state == "needs_apply" and result.action != "auto"
+            else outcome
+        )
     yield from _saving_lines(result)
-    if advice:
-        yield advice
+    if result.next_step and result.state != "error":
+        yield result.next_step
     yield from _attention_lines(result, verbose=verbose or result.action == "report")
     if more := result.deferral:
-        yield Say.DEFER_ADVICE(tools=", ".join(more.tools), tokens=f"{more.tokens_saved:,}", command=more.command)
+        yield say(
+            "\nHermes itself can save about {tokens} tokens more, by deferring {tools}.\n"
+            "The cost is one more round trip when the model first uses each. This keeps what is deferred already:\n"
+            "  {command}",
+            tools=", ".join(more.tools),
+            tokens=f"{more.tokens_saved:,}",
+            command=more.command,
+        )
 
 
 # ---- Running ----
@@ -7245,10 +7000,10 @@ class Console:
         for line in _result_lines(plan, dry_run=True, verbose=True):
             self.tell(line)
         if not (sys.stdin and sys.stdin.isatty()):
-            raise LeanError(Say.NO_TERMINAL(), Say.PASS_YES())
-        self.tell(Say.QUESTION(), end="")
+            raise LeanError(say("There is no terminal to ask in."), say("Run again with --yes."))
+        self.tell(say("Verify, back up and apply? [y/N] "), end="")
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise LeanError(Say.NOT_CONFIRMED(), Say.ANSWER_YES())
+            raise LeanError(say("You did not say yes."), say("Run again and answer y, or pass --yes."))
 
 
 def _run(args: argparse.Namespace, console: Console) -> Result:
@@ -7263,8 +7018,7 @@ def _run(args: argparse.Namespace, console: Console) -> Result:
     )
 
     def progress(step: str) -> None:
-        if args.verbose or step != Say.WRITING():
-            console.tell(Say.STEP(step=step))
+        console.tell(say("{step}...", step=step))
 
     if args.action == "apply" and not args.yes:
         _refuse_obstacles(plan := _plan(replace(options, strict=False), _hermes_of(options)))
@@ -7300,20 +7054,24 @@ def _outcome(argv: Sequence[str], console: Console) -> Outcome:
         with _on_stop_signals(signal.default_int_handler):
             result = _run(args, console)
     except KeyboardInterrupt:
-        failure = LeanError(Say.INTERRUPTED(), Say.RUN_CHECK(), "interrupted")
+        failure = LeanError(
+            say("Interrupted. No change was left half made."),
+            say("Run --check to see where things stand."),
+            "interrupted",
+        )
     except Exception as error:
         failure = explain(error)
     else:
         exit_code = 3 if args.exit_code and result.state != "ok" else 0
         if result.state == "error":
-            console.tell(Say.ERROR(error=result.message))
+            console.tell(say("Error: {error}", error=result.message))
             exit_code = 1
         is_plan = args.check and args.action in ("auto", "restore")
         lines = _result_lines(result, dry_run=args.check, verbose=args.verbose or is_plan)
         return Outcome(exit_code, asdict(result), lines)
-    console.tell(Say.ERROR(error=failure.message))
+    console.tell(say("Error: {error}", error=failure.message))
     if failure.code in ("error", "missing") and "--update" not in argv:
-        console.tell(Say.NOTHING_CHANGED())
+        console.tell(say("Nothing was changed."))
     details = {"problem": failure.problem, "remedy": failure.remedy, "code": failure.code}
     state = "not_found" if failure.code == "not_found" else "error"
     return Outcome(EXIT_CODES.get(failure.code, 1), {"state": state, "message": failure.problem, "error": details})

@@ -67,42 +67,22 @@ class Words(NamedTuple):
         return Words(self.chinese.format(**values), self.english.format(**values))
 
 
-# What the window says in place of each message that names a command-line option or JSON, as (English, Chinese).
-WINDOW_WORDS: dict[lean.Say, tuple[str, str]] = {
-    lean.Say.NAME_THE_FOLDER: (
-        "In Advanced, under Setup, pick the folder that holds model_tools.py, or the Hermes home above it.",
-        "請在「進階」的「設定」選擇 model_tools.py 所在的資料夾，或其上層的 Hermes 主資料夾。",
+WINDOW_WORDS: dict[
+    str, str
+] = {  # what the window says in place of each message that names a command-line option or JSON
+    lean.NAME_THE_FOLDER: (
+        "In Advanced, under Setup, pick the folder that holds model_tools.py, or the Hermes home above it."
     ),
-    lean.Say.NAME_THE_PYTHON: (
-        "Check Hermes's folder in Advanced, or repair Hermes with `hermes update`.",
-        "請在「進階」確認 Hermes 的資料夾，或用 `hermes update` 修復 Hermes。",
+    lean.NAME_THE_PYTHON: ("Check Hermes's folder in Advanced, or repair Hermes with `hermes update`."),
+    lean.CHECK_HERMES_STARTS: (
+        "Check that `hermes` itself starts and that {python} is its interpreter. If both hold, this Hermes is newer "
+        "than hermes-lean knows: update hermes-lean."
     ),
-    lean.Say.CHECK_HERMES_STARTS: (
-        "Check that `hermes` itself starts and that {python} is its interpreter. "
-        "If both hold, this Hermes is newer than hermes-lean knows: update hermes-lean.",
-        "請確認 `hermes` 本身能啟動，而且 {python} 是它的直譯器。"
-        "若都沒問題，表示這版 Hermes 太新，請更新 hermes-lean。",
-    ),
-    lean.Say.USE_AUTO: (
-        "Automatic mode leaves Hermes's files alone: turn it on with the main window's second button.",
-        "自動模式不會修改 Hermes 的檔案：可按主視窗的第二個按鈕開啟。",
-    ),
-    lean.Say.RESTORE_INSTEAD: (
-        "Keep automatic mode, or remove the short wording altogether with Restore in Advanced.",
-        "請繼續使用自動模式，或用「進階」的「還原」完全移除精簡文字。",
-    ),
-    lean.Say.RENAME_OR_SKIP: (
-        "Rename or remove those entries, or skip them with the main window's second button.",
-        "請把這些項目改名或刪除，或按主視窗的第二個按鈕略過。",
-    ),
-    lean.Say.DRIFTED: (
-        "Hermes's text has changed. Read it under Wording, and press Accept if yours still fits.",
-        "Hermes 的原文改了。請在「文字」查看；若你的文字仍然適用，請按「接受」。",
-    ),
-    lean.Say.EMPTY_DESCRIPTION: (
-        "a tool's description cannot be empty. Press \"Use Hermes's text\" to keep Hermes's.",
-        "工具的說明不能是空的。若要保留 Hermes 的說明，請按「改用原文」。",
-    ),
+    lean.USE_AUTO: ("Automatic mode leaves Hermes's files alone: turn it on with the main window's second button."),
+    lean.RESTORE_INSTEAD: ("Keep automatic mode, or remove the short wording altogether with Restore in Advanced."),
+    lean.RENAME_OR_SKIP: ("Rename or remove those entries, or skip them with the main window's second button."),
+    lean.DRIFTED: ("Hermes's text has changed. Read it under Wording, and press Accept if yours still fits."),
+    lean.EMPTY_DESCRIPTION: ("a tool's description cannot be empty. Press \"Use Hermes's text\" to keep Hermes's."),
 }
 
 
@@ -125,10 +105,7 @@ def failure_of(error: Exception) -> Failure:
     explained = lean.explain(error)
     remedy = both(explained.remedy)
     next_step = Words(f"下一步：{remedy.chinese}", f"Next step: {remedy.english}")
-    code: str = explained.code
-    if explained.unwritable and lean.Say.USE_AUTO() in explained.remedy:  # not where that is what failed
-        code = "unwritable"
-    return Failure(both(explained.problem), next_step, code)
+    return Failure(both(explained.problem), next_step, "unwritable" if explained.auto_would_help else explained.code)
 
 
 # ======================================================================================================
@@ -221,11 +198,10 @@ def file_stamps(paths: Iterable[Path]) -> tuple[object, ...]:
 
 def obstacle_in(result: lean.Result) -> Optional[Failure]:
     """What would refuse an apply, where the check could tell."""
-    message = result.message
-    if not isinstance(message, lean.Message) or message.say is not lean.Say.CANNOT_APPLY:
+    if result.obstacle is None:
         return None
-    why = message.values["why"].values
-    return failure_of(lean.LeanError(why["problem"], why["remedy"]))
+    failure = failure_of(lean.LeanError(result.obstacle.problem, result.obstacle.remedy))
+    return failure._replace(code="unwritable") if result.obstacle.auto_would_help else failure
 
 
 def look_around(old: Snapshot) -> Snapshot:

@@ -1,16 +1,17 @@
 """Every message exists in Traditional Chinese, and the command line says little."""
 
 import ast
+import json
 import os
 import re
 import string
 import sys
 import unittest
 
-from support import BASIC, SCRIPT, ToyCase, edit, lean, run
+from support import BASIC, PROJECT, SCRIPT, ToyCase, edit, lean, run, write
 
 CHINESE = "[\u4e00-\u9fff]"
-ONLY_JOINTS = {"ABOUT", "IN_TURN", "THEN_RESTART", "INDENTED", "BECAUSE", "STEP"}
+CATALOG = json.loads((PROJECT / "messages.zh-TW.json").read_bytes())
 MAINLAND_TERMS = "文件|默認|信息|用戶|軟件|插件|網絡|設置|支持|運行|字符|服務器|加載|保存|目錄|屏幕|內存|配置"
 TAKES_A_MESSAGE = {"LeanError": 2, "ProbeCrash": 2, "_explained": 2, "progress": 1, "fault": 1, "tell": 1}
 
@@ -19,39 +20,62 @@ def fields(template):
     return {name for _, name, _, _ in string.Formatter().parse(template) if name}
 
 
-class Table(unittest.TestCase):
-    def test_each_has_chinese_with_the_same_values(self):
-        for say in lean.Say:
-            with self.subTest(say.name):
-                self.assertEqual(fields(say.chinese), fields(say.english))
-                self.assertEqual(bool(re.search(CHINESE, say.chinese)), say.name not in ONLY_JOINTS)
-                self.assertNotRegex(say.chinese, MAINLAND_TERMS)
-                say.chinese.encode("cp950")  # Big5 has no simplified characters, and is Taiwan's console's
-                self.assertTrue(say.english.isascii())
+def has_words(template):
+    return bool(re.search("[A-Za-z]", re.sub(r"\{\w+(?::[^}]*)?\}", "", template)))
 
-    def test_each_is_used_with_its_values_and_nothing_is_said_outside_the_table(self):
-        with open(SCRIPT, encoding="utf-8") as file:
-            nodes = list(ast.walk(ast.parse(file.read())))
 
-        def message_of(node):
-            is_say = isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "Say"
-            return lean.Say[node.attr] if is_say else None
+def nodes_of(*names):
+    return [node for name in names for node in ast.walk(ast.parse((PROJECT / name).read_bytes()))]
 
-        self.assertEqual(set(lean.Say) - set(map(message_of, nodes)), set())
-        for call in (node for node in nodes if isinstance(node, ast.Call)):
-            if say := message_of(call.func):
-                self.assertEqual({each.arg for each in call.keywords}, fields(say.english), say.name)
-            name = getattr(call.func, "id", getattr(call.func, "attr", ""))
-            said = call.args[: TAKES_A_MESSAGE.get(name, 0)]
-            said += call.args[{"Verdict": 1, "Standing": 1, "Result": 2, "Override": 3}.get(name, 99) :][:1]
+
+def called(node):
+    return getattr(node.func, "id", getattr(node.func, "attr", "")) if isinstance(node, ast.Call) else ""
+
+
+def templates_of(node):
+    """Those that an expression in the source can stand for, where that can be told."""
+    if isinstance(node, ast.IfExp):
+        return templates_of(node.body) + templates_of(node.orelse)
+    if isinstance(node, ast.Name) and node.id.isupper() and hasattr(lean, node.id):
+        return [getattr(lean, node.id)]
+    return [node.value] if isinstance(node, ast.Constant) else []
+
+
+class Catalog(unittest.TestCase):
+    nodes = nodes_of("apply_compact.py", "compact_ui.py")
+
+    def test_each_translation_is_of_a_text_in_the_code_and_has_its_values(self):
+        in_the_code = {node.value for node in self.nodes if isinstance(node, ast.Constant)}
+        for english, chinese in CATALOG.items():
+            with self.subTest(english):
+                self.assertIn(english, in_the_code)
+                self.assertEqual(fields(chinese), fields(english))
+                self.assertEqual(bool(re.search(CHINESE, chinese)), has_words(english))
+                self.assertNotRegex(chinese, MAINLAND_TERMS)
+                chinese.encode("cp950")  # Big5 has no simplified characters, and is Taiwan's console's
+                self.assertTrue(english.isascii())
+
+    def test_each_message_has_chinese_and_is_given_its_values(self):
+        untranslated = []
+        for call in (node for node in self.nodes if called(node) == "say" and len(node.args) == 1):
+            for template in templates_of(call.args[0]):
+                self.assertEqual({each.arg for each in call.keywords}, fields(template), template)
+                untranslated += [template] * (has_words(template) and template not in CATALOG)
+        self.assertEqual(untranslated, [])
+
+    def test_nothing_is_said_without_say(self):
+        for call in filter(called, nodes_of("apply_compact.py")):
+            said = call.args[: TAKES_A_MESSAGE.get(called(call), 0)]
+            said += call.args[{"Diagnosis": 1, "Result": 2, "Override": 3}.get(called(call), 99) :][:1]
             for argument in said:
                 self.assertNotIsInstance(argument, (ast.Constant, ast.JoinedStr, ast.BinOp), f"line {call.lineno}")
 
     def test_values_are_translated_too(self):
-        message = lean.Say.BAD_CONFIG(faults=[lean.Say.ABOUT(name="a", text=lean.Say.GIVEN_TWICE()), "{as it is}"])
+        twice = lean.say("{name}: {text}", name="a", text=lean.say("is given twice."))
+        message = lean.say("The config cannot be used:{faults}", faults=[twice, "{as it is}"])
         self.assertEqual(message, "The config cannot be used:\n  - a: is given twice.\n  - {as it is}")
         self.assertEqual(lean.translate(message, "zh-TW"), "設定檔無法使用：\n  - a：重複出現。\n  - {as it is}")
-        self.assertIn("a: Twice!", lean.translate(message, "en", {lean.Say.GIVEN_TWICE: ("Twice!", "")}))
+        self.assertIn("a: Twice!", lean.translate(message, "en", {"is given twice.": "Twice!"}))
 
 
 class Language(ToyCase):
@@ -71,6 +95,11 @@ class Language(ToyCase):
         self.assertIn("An apply is due", self.said("--check", "--lang", "en", **taiwan))
         self.assertIn("An apply is due", self.said("--check", "--lang", "zh-TW", PYTHONIOENCODING="cp1252"))
         self.assertIn("has its own wording", self.said("--check", "--json", "--lang", "zh-TW"))
+
+    def test_without_the_catalog_it_is_english(self):
+        script = write(self.user / "apply_compact.py", lean.Path(SCRIPT).read_bytes())
+        shown = run(sys.executable, "-X", "utf8", script, *self.where, "--check", "--lang", "zh-TW").stdout
+        self.assertIn("An apply is due", shown)
 
     def test_errors_and_saved_warnings_are_in_chinese(self):
         self.configure({"tool_descriptions": {"termnal": "x"}})

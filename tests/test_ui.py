@@ -1,5 +1,6 @@
 """The window's logic, with no display."""
 
+import ast
 import os
 import re
 import string
@@ -370,21 +371,18 @@ class Messages(unittest.TestCase):
     def test_no_message_of_the_engine_names_a_flag_in_the_window(self):
         source = (PROJECT / "apply_compact.py").read_text("utf-8")
         engine, _ = re.split(r"(?m)^# \d+\. Command line$", source)
-        within_reach = set(re.findall(r"\bSay\.(\w+)", engine))
-        within_reach -= {"STRICT", "SETTLE_WARNINGS"}  # the window is never strict
-        self.assertIn("NAME_THE_FOLDER", within_reach)
-        for say in lean.Say:
-            if say.name in within_reach:
-                with self.subTest(say.name):
-                    message = say(**dict.fromkeys(fields(say.english), 1))
+        texts = {node.value for node in ast.walk(ast.parse(engine)) if isinstance(node, ast.Constant)}
+        within_reach = texts & set(lean._catalog("zh-TW"))
+        self.assertIn(lean.NAME_THE_FOLDER, within_reach)
+        for template in within_reach:
+            if not template.startswith(("--strict", "Mend the wording")):  # the window is never strict
+                with self.subTest(template):
+                    message = lean.say(template, **dict.fromkeys(fields(template), 1))
                     self.assertNotRegex(ui.both(message).lines, r"--[a-z]")
 
     def test_the_stand_ins_are_in_both_languages(self):
-        for say, (english, chinese) in ui.WINDOW_WORDS.items():
-            with self.subTest(say.name):
-                self.assertRegex(chinese, CHINESE)
-                self.assertNotRegex(english, CHINESE)
-                self.assertEqual(fields(english), fields(chinese))
+        for english in ui.WINDOW_WORDS.values():
+            self.assertRegex(lean._catalog("zh-TW")[english], CHINESE)
 
     def test_the_window_s_own_words_name_no_flag_and_no_block(self):
         source = (PROJECT / "compact_ui.py").read_text("utf-8")
