@@ -466,7 +466,7 @@ class Quoted(NamedTuple):
     values: dict[str, str]
 
 
-class Claim(NamedTuple):
+class TieMatch(NamedTuple):
     """A tie that applies: the positions of its sentences, and the live values in them."""
 
     tie: Tie
@@ -514,12 +514,12 @@ def _find_quote(quote: str, sentence: str) -> Optional[Quoted]:
     return Quoted(_fingerprint(sentence), found.groupdict())
 
 
-def _claim(tie: Tie, free: dict[int, str]) -> Optional[Claim]:
+def _match_tie(tie: Tie, free: dict[int, str]) -> Optional[TieMatch]:
     """The tie applies only if every sentence that it stands for is there, word for word as it was read.
 
     And only once: where a sentence stands twice, nothing tells which of the two the statement speaks of.
     """
-    claim = Claim(tie, [], {})
+    match = TieMatch(tie, [], {})
     for quotes in tie["quotes"]:
         fingerprints: list[str] = []
         for position, sentence in free.items():
@@ -529,27 +529,27 @@ def _claim(tie: Tie, free: dict[int, str]) -> Optional[Claim]:
                     continue
                 if found.fingerprint in fingerprints:
                     return None
-                if all(claim.values.setdefault(name, value) == value for name, value in found.values.items()):
-                    claim.positions.append(position)
+                if all(match.values.setdefault(name, value) == value for name, value in found.values.items()):
+                    match.positions.append(position)
                     fingerprints.append(found.fingerprint)
                     break
         if not fingerprints:
             return None
-    return claim
+    return match
 
 
-def _claims(ties: list[Tie], sentences: list[Sentence]) -> dict[int, Claim]:
+def _match_ties(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieMatch]:
     """For each sentence that the wording accounts for, the first tie that applies to it."""
     free = {position: sentence.text for position, sentence in enumerate(sentences)}
     whole = "\n".join(free.values())
-    claims = {}
+    matches = {}
     for tie in ties:
         may_apply = any(QUOTE_MARKS.split(quote)[0] in whole for quote in tie["quotes"][0])  # many serve other releases
-        if may_apply and (claim := _claim(tie, free)):
-            for position in claim.positions:
+        if may_apply and (match := _match_tie(tie, free)):
+            for position in match.positions:
                 free.pop(position, None)
-                claims[position] = claim
-    return claims
+                matches[position] = match
+    return matches
 
 
 def _lead_in(sentences: list[Sentence], position: int) -> Optional[int]:
@@ -568,7 +568,7 @@ def _lead_in(sentences: list[Sentence], position: int) -> Optional[int]:
 def _shorten(ties: list[Tie], original: str, tools: ToolNames) -> str:
     """Hermes's text, with each statement in place of the sentences that it stands for, and the rest as written."""
     sentences = _split_sentences(original)
-    claims = _claims(ties, sentences)
+    matches = _match_ties(ties, sentences)
     gaps = [*(sentence.gap for sentence in sentences), original[len(original.rstrip()) :]]
     text = ""
     written: list[int] = []  # the positions of the sentences that are sent as they are
@@ -592,15 +592,15 @@ def _shorten(ties: list[Tie], original: str, tools: ToolNames) -> str:
         return _joined([text, statement]) if text else statement.lstrip("\n")
 
     for position in range(len(sentences)):
-        claim = claims.get(position)
-        if claim is None or claim.tie["say"] is None:
-            lead_in = None if claim else _lead_in(sentences, position)
-            for own in (lead_in, position):
-                if own is not None and own not in written:
-                    text, ends_with = with_sentence(own), own
-                    written.append(own)
-        elif position == min(claim.positions):
-            statement = _fill(_compose(["", *claim.tie["say"]], original, tools), claim.values)
+        match = matches.get(position)
+        if match is None or match.tie["say"] is None:
+            lead_in = None if match else _lead_in(sentences, position)
+            for kept in (lead_in, position):
+                if kept is not None and kept not in written:
+                    text, ends_with = with_sentence(kept), kept
+                    written.append(kept)
+        elif position == min(match.positions):
+            statement = _fill(_compose(["", *match.tie["say"]], original, tools), match.values)
             if statement:
                 text, ends_with = with_statement(statement), None
     if len(written) == len(sentences):
@@ -611,8 +611,8 @@ def _shorten(ties: list[Tie], original: str, tools: ToolNames) -> str:
 def _unread(ties: list[Tie], original: str) -> list[str]:
     """The sentences that no tie accounts for, and which are therefore sent in full."""
     sentences = _split_sentences(original)
-    claims = _claims(ties, sentences)
-    return [sentence.text for position, sentence in enumerate(sentences) if position not in claims]
+    matches = _match_ties(ties, sentences)
+    return [sentence.text for position, sentence in enumerate(sentences) if position not in matches]
 
 
 # ---- Wording of any form ----
@@ -625,8 +625,8 @@ class Wording(TypedDict, total=False):
     pieces: list[Piece]
     optional: bool  # with pieces: no failure where Hermes lacks the name
     reviewed: list[str]  # with pieces: the signatures of the texts that they were read against
-    ties_then: list[Tie]  # with `reviewed`: the shipped ties, as read on the releases that those records are of
-    ties_now: list[Tie]  # and as read on every release
+    ties_as_of_1_0: list[Tie]  # with `reviewed`: the shipped ties, as read on the releases that those records are of
+    shipped_ties: list[Tie]  # and as read on every release
     ties: list[Tie]
 
 
@@ -668,7 +668,7 @@ def _piece_values(pieces: list[Piece], key: str) -> Iterator[str]:
             yield from _piece_values(piece.get("say", []), key)
 
 
-def _gives_way(wording: Wording, original: str, values: dict[str, str]) -> bool:
+def _is_outdated(wording: Wording, original: str, values: dict[str, str]) -> bool:
     """True for pieces with a `reviewed` record, where Hermes's text is no longer the one on record.
 
     The record is of default settings only. The shipped ties know the forms that other settings give. Where they
@@ -680,9 +680,9 @@ def _gives_way(wording: Wording, original: str, values: dict[str, str]) -> bool:
     is_shorter = any(present < set(re.findall(".{6}", signature)) for signature in wording["reviewed"])
     if is_shorter and not any(_piece_values(wording["pieces"], "each")):  # a list that is copied may shrink
         return True
-    if not _unread(wording["ties_then"], original):
+    if not _unread(wording["ties_as_of_1_0"], original):
         return False
-    if not _unread(wording["ties_now"], original):
+    if not _unread(wording["shipped_ties"], original):
         return True
     if values.get("root"):
         original = original.replace(values["root"], "<home>")
@@ -716,7 +716,7 @@ def _render(wording: Wording, original: str, tools: ToolNames) -> str:
 
 def _render_prompt(wording: Optional[Wording], original: str, values: dict[str, str], tools: ToolNames) -> str:
     """The same for prompt text, which may have placeholders, or no entry."""
-    if wording is None or _gives_way(wording, original, values):
+    if wording is None or _is_outdated(wording, original, values):
         return original
     return _fill(_render(wording, original, tools), values)
 
@@ -834,7 +834,7 @@ class _Patcher:
         self.errors: list[str] = []
         self.called: set[str] = set()
         self.uses: dict[tuple[str, str], Use] = {}
-        self.own_tools: list[Schema] = []  # the last tool list, as Hermes built it
+        self.original_tools: list[Schema] = []  # the last tool list, as Hermes built it
         self.sent_tools: list[Schema] = []
         self.user_texts = threading.local()  # what this thread last loaded of the user's own text
         self.last_prompt = ""  # kept by the plugin alone
@@ -998,14 +998,14 @@ def _reword_tool(function: Schema, settings: Settings, tools: ToolNames) -> Sche
         return function
     reworded: Schema = json.loads(json.dumps(function))  # Hermes shares these dicts, even between parameters
     original, catalog = _split_catalog(function)
-    if wording is not None and not _gives_way(wording, original, {}):
+    if wording is not None and not _is_outdated(wording, original, {}):
         text = _render(wording, original, tools)
         reworded["description"] = (text if text.strip() else original) + catalog  # a provider rejects an empty one
     for path, parameter in _parameters(reworded.get("parameters")):
         wording = by_path.get(path)
         if wording is None:
             continue
-        if "reviewed" in wording and _gives_way(wording, "\n".join(_descriptions(function, path)), {}):
+        if "reviewed" in wording and _is_outdated(wording, "\n".join(_descriptions(function, path)), {}):
             continue
         parameter["description"] = _render(wording, parameter.get("description", ""), tools)
         if not parameter["description"]:
@@ -1095,7 +1095,7 @@ def _patch_tools(lean: _Patcher) -> None:
             definitions = [each for each in definitions if each.get("function", {}).get("name") != "memory"]
         if not call.arguments.get("skip_tool_search_assembly"):
             reworded: list[Schema] = json.loads(reword_once(json.dumps(definitions)))
-            lean.own_tools, lean.sent_tools = _functions(call.result), _functions(reworded)
+            lean.original_tools, lean.sent_tools = _functions(call.result), _functions(reworded)
             return reworded
         if lean.settings["compact_tool_search_schemas"]:
             return _reword_tool_list(definitions, lean.settings)
@@ -1123,7 +1123,9 @@ def _patch_late_tools(lean: _Patcher) -> None:
             get_schemas = getattr(source, method, None)
             if get_schemas is None or hasattr(get_schemas, MARK):  # agents can share a source
                 continue
-            names = {each.get("function", each).get("name") for each in get_schemas()} - _tool_names(lean.own_tools)
+            names = {each.get("function", each).get("name") for each in get_schemas()} - _tool_names(
+                lean.original_tools
+            )
             if names:
                 agent.tools[:] = [reword(each) if each["function"]["name"] in names else each for each in agent.tools]
                 again = functools.partial(lambda get: [reword(each) for each in get()], get_schemas)
@@ -1171,14 +1173,16 @@ def _text_constants(namespace: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def _reword_constants(own: dict[str, str], names: Iterable[str], reword: Callable[[str, str], str]) -> dict[str, str]:
+def _reword_constants(
+    originals: dict[str, str], names: Iterable[str], reword: Callable[[str, str], str]
+) -> dict[str, str]:
     """All the constants, those named reworded. Hermes builds long ones from short ones, so a change carries over."""
-    texts = dict(own)
-    for name in sorted(own.keys() & names, key=lambda name: (len(own[name]), name)):
+    texts = dict(originals)
+    for name in sorted(originals.keys() & names, key=lambda name: (len(originals[name]), name)):
         old = texts[name]
         texts[name] = reword(name, old)
         for other in texts:
-            if old and own[name] in own[other] and own[name] != own[other]:
+            if old and originals[name] in originals[other] and originals[name] != originals[other]:
                 texts[other] = texts[other].replace(old, texts[name])
     return texts
 
@@ -1195,17 +1199,17 @@ def _say_constant(lean: _Patcher, name: str, original: str) -> str:
 
 
 def _patch_constants(lean: _Patcher) -> None:
-    own = _text_constants(lean.namespace)
+    originals = _text_constants(lean.namespace)
     coding_profile = lean.namespace.get("CODING_PROFILE")
-    reworded = _reword_constants(own, lean.settings["prompt_strings"], functools.partial(_say_constant, lean))
+    reworded = _reword_constants(originals, lean.settings["prompt_strings"], functools.partial(_say_constant, lean))
     for name, text in reworded.items():
-        if text == own[name]:
+        if text == originals[name]:
             continue
         if name.startswith(PLATFORM_PREFIX):
             lean.put(lean.namespace["PLATFORM_HINTS"], name.removeprefix(PLATFORM_PREFIX), text)
         else:
             lean.put(lean.namespace, name, text)
-        if getattr(coding_profile, "guidance", None) == own[name]:  # captured at import
+        if getattr(coding_profile, "guidance", None) == originals[name]:  # captured at import
             lean.put(coding_profile, "guidance", text)
 
 
@@ -1623,7 +1627,7 @@ MEMORY_RULE = "Memory is read-only: do not edit memories/MEMORY.md or memories/U
 MEMORY_REFUSAL = "Memory is read-only (hermes-lean). Only the user edits it."
 
 
-def _without_rules(block: Optional[str]) -> Optional[str]:
+def _without_frame(block: Optional[str]) -> Optional[str]:
     return block and re.sub(r"\A\u2550+\n(.*)\n\u2550+\n", r"\1\n", block)
 
 
@@ -1631,7 +1635,7 @@ def _patch_memory_frame(lean: _Patcher) -> None:
     """Done in the store, because compression and /context look for the store's block in the prompt."""
     if lean.settings["memory_block_compact"]:
         store = importlib.import_module("tools.memory_tool").MemoryStore
-        lean.wrap(store, "format_for_system_prompt", lambda call: _without_rules(call.result))
+        lean.wrap(store, "format_for_system_prompt", lambda call: _without_frame(call.result))
 
 
 def _refuse_memory_writes(lean: _Patcher) -> None:
@@ -1690,7 +1694,7 @@ def _patch_read_only_prompt(lean: _Patcher) -> None:
             "user": _whole_memory_block(folder / "USER.md", "USER PROFILE (who the user is)"),
         }
         if lean.settings["memory_block_compact"]:
-            blocks = {target: _without_rules(block) for target, block in blocks.items()}
+            blocks = {target: _without_frame(block) for target, block in blocks.items()}
         agent._memory_store = module.MemoryStore()
         agent._memory_store.format_for_system_prompt = lambda target, *_, **__: blocks[target]
         agent._memory_store.load_from_disk = lambda *_, **__: None
@@ -1783,9 +1787,9 @@ def _note_missed_hooks(lean: _Patcher, agent: Any, prompt: str) -> None:
     called = {name for patcher in _patchers() for name in patcher.called}
     in_use = [module for module in STEPS if module in sys.modules or agent.tools]  # an agent with tools uses them all
     missed = [module for module in in_use if not hasattr(sys.modules.get(module), MARK)]
-    own = {each["name"]: each for patcher in _patchers() for each in patcher.own_tools}
+    original = {each["name"]: each for patcher in _patchers() for each in patcher.original_tools}
     sent = {each["name"]: each for patcher in _patchers() for each in patcher.sent_tools}
-    replaced = [function for name, function in own.items() if function != sent.get(name)]
+    replaced = [function for name, function in original.items() if function != sent.get(name)]
     as_built = any(function in replaced for function in _functions(agent.tools))
     if agent.tools and (as_built or "get_tool_definitions" not in called):
         missed.append("get_tool_definitions")
@@ -1805,9 +1809,9 @@ def _measure_last_request(prompt: str) -> Measured:
             saved += estimate_tokens(use.original) - estimate_tokens(use.text)
             unread += _unread(use.wording["ties"], use.original) if use.wording and "ties" in use.wording else []
     for patcher in _patchers():
-        for tools, sign in ((patcher.own_tools, 1), (patcher.sent_tools, -1)):
+        for tools, sign in ((patcher.original_tools, 1), (patcher.sent_tools, -1)):
             saved += sign * estimate_tokens(json.dumps(tools, ensure_ascii=False, separators=(",", ":")))
-        for wording, original in _worded_descriptions(patcher.own_tools, patcher.settings):
+        for wording, original in _worded_descriptions(patcher.original_tools, patcher.settings):
             if "ties" in wording:
                 unread += _unread(wording["ties"], original)
     return Measured(saved=saved, unread=unread)
@@ -1935,11 +1939,11 @@ class Request(TypedDict):
     available: list[str]  # the names that the model can reach
 
 
-class Yours(TypedDict):
+class UserChat(TypedDict):
     """More about the user's own chat."""
 
     enabled: list[str]
-    has_own_soul: bool
+    has_user_soul: bool
     skills: list[str]  # by Hermes's own account
     backend: str
     unreadable: str  # the kind of error, if config.yaml could not be read
@@ -1952,12 +1956,12 @@ class Deferred(TypedDict):
     request: Request
 
 
-class Seen(TypedDict):
+class Observation(TypedDict):
     """What the probe saw. `before` and `after` hold a request per scenario, without and with our wording."""
 
     before: dict[str, Request]
     after: dict[str, Request]
-    yours: Yours
+    user: UserChat
     constants: dict[str, str]
     live_constants: dict[str, str]
     strings: dict[str, str]  # the constants too that are no prose
@@ -2315,7 +2319,7 @@ def _build_requests(job: Job) -> tuple[dict[str, Request], Any]:
         if key not in agents:
             agents[key] = _build_agent(scenario["skip_memory"])
         requests[name] = _build_request(agents[key], scenario)
-    return requests, agents[job["scenarios"]["yours"]["home"], False]
+    return requests, agents[job["scenarios"]["user"]["home"], False]
 
 
 def _enabled_tools(agent: Any) -> list[str]:
@@ -2327,7 +2331,7 @@ def _enabled_tools(agent: Any) -> list[str]:
 
 def _try_deferring(job: Job, settings: dict[str, Any], request: Request) -> Optional[Deferred]:
     """The user's request with its largest tools deferred too, where this Hermes has that setting."""
-    scenario = job["scenarios"]["yours"]
+    scenario = job["scenarios"]["user"]
     _enter(scenario, job)
     try:
         search = importlib.import_module("tools.tool_search").load_config()
@@ -2425,29 +2429,29 @@ def _try_patterns(settings: Settings, functions: list[Schema]) -> None:
             _render(settings["prompt_strings"][name], constant, None)
 
 
-def _observe(job: Job) -> Seen:
-    own_chat, sample = job["scenarios"]["yours"], job["scenarios"]["sample"]
-    yours = Yours(enabled=[], has_own_soul=False, skills=[], backend="local", unreadable="", not_loaded=[])
+def _observe(job: Job) -> Observation:
+    user_chat, sample = job["scenarios"]["user"], job["scenarios"]["sample"]
+    user = UserChat(enabled=[], has_user_soul=False, skills=[], backend="local", unreadable="", not_loaded=[])
     user_settings: dict[str, Any] = {}
     try:
         text = _read_text(os.path.join(job["profile"], "config.yaml"))
     except (OSError, ValueError) as error:
-        text, yours["unreadable"] = "", type(error).__name__
+        text, user["unreadable"] = "", type(error).__name__
     _isolate(job["scratch"], job["private"])
     sys.path.insert(0, job["root"])
     try:
         user_settings = _parse_settings(text)
     except Exception as error:  # its message could quote a secret
-        yours["unreadable"] = type(error).__name__
+        user["unreadable"] = type(error).__name__
     settings = _probe_settings(user_settings, job)
-    for home, home_settings in {**job["homes"], own_chat["home"]: settings}.items():
+    for home, home_settings in {**job["homes"], user_chat["home"]: settings}.items():
         _write_settings(home, home_settings)
 
-    _enter(own_chat, job)
+    _enter(user_chat, job)
     _import_hermes(job["root"], job["sources"])
-    yours["backend"] = str(_section(user_settings, "terminal").get("backend") or "local")
-    yours["not_loaded"] += _plugins_not_loaded(_as_list(_section(user_settings, "plugins").get("enabled")))
-    yours["not_loaded"] += _register_mcp_tools(settings["mcp_servers"], own_chat["home"])
+    user["backend"] = str(_section(user_settings, "terminal").get("backend") or "local")
+    user["not_loaded"] += _plugins_not_loaded(_as_list(_section(user_settings, "plugins").get("enabled")))
+    user["not_loaded"] += _register_mcp_tools(settings["mcp_servers"], user_chat["home"])
 
     after, _ = _build_requests(job)
     for module in STEPS:  # only now: a file that Hermes itself no longer imports must not seem to have an effect
@@ -2457,28 +2461,28 @@ def _observe(job: Job) -> Seen:
     _enter(sample, job)
     memory_writable = job["settings"]["memory_read_only"] and _memory_can_be_written()
     errors = _hook_errors()
-    deferred = _try_deferring(job, settings, after["yours"]) if job["try_deferring"] else None
+    deferred = _try_deferring(job, settings, after["user"]) if job["try_deferring"] else None
 
     _undo_patches()
     before, agent = _build_requests(job)
-    _enter(own_chat, job)
+    _enter(user_chat, job)
     soul = sys.modules["agent.prompt_builder"].load_soul_md()
-    yours["has_own_soul"] = bool(soul) and not _is_default_soul(soul)
-    yours["enabled"] = _enabled_tools(agent)
-    yours["skills"] = _listed_skills(before["yours"]["prompt"])
+    user["has_user_soul"] = bool(soul) and not _is_default_soul(soul)
+    user["enabled"] = _enabled_tools(agent)
+    user["skills"] = _listed_skills(before["user"]["prompt"])
     provider = _section(user_settings, "memory").get("provider")
     if provider not in (None, "", "builtin") and not getattr(agent, "_memory_manager", None):
-        yours["not_loaded"].append(f"memory.provider {provider}")
+        user["not_loaded"].append(f"memory.provider {provider}")
     registered, dynamic = _ungate_tools(job["settings"])
     _enter(sample, job)
     reference = _reference_tools(registered)
 
-    functions = [*reference.values(), *registered.values(), *before["yours"]["side"], *job["cached_tools"]]
+    functions = [*reference.values(), *registered.values(), *before["user"]["side"], *job["cached_tools"]]
     _try_patterns(job["settings"], functions)
-    return Seen(
+    return Observation(
         before=before,
         after=after,
-        yours=yours,
+        user=user,
         constants=_all_constants(),
         live_constants=live_constants,
         strings=_all_strings(),
@@ -2696,7 +2700,7 @@ class Written:
     wording: Wording
 
 
-Rule = Callable[[Any, Place], Any]  # gives the clean value, and notes any faults
+Validator = Callable[[Any, Place], Any]  # gives the clean value, and notes any faults
 Layer = dict[str, Any]  # a validated config file: JSON, with Written in place of each entry
 
 
@@ -2727,19 +2731,19 @@ def _text(value: Any, place: Place) -> str:
     return str(value)
 
 
-def _list_of(rule: Rule, *, may_be_single: bool = False) -> Rule:
-    def list_rule(value: Any, place: Place) -> list[Any]:
+def _list_of(validate: Validator, *, may_be_single: bool = False) -> Validator:
+    def validate_list(value: Any, place: Place) -> list[Any]:
         if may_be_single and not isinstance(value, list):
-            return [rule(value, place)]
+            return [validate(value, place)]
         if not _has_type(value, list, place):
             return []
-        return [rule(item, place.item(index)) for index, item in enumerate(value)]
+        return [validate(item, place.item(index)) for index, item in enumerate(value)]
 
-    return list_rule
+    return validate_list
 
 
-def _choice(*choices: str) -> Rule:
-    def rule(value: Any, place: Place) -> Any:
+def _choice(*choices: str) -> Validator:
+    def validate(value: Any, place: Place) -> Any:
         if _has_type(value, str, place) and value not in choices:
             place.fault(
                 say(
@@ -2750,7 +2754,7 @@ def _choice(*choices: str) -> Rule:
             )
         return value
 
-    return rule
+    return validate
 
 
 def _members(value: Any, place: Place) -> Iterator[tuple[str, Any, Place]]:
@@ -2759,52 +2763,52 @@ def _members(value: Any, place: Place) -> Iterator[tuple[str, Any, Place]]:
             yield key, item, place.key(key)
 
 
-def _clean_member(rule: Rule, holder: _Object, key: str, place: Place) -> Any:
+def _clean_member(validate: Validator, holder: _Object, key: str, place: Place) -> Any:
     _text(key, place)
     if key in holder.repeated:
         place.fault(say("is given twice."))
-    return None if holder[key] is None else rule(holder[key], place)
+    return None if holder[key] is None else validate(holder[key], place)
 
 
-def _object(rules: dict[str, Rule]) -> Rule:
+def _object(validators: dict[str, Validator]) -> Validator:
     """An object with these keys. One that starts with "_" is a comment, and null passes through."""
 
-    def rule(value: Any, place: Place) -> Layer:
+    def validate(value: Any, place: Place) -> Layer:
         clean = {}
         for key, _, inside in _members(value, place):
-            if key in rules:
-                clean[key] = _clean_member(rules[key], value, key, inside)
+            if key in validators:
+                clean[key] = _clean_member(validators[key], value, key, inside)
             elif not key.startswith("_"):
-                known = [name for name in rules if rules[name] is not _no_such_feature]
+                known = [name for name in validators if validators[name] is not _no_such_feature]
                 hint = _nearest(key, known) if len(place.faults) < MAX_FAULTS_SHOWN else ""
                 inside.fault(
                     say("unknown key.{hint}", hint=hint or say(" Valid here: {names}.", names=", ".join(known)))
                 )
         return clean
 
-    return rule
+    return validate
 
 
-def _by_any_name(item_rule: Rule, *, constants: bool = False) -> Rule:
+def _by_any_name(validate_item: Validator, *, constants: bool = False) -> Validator:
     """An object whose keys are names in Hermes.
 
     A key that starts with "_" may be a comment or a name. It is kept if its value would do for a name,
     and then has an effect only where Hermes has that name. Among constants, capitals tell the two apart.
     """
 
-    def rule(value: Any, place: Place) -> Layer:
+    def validate(value: Any, place: Place) -> Layer:
         clean = {}
         for key, _, inside in _members(value, place):
             if not key.startswith("_") or (constants and key.isupper()):
-                clean[key] = _clean_member(item_rule, value, key, inside)
+                clean[key] = _clean_member(validate_item, value, key, inside)
             elif not constants:
                 trial = Place(place.file, [])
-                item = _clean_member(item_rule, value, key, trial)
+                item = _clean_member(validate_item, value, key, trial)
                 if not trial.faults:
                     clean[key] = item
         return clean
 
-    return rule
+    return validate
 
 
 def _no_such_feature(value: Any, place: Place) -> None:
@@ -2846,7 +2850,7 @@ def _without_nulls(clean: Layer) -> Layer:
     return {key: item for key, item in sorted(clean.items()) if item is not None}
 
 
-def _pieces(words: Rule, *, may_copy: bool) -> Rule:
+def _pieces(words: Validator, *, may_copy: bool) -> Validator:
     def piece(value: Any, place: Place) -> Piece:
         if not isinstance(value, dict):
             return str(words(value, place))
@@ -2876,7 +2880,7 @@ def _quote(value: Any, place: Place) -> str:
     return quote
 
 
-def _ties_of(rules: list[dict[str, Any]]) -> list[Tie]:
+def _ties_of(items: list[dict[str, Any]]) -> list[Tie]:
     """The ties of a list entry, with nothing on record yet."""
 
     def as_list(value: Any) -> list[Any]:
@@ -2886,12 +2890,12 @@ def _ties_of(rules: list[dict[str, Any]]) -> list[Tie]:
         return value if isinstance(value, str) else {**value, "say": list(map(piece, as_list(value.get("say", []))))}
 
     ties = []
-    for rule in rules:
-        ties += [Tie(quotes=[[quote]], say=[], read=[]) for quote in as_list(rule.get("drop", []))]
-        ties += [Tie(quotes=[[quote]], say=None, read=[]) for quote in as_list(rule.get("keep", []))]
-        if "for" in rule:
-            statement = list(map(piece, as_list(rule.get("say", []))))
-            ties.append(Tie(quotes=list(map(as_list, as_list(rule["for"]))), say=statement, read=[]))
+    for item in items:
+        ties += [Tie(quotes=[[quote]], say=[], read=[]) for quote in as_list(item.get("drop", []))]
+        ties += [Tie(quotes=[[quote]], say=None, read=[]) for quote in as_list(item.get("keep", []))]
+        if "for" in item:
+            statement = list(map(piece, as_list(item.get("say", []))))
+            ties.append(Tie(quotes=list(map(as_list, as_list(item["for"]))), say=statement, read=[]))
     return ties
 
 
@@ -2911,14 +2915,14 @@ _TIE_KEYS = _object(
 )
 
 
-def _tie_rule(value: Any, place: Place) -> Layer:
+def _tie(value: Any, place: Place) -> Layer:
     known_faults = len(place.faults)
     clean = _without_nulls(_TIE_KEYS(value, place))
     if len(place.faults) > known_faults:
         return {}
     is_whole = ("for" in clean) == ("say" in clean) and all(clean.values()) and all(clean.get("for", []))
     if not clean or not is_whole:
-        place.fault(say('a rule needs "for" with "say", or "drop", or "keep".'))
+        place.fault(say('a tie needs "for" with "say", or "drop", or "keep".'))
         return {}
     for tie in _ties_of([clean]):
         said = " ".join(_statement_texts(tie["say"]))
@@ -2928,8 +2932,8 @@ def _tie_rule(value: Any, place: Place) -> Layer:
     return clean
 
 
-def _entry(*, placeholders: Sequence[str] = (), may_be_empty: bool = True) -> Rule:
-    """Wording: plain text, {"optional": ..., "text": pieces}, or a list of rules that tie it to Hermes's sentences."""
+def _entry(*, placeholders: Sequence[str] = (), may_be_empty: bool = True) -> Validator:
+    """Wording: plain text, {"optional": ..., "text": pieces}, or a list of ties."""
 
     def words(value: Any, place: Place) -> str:
         text = _text(value, place)
@@ -2939,10 +2943,10 @@ def _entry(*, placeholders: Sequence[str] = (), may_be_empty: bool = True) -> Ru
 
     composed = _object({"optional": _flag, "text": _pieces(words, may_copy=True)})
 
-    def rule(value: Any, place: Place) -> Written:
+    def validate(value: Any, place: Place) -> Written:
         known_faults = len(place.faults)
         if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
-            return Written(place.file, Wording(ties=_ties_of(_list_of(_tie_rule)(value, place))))
+            return Written(place.file, Wording(ties=_ties_of(_list_of(_tie)(value, place))))
         if isinstance(value, dict):
             clean = composed(value, place)
             wording = Wording(optional=bool(clean.get("optional")), pieces=clean.get("text") or [])
@@ -2956,11 +2960,11 @@ def _entry(*, placeholders: Sequence[str] = (), may_be_empty: bool = True) -> Ru
             place.fault(EMPTY_DESCRIPTION)
         return Written(place.file, wording)
 
-    return rule
+    return validate
 
 
 class Key(NamedTuple):
-    rule: Rule
+    validate: Validator
     default: Any
 
 
@@ -2988,7 +2992,9 @@ CONFIG_KEYS = {
     "slim_layer": Key(_flag, False),
     "reviewed": Key(_by_any_name(_list_of(_text), constants=True), {}),
 }
-_CONFIG_FILE = _object({**{name: key.rule for name, key in CONFIG_KEYS.items()}, "skills_read_only": _no_such_feature})
+_CONFIG_FILE = _object(
+    {**{name: key.validate for name, key in CONFIG_KEYS.items()}, "skills_read_only": _no_such_feature}
+)
 
 
 def _read_layers(paths: Iterable[Path]) -> list[tuple[Path, Layer]]:
@@ -3036,21 +3042,21 @@ def _merged(layers: Iterable[tuple[Path, Layer]]) -> Layer:
     return {name: merged.get(name, copy.copy(key.default)) for name, key in CONFIG_KEYS.items()}
 
 
-def _rules_of(ties: list[Tie]) -> list[dict[str, Any]]:
+def _config_of_ties(ties: list[Tie]) -> list[dict[str, Any]]:
     """Ties as a config has them."""
-    rules: list[dict[str, Any]] = []
+    items: list[dict[str, Any]] = []
     for tie in ties:
         if tie["say"]:
-            rules.append({"for": tie["quotes"], "say": tie["say"]})
+            items.append({"for": tie["quotes"], "say": tie["say"]})
         else:
-            rules.append({"keep" if tie["say"] is None else "drop": tie["quotes"][0]})
-    return rules
+            items.append({"keep" if tie["say"] is None else "drop": tie["quotes"][0]})
+    return items
 
 
 def load_config(paths: Iterable[Path]) -> dict[str, Any]:
     """The layers merged in order, with every key present.
 
-    An entry is its text, or a tuple: (optional, its pieces or its rules).
+    An entry is its text, or a tuple: (optional, its pieces or its ties).
     """
 
     def plain(value: Any) -> Any:
@@ -3059,7 +3065,7 @@ def load_config(paths: Iterable[Path]) -> dict[str, Any]:
         if not isinstance(value, Written):
             return value
         if "ties" in value.wording:
-            return True, _rules_of(value.wording["ties"])
+            return True, _config_of_ties(value.wording["ties"])
         if "pieces" in value.wording:
             return value.wording["optional"], value.wording["pieces"]
         return value.wording["text"]
@@ -3069,8 +3075,8 @@ def load_config(paths: Iterable[Path]) -> dict[str, Any]:
 
 def _layer_paths(data: Path, bases: Sequence[Path], extras: Sequence[Path]) -> list[Path]:
     """The slim layer, where a file switches it on, comes straight after the base, so the user's files outrank it."""
-    own = data / "overrides" / "compact-overrides.json"
-    base = list(bases) or [own if os.path.lexists(own) else _shipped(SHIPPED_NAME)]
+    user_base = data / "overrides" / "compact-overrides.json"
+    base = list(bases) or [user_base if os.path.lexists(user_base) else _shipped(SHIPPED_NAME)]
     later = [
         path
         for path in sorted((data / "overrides.d").glob("*"), key=lambda path: path.name)
@@ -3086,7 +3092,7 @@ def _layer_paths(data: Path, bases: Sequence[Path], extras: Sequence[Path]) -> l
 # ---- The config that the engine works with ----
 
 
-class Reading(NamedTuple):
+class Record(NamedTuple):
     """A row of the records: a quote, with a statement, was read against a sentence of these releases."""
 
     quote: str
@@ -3100,11 +3106,11 @@ def _statement_key(tie: Tie) -> str:
     return _fingerprint(json.dumps([tie["say"], len(tie["quotes"])], sort_keys=True))[:6]
 
 
-def _load_readings() -> dict[str, list[Reading]]:
+def _load_records() -> dict[str, list[Record]]:
     path = _shipped(RECORDS_NAME)
     with _explained(say("Cannot read {path}", path=path), say("Download or install hermes-lean again.")):
         records = json.loads(path.read_bytes())["records"]
-    return {name: [Reading(*row) for row in rows] for name, rows in records.items()}
+    return {name: [Record(*row) for row in rows] for name, rows in records.items()}
 
 
 def _spelt_out(quote: str) -> str:
@@ -3112,22 +3118,22 @@ def _spelt_out(quote: str) -> str:
     return _fingerprint(re.sub(r"\{\w+\}", "{}", quote))
 
 
-def _put_on_record(ties: list[Tie], readings: list[Reading]) -> list[Tie]:
+def _put_on_record(ties: list[Tie], records: list[Record]) -> list[Tie]:
     """Give each tie the fingerprints of the sentences that it may stand for.
 
     A statement that the user has edited takes over those of its quotes. A quote that is not on record
     stands only for the sentence that it spells out in full.
     """
-    by_quote: dict[str, list[Reading]] = {}
-    for reading in readings:
-        by_quote.setdefault(reading.quote, []).append(reading)
+    by_quote: dict[str, list[Record]] = {}
+    for record in records:
+        by_quote.setdefault(record.quote, []).append(record)
     recorded = []
     for tie in ties:
         statement, read = _statement_key(tie), set()
         for quote in (quote for quotes in tie["quotes"] for quote in quotes):
             known = by_quote.get(quote, [])
-            known = [reading for reading in known if reading.statement == statement] or known
-            read |= {reading.fingerprint for reading in known} or {_spelt_out(quote)}
+            known = [record for record in known if record.statement == statement] or known
+            read |= {record.fingerprint for record in known} or {_spelt_out(quote)}
         recorded.append(Tie(quotes=tie["quotes"], say=tie["say"], read=sorted(read)))
     return recorded
 
@@ -3142,7 +3148,7 @@ class Entry:
     file: Optional[Path] = None
     tool: str = ""
     path: str = ""
-    readings: Sequence[Reading] = ()
+    records: Sequence[Record] = ()
     signatures: Sequence[str] = ()  # its `reviewed` record
 
     @property
@@ -3155,7 +3161,7 @@ class Entry:
 
     @property
     def optional(self) -> bool:
-        is_shipped_name = self.is_tied and bool(self.readings)
+        is_shipped_name = self.is_tied and bool(self.records)
         return is_shipped_name or self.wording.get("optional") or self.tool.startswith("mcp_") or self.may_be_comment
 
     @property
@@ -3188,9 +3194,9 @@ def _written_entries(merged: Layer) -> Iterator[Entry]:
             yield Entry("rewrite", name, written.wording, written.file)
 
 
-def _with_records(entry: Entry, readings: list[Reading], merged: Layer, accepted: Mapping[str, Any]) -> Entry:
+def _with_records(entry: Entry, records: list[Record], merged: Layer, accepted: Mapping[str, Any]) -> Entry:
     if entry.is_tied:
-        return replace(entry, wording=Wording(ties=_put_on_record(entry.wording["ties"], readings)), readings=readings)
+        return replace(entry, wording=Wording(ties=_put_on_record(entry.wording["ties"], records)), records=records)
     signatures = merged["reviewed"].get(entry.reviewed_name, [])
     wording = entry.wording.copy()
     if signatures and "pieces" in wording:
@@ -3208,9 +3214,9 @@ def _add_shipped_ties(entries: list[Entry]) -> None:
     shipped = {(each.kind, each.name): each for each in _config_of([_shipped(SHIPPED_NAME)], {}).entries}
     for entry in reviewed:
         known = shipped.get((entry.kind, entry.name), Entry(entry.kind, entry.name, Wording(ties=[])))
-        readings = [each for each in known.readings if not REVIEWED_RELEASES.isdisjoint(each.releases.split())]
-        entry.wording["ties_now"] = known.wording["ties"]
-        entry.wording["ties_then"] = _put_on_record(known.wording["ties"], readings)
+        records = [each for each in known.records if not REVIEWED_RELEASES.isdisjoint(each.releases.split())]
+        entry.wording["shipped_ties"] = known.wording["ties"]
+        entry.wording["ties_as_of_1_0"] = _put_on_record(known.wording["ties"], records)
 
 
 def _config_of(paths: Iterable[Path], accepted: Mapping[str, Any]) -> Config:
@@ -3218,8 +3224,8 @@ def _config_of(paths: Iterable[Path], accepted: Mapping[str, Any]) -> Config:
     layers = _read_layers(paths)
     merged = _merged(layers)
     entries = list(_written_entries(merged))
-    readings = _load_readings() if any(entry.is_tied for entry in entries) else {}
-    entries = [_with_records(each, readings.get(f"{each.kind} {each.name}", []), merged, accepted) for each in entries]
+    records = _load_records() if any(entry.is_tied for entry in entries) else {}
+    entries = [_with_records(each, records.get(f"{each.kind} {each.name}", []), merged, accepted) for each in entries]
     _add_shipped_ties(entries)
 
     def of_kind(kind: Kind) -> dict[str, Wording]:
@@ -3244,7 +3250,7 @@ def _config_of(paths: Iterable[Path], accepted: Mapping[str, Any]) -> Config:
         skill_index_gate=merged["skill_index_gate"],
         skill_index_categories=merged["skill_index_categories"],
     )
-    return Config(layers, entries, settings, set(readings))
+    return Config(layers, entries, settings, set(records))
 
 
 # ---- Editing one key of a file ----
@@ -3857,16 +3863,16 @@ def _without_blocks(source: bytes, name: str) -> bytes:
     return source
 
 
-def _hermes_own(files: dict[str, bytes]) -> dict[str, bytes]:
+def _originals(files: dict[str, bytes]) -> dict[str, bytes]:
     return {name: _without_blocks(source, name) for name, source in files.items()}
 
 
 def _with_block(source: bytes, name: str, settings: Settings) -> bytes:
     """The file with one block, at its very end, in the file's own line ends."""
-    own = _without_blocks(source, name)
-    newline = b"\r\n" if own.partition(b"\n")[0].endswith(b"\r") else b"\n"
+    original = _without_blocks(source, name)
+    newline = b"\r\n" if original.partition(b"\n")[0].endswith(b"\r") else b"\n"
     block = _render_block(name, settings).replace(b"\n", newline)
-    return own + block + newline if own.endswith(b"\n") else own + newline + block
+    return original + block + newline if original.endswith(b"\n") else original + newline + block
 
 
 def _as_config(key: str, value: Any, depth: int = 0) -> Any:
@@ -3879,7 +3885,7 @@ def _as_config(key: str, value: Any, depth: int = 0) -> Any:
     if key not in entry_depth or not isinstance(value, dict):
         return value
     if "ties" in value:
-        return _rules_of(value["ties"])
+        return _config_of_ties(value["ties"])
     return value["text"] if "text" in value else {"optional": value["optional"], "text": value["pieces"]}
 
 
@@ -4271,7 +4277,7 @@ WINDOW_FILE = "hermes-lean-window.json"
 
 
 @dataclass(frozen=True)
-class InstallRecord:
+class SavedInstall:
     """What is remembered about one checkout."""
 
     verified: dict[str, str] = field(default_factory=dict)  # digests: "stat", "content" and "targets"
@@ -4286,7 +4292,7 @@ class InstallRecord:
 
 
 @dataclass(frozen=True)
-class WindowRecord:
+class SavedWindow:
     hermes_root: str = ""
     add_configs: list[str] = field(default_factory=list)
     profile: str = ""
@@ -4334,7 +4340,7 @@ def _parse_state(data: Optional[bytes], path: Path) -> Optional[dict[str, Any]]:
     return records if isinstance(records, dict) else None
 
 
-def _stored_fields(path: Path, key: str, blank: Union[InstallRecord, WindowRecord]) -> dict[str, Any]:
+def _stored_fields(path: Path, key: str, blank: Union[SavedInstall, SavedWindow]) -> dict[str, Any]:
     """The fields of one record that are there, and of the right type."""
     stored = (_parse_state(_bytes_of(path), path) or {}).get(key)
     fields = {}
@@ -4344,11 +4350,11 @@ def _stored_fields(path: Path, key: str, blank: Union[InstallRecord, WindowRecor
     return fields
 
 
-def _record_change(path: Path, key: str, record: Union[InstallRecord, WindowRecord]) -> Change:
+def _state_change(path: Path, key: str, saved: Union[SavedInstall, SavedWindow]) -> Change:
     """Save one record. A state file that cannot be read is kept as a backup."""
     old = _bytes_of(path)
     records = _parse_state(old, path)
-    state = {"version": STATE_VERSION, "records": {**(records or {}), key: _storable(vars(record))}}
+    state = {"version": STATE_VERSION, "records": {**(records or {}), key: _storable(vars(saved))}}
     new = json.dumps(state, indent=1, sort_keys=True) + "\n"
     return Change(path, old, new.encode(), keep_backup=records is None)
 
@@ -4463,7 +4469,7 @@ def _run_in_probe(python: Path, scratch: Path, function: Callable[..., object], 
         answer = {"crash": output}
     if "result" in answer:
         return answer["result"]
-    if re.search(r"(?s)Timeout \(\d.* in (?:_copied|_gives_way)\b", answer["crash"]):
+    if re.search(r"(?s)Timeout \(\d.* in (?:_copied|_is_outdated)\b", answer["crash"]):
         raise LeanError(
             say(
                 "A `copy` pattern in the config was still running after {seconds} seconds, and would hang Hermes.",
@@ -4479,7 +4485,7 @@ def _run_in_probe(python: Path, scratch: Path, function: Callable[..., object], 
     )
 
 
-def _scenarios(settings: Settings, scratch: Path, own_home: Path) -> dict[str, Scenario]:
+def _scenarios(settings: Settings, scratch: Path, user_home: Path) -> dict[str, Scenario]:
     """The user's own chat, then the made-up ones that this config needs."""
 
     def sample(tools: Iterable[str] = ("terminal",), folder: str = "user", **attributes: object) -> Scenario:
@@ -4492,7 +4498,7 @@ def _scenarios(settings: Settings, scratch: Path, own_home: Path) -> dict[str, S
         )
 
     scenarios: dict[str, Scenario] = {
-        "yours": {**sample(), "home": str(own_home), "tools": None},
+        "user": {**sample(), "home": str(user_home), "tools": None},
         "sample": sample(SAMPLE_TOOLS),
         "workspace": sample(SAMPLE_TOOLS, "workspace"),
         "gemini": sample(folder="workspace", model="gemini-2.5-pro"),
@@ -4520,7 +4526,7 @@ def _dummy_keys(profile: Path) -> dict[str, str]:
     return keys
 
 
-def _own_home_files(trial: Trial) -> dict[Path, bytes]:
+def _user_home_files(trial: Trial) -> dict[Path, bytes]:
     """What the user's profile has that shapes a request, by path inside it. No memory is among them."""
     profile = trial.hermes.profile
     paths = [profile / "SOUL.md", *(profile / "cache" / name for name in CACHES_COPIED)]
@@ -4567,11 +4573,11 @@ def _made_up_files(settings: Settings) -> dict[Path, bytes]:
 def _furnish(scratch: Path, trial: Trial) -> Job:
     """Fill the scratch folder with homes, and describe the job."""
     hermes = trial.hermes
-    own_home = scratch / "yours" / hermes.profile.relative_to(hermes.home)
+    user_home = scratch / "home" / hermes.profile.relative_to(hermes.home)
     sources = {name: scratch / f"{Path(name).name}.txt" for name in trial.files}
     files = {sources[name]: source for name, source in trial.files.items()}
     files.update({scratch / path: data for path, data in _made_up_files(trial.settings).items()})
-    files.update({own_home / path: data for path, data in _own_home_files(trial).items()})
+    files.update({user_home / path: data for path, data in _user_home_files(trial).items()})
     for path, data in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         _write_new(path, data)
@@ -4588,7 +4594,7 @@ def _furnish(scratch: Path, trial: Trial) -> Job:
         variables=_user_variables(hermes.profile),
         keys=_dummy_keys(hermes.profile),
         homes={str(scratch / "sample"): SAMPLE_SETTINGS, str(scratch / "off"): {**SAMPLE_SETTINGS, **memory_off}},
-        scenarios=_scenarios(trial.settings, scratch, own_home),
+        scenarios=_scenarios(trial.settings, scratch, user_home),
         cached_tools=list(_cached_mcp_tools(hermes.home)),
         with_plugins=trial.with_plugins,
         as_plugin=trial.plugin is not None,
@@ -4596,7 +4602,7 @@ def _furnish(scratch: Path, trial: Trial) -> Job:
     )
 
 
-def _with_real_paths(seen: Seen, scratch: Path, hermes: Hermes) -> Seen:
+def _with_real_paths(observed: Observation, scratch: Path, hermes: Hermes) -> Observation:
     """The user's own paths in place of scratch ones. The reference, against which drift is judged, has none."""
 
     def moved(value: object, places: dict[str, object]) -> Any:
@@ -4606,19 +4612,19 @@ def _with_real_paths(seen: Seen, scratch: Path, hermes: Hermes) -> Seen:
                 text = text.replace(json.dumps(spelling)[1:-1], json.dumps(str(real))[1:-1])
         return json.loads(text)
 
-    own_home = (Path("yours") / hermes.profile.relative_to(hermes.home)).as_posix()
-    reference = moved(seen["reference"], {own_home: "<home>", "sample": "<home>"})
-    real: Seen = moved(seen, {"yours": hermes.home, "user": Path.home(), "sample": "<home>", "off": "<home>"})
+    user_home = (Path("home") / hermes.profile.relative_to(hermes.home)).as_posix()
+    reference = moved(observed["reference"], {user_home: "<home>", "sample": "<home>"})
+    real: Observation = moved(observed, {"home": hermes.home, "user": Path.home(), "sample": "<home>", "off": "<home>"})
     real["reference"] = reference
     return real
 
 
-def _probe(trial: Trial) -> Seen:
+def _probe(trial: Trial) -> Observation:
     """Build Hermes's requests. If that dies with the user's plugins, it is tried once more without them."""
     try:
         with _scratch_folder() as scratch:
-            seen = _run_in_probe(trial.python, scratch, _observe, _furnish(scratch, trial))
-            return _with_real_paths(seen, scratch, trial.hermes)
+            observed = _run_in_probe(trial.python, scratch, _observe, _furnish(scratch, trial))
+            return _with_real_paths(observed, scratch, trial.hermes)
     except ProbeCrash:
         profile = trial.hermes.profile
         loads_code = set(_setting_words(profile, "plugins", "enabled")) - {PLUGIN_NAME}
@@ -4684,20 +4690,22 @@ def _in_one_place(original: str) -> str:
 class Evidence:
     """One config tried on one Hermes: what the probe saw, arranged for the judges."""
 
-    def __init__(self, config: Config, seen: Seen, hermes: Hermes) -> None:
-        self.config, self.settings, self.seen, self.hermes = config, config.settings, seen, hermes
-        self.before, self.after, self.yours = seen["before"]["yours"], seen["after"]["yours"], seen["yours"]
+    def __init__(self, config: Config, observed: Observation, hermes: Hermes) -> None:
+        self.config, self.settings, self.observed, self.hermes = config, config.settings, observed, hermes
+        self.before, self.after, self.user = observed["before"]["user"], observed["after"]["user"], observed["user"]
         self.tools = set(self.after["available"])
-        self.own_listed, self.sent_listed = _by_name(self.before["tools"]), _by_name(self.after["tools"])
-        self.own_side, self.sent_side = _by_name(self.before["side"]), _by_name(self.after["side"])
-        self.own_tools = {**seen["reference"], **self.own_side, **self.own_listed}
-        self.constants = seen["constants"]
+        self.original_listed, self.sent_listed = _by_name(self.before["tools"]), _by_name(self.after["tools"])
+        self.original_side, self.sent_side = _by_name(self.before["side"]), _by_name(self.after["side"])
+        self.original_tools = {**observed["reference"], **self.original_side, **self.original_listed}
+        self.constants = observed["constants"]
         self._previews: dict[int, Schema] = {}
-        self.uses = [Use(name, original, text, None, values) for name, original, text, values in seen["uses"]]
+        self.uses = [Use(name, original, text, None, values) for name, original, text, values in observed["uses"]]
 
     @functools.cached_property
     def vocabulary(self) -> set[str]:
-        everything = json.dumps([self.own_tools, self.seen["registered"], self.constants, self.before["prompt"]])
+        everything = json.dumps(
+            [self.original_tools, self.observed["registered"], self.constants, self.before["prompt"]]
+        )
         return set(re.findall(r"\w+", everything.replace("\\n", " ")))
 
     def preview(self, function: Schema) -> Schema:
@@ -4708,7 +4716,7 @@ class Evidence:
 
     def prompts(self, scenario: str) -> tuple[str, str]:
         """Hermes's, and ours."""
-        return self.seen["before"][scenario]["prompt"], self.seen["after"][scenario]["prompt"]
+        return self.observed["before"][scenario]["prompt"], self.observed["after"][scenario]["prompt"]
 
     def use_in(self, scenario: str, name: str) -> Optional[Use]:
         """The form of a constant or a rewrite's text that Hermes's own prompt has in a scenario."""
@@ -4736,9 +4744,9 @@ def _words_due(wording: Wording, original: str, values: dict[str, str]) -> list[
 
 def _tied_words_due(ties: list[Tie], original: str) -> Iterator[str]:
     sentences = _split_sentences(original)
-    claims = _claims(ties, sentences)
+    matches = _match_ties(ties, sentences)
     for position, sentence in enumerate(sentences):
-        statement = claims[position].tie["say"] if position in claims else None
+        statement = matches[position].tie["say"] if position in matches else None
         if statement is None:
             yield sentence.text
         for piece in statement or []:
@@ -4748,7 +4756,7 @@ def _tied_words_due(ties: list[Tie], original: str) -> Iterator[str]:
 
 
 def _lines_never_quoted(ties: list[Tie], original: str) -> list[str]:
-    """No tie can stand for these, however sentences are cut and claimed."""
+    """No tie can stand for these, however sentences are cut and matched."""
     quotes = [quote for tie in ties for quotes in tie["quotes"] for quote in quotes]
     longest_words = [max(re.split(r"\{\w+\}|\.\.\.", quote), key=len) for quote in quotes]
     return [line for line in original.splitlines() if not any(words in line for words in longest_words)]
@@ -4757,7 +4765,7 @@ def _lines_never_quoted(ties: list[Tie], original: str) -> list[str]:
 def _why_unchanged(entry: Entry, verdict: Verdict, tools: ToolNames) -> str:
     """Why the entry gives Hermes's own text, where that is by design; else ""."""
     if entry.is_tied:
-        applies = any(_claims(entry.wording["ties"], _split_sentences(each)) for each in verdict.originals)
+        applies = any(_match_ties(entry.wording["ties"], _split_sentences(each)) for each in verdict.originals)
         return (
             ""
             if applies or not any(verdict.originals)
@@ -4765,7 +4773,7 @@ def _why_unchanged(entry: Entry, verdict: Verdict, tools: ToolNames) -> str:
         )
     if "pieces" not in entry.wording:
         return ""
-    if _gives_way(entry.wording, "\n".join(verdict.originals), verdict.values):
+    if _is_outdated(entry.wording, "\n".join(verdict.originals), verdict.values):
         return say("it was read against another text, so Hermes's own text is sent")
     try:
         texts = [_compose(entry.wording["pieces"], original, tools) for original in verdict.originals]
@@ -4829,10 +4837,10 @@ def _tool_route(evidence: Evidence, entry: Entry) -> Verdict:
     name, path = entry.tool, entry.path
     if name == "memory" and evidence.settings["memory_read_only"]:
         return Verdict("inactive", MEMORY_IS_READ_ONLY)
-    if originals := _descriptions(evidence.own_listed.get(name), path):
+    if originals := _descriptions(evidence.original_listed.get(name), path):
         sent, tools = evidence.sent_listed.get(name), evidence.tools
         verdict = Verdict("live")
-    elif not (originals := _descriptions(evidence.own_side.get(name), path)):
+    elif not (originals := _descriptions(evidence.original_side.get(name), path)):
         return Verdict("inactive", NOT_OFFERED)
     elif evidence.settings["compact_tool_search_schemas"]:
         sent, tools = evidence.sent_side.get(name), set(evidence.sent_side)
@@ -4846,15 +4854,19 @@ def _tool_route(evidence: Evidence, entry: Entry) -> Verdict:
 
 def _judge_tool(evidence: Evidence, entry: Entry) -> Verdict:
     name, path = entry.tool, entry.path
-    if name not in evidence.own_tools:
-        unloaded = [each for each in evidence.yours["not_loaded"] if not each.startswith("mcp_servers.")]
-        if unloaded and not entry.optional and not _nearest(name, evidence.own_tools, likeness=0.8):
+    if name not in evidence.original_tools:
+        unloaded = [each for each in evidence.user["not_loaded"] if not each.startswith("mcp_servers.")]
+        if unloaded and not entry.optional and not _nearest(name, evidence.original_tools, likeness=0.8):
             return Verdict(
                 "absent",
                 say("not seen; it may belong to {names}, which could not be loaded", names=", ".join(unloaded)),
             )
-        return _lacking(entry, 'this Hermes has no tool "{name}".{hint}', name, evidence.own_tools)
-    forms = [evidence.own_tools[name], evidence.seen["reference"].get(name), evidence.seen["registered"].get(name)]
+        return _lacking(entry, 'this Hermes has no tool "{name}".{hint}', name, evidence.original_tools)
+    forms = [
+        evidence.original_tools[name],
+        evidence.observed["reference"].get(name),
+        evidence.observed["registered"].get(name),
+    ]
     function = next((form for form in forms if _descriptions(form, path)), None)
     if function is None:
         paths = [at for form in forms if form for at, _ in _parameters(form.get("parameters"))]
@@ -4883,7 +4895,7 @@ def _with_inner_constants(evidence: Evidence, original: str) -> str:
     for name in evidence.settings["prompt_strings"]:
         inner = evidence.constants.get(name)
         if inner and inner in original and inner.strip() != original.strip():
-            original = original.replace(inner, evidence.seen["live_constants"][name])
+            original = original.replace(inner, evidence.observed["live_constants"][name])
     return original
 
 
@@ -4892,7 +4904,7 @@ def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optio
     use = evidence.use_in(scenario, entry.name)
     if use is None:
         return None
-    prompt, tools = evidence.prompts(scenario)[1], set(evidence.seen["after"][scenario]["available"])
+    prompt, tools = evidence.prompts(scenario)[1], set(evidence.observed["after"][scenario]["available"])
     original = _with_inner_constants(evidence, use.original)
     text = _render_prompt(entry.wording, original, use.values, tools)
     verdict = Verdict("live", originals=[use.original], text=text, values=use.values)
@@ -4903,7 +4915,7 @@ def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optio
     has_arrived = text.strip() in prompt and all(w in prompt for w in _words_due(entry.wording, original, use.values))
     if has_arrived and (after < before or is_still_due):
         return verdict
-    if after < before or scenario == "yours":  # it is part of a text that was replaced whole, or the user's quotation
+    if after < before or scenario == "user":  # it is part of a text that was replaced whole, or the user's quotation
         return None
     return replace(verdict, status="dead", detail=say("does not reach the prompt: Hermes still sends its own text"))
 
@@ -4915,18 +4927,18 @@ def _sent_where(entry: Entry) -> str:
 
 
 def _judge_in_prompts(evidence: Evidence, entry: Entry) -> Verdict:
-    verdicts = {scenario: _judge_in_scenario(evidence, entry, scenario) for scenario in evidence.seen["after"]}
+    verdicts = {scenario: _judge_in_scenario(evidence, entry, scenario) for scenario in evidence.observed["after"]}
     found = [verdict for verdict in verdicts.values() if verdict]
     for verdict in found:
         if verdict.status == "dead":
             return verdict
-    if found and _sent_where(entry) != "always" and evidence.yours["backend"] != "local":
+    if found and _sent_where(entry) != "always" and evidence.user["backend"] != "local":
         return replace(
             found[0],
             status="inactive",
-            detail=say("not sent with the {backend} backend", backend=evidence.yours["backend"]),
+            detail=say("not sent with the {backend} backend", backend=evidence.user["backend"]),
         )
-    if verdicts["yours"]:
+    if verdicts["user"]:
         return found[0]
     if found and entry.kind == "rewrite":
         return replace(found[0], status="inactive", detail=say("not in your chat: no skills, or a named profile"))
@@ -4953,18 +4965,18 @@ def _judge_unsent(evidence: Evidence, entry: Entry) -> Verdict:
 def _judge_constant(evidence: Evidence, entry: Entry) -> Verdict:
     name = entry.name
     if name not in evidence.constants:
-        if entry.optional or name not in evidence.seen["strings"]:
+        if entry.optional or name not in evidence.observed["strings"]:
             return _lacking(entry, 'this Hermes has no text constant "{name}".{hint}', name, evidence.constants)
-        changes_nothing = entry.wording.get("text") == evidence.seen["strings"][name]
+        changes_nothing = entry.wording.get("text") == evidence.observed["strings"][name]
         return Verdict(
             "inactive" if changes_nothing else "missing", say("Hermes's code reads this text, so it cannot be replaced")
         )
     verdict = replace(_judge_in_prompts(evidence, entry), reference=evidence.constants[name])
-    if name == "STEER_MARKER_OPEN" and not evidence.seen["live_constants"].get(name, "").startswith(STEER_PREFIX):
+    if name == "STEER_MARKER_OPEN" and not evidence.observed["live_constants"].get(name, "").startswith(STEER_PREFIX):
         return Verdict(
             "dead", say('must start with "{prefix}", by which Hermes knows a steering message', prefix=STEER_PREFIX)
         )
-    if name == "DEFAULT_AGENT_IDENTITY" and evidence.yours["has_own_soul"]:
+    if name == "DEFAULT_AGENT_IDENTITY" and evidence.user["has_user_soul"]:
         return replace(verdict, status="inactive", detail=say("your own SOUL.md is sent instead"), warnings=())
     if name in BUILT_CONSTANTS["build_memory_guidance"] and evidence.settings["memory_read_only"]:
         return replace(verdict, status="inactive", detail=MEMORY_IS_READ_ONLY, warnings=())
@@ -5080,11 +5092,11 @@ def _enum_warnings(entry: Entry, text: str, function: Schema) -> Iterator[str]:
 
 def _name_warnings(evidence: Evidence, entry: Entry, verdict: Verdict) -> Iterator[str]:
     for name in _piece_values(entry.wording.get("pieces", []), "if_tool"):
-        if name not in evidence.own_tools and not name.startswith("mcp_") and not entry.optional:
+        if name not in evidence.original_tools and not name.startswith("mcp_") and not entry.optional:
             yield say(
                 "waits for a tool {name}, which this Hermes lacks.{hint}",
                 name=name,
-                hint=_nearest(name, evidence.own_tools),
+                hint=_nearest(name, evidence.original_tools),
             )
     hermes_words = set(re.findall(r"\w+", "\n".join(verdict.originals)))
     pointing = r"`([a-z]\w+)[`(=]|\b([a-z]+_\w+)[(=]|\b(?i:use|call|pass|set|with|via) ([a-z]+_\w+)\b(?![./]\w)"
@@ -5093,10 +5105,10 @@ def _name_warnings(evidence: Evidence, entry: Entry, verdict: Verdict) -> Iterat
         looks_like_name = word in pointed_at or "_" in word or word == "cronjob"
         if word in hermes_words or word.startswith("mcp_") or not looks_like_name:
             continue
-        if word in evidence.seen["registered"]:
-            if verdict.status == "live" and word not in {*evidence.yours["enabled"], *evidence.tools}:
+        if word in evidence.observed["registered"]:
+            if verdict.status == "live" and word not in {*evidence.user["enabled"], *evidence.tools}:
                 yield say("names the tool {name}, which is disabled", name=word)
-        elif RENAMED.get(word) in evidence.own_tools:
+        elif RENAMED.get(word) in evidence.original_tools:
             yield say("names {name}, which is now {now}", name=word, now=RENAMED[word])
         elif "_" in word and word not in evidence.vocabulary and (word in pointed_at or word in RENAMED.values()):
             yield say("names {name}, which is no tool or parameter of this Hermes", name=word)
@@ -5106,11 +5118,11 @@ def _quote_warnings(entry: Entry, original: str) -> Iterator[str]:
     """A quote of the user's own that is in a sentence, but does not spell it out."""
     if _is_shipped(entry.file):
         return
-    recorded = {reading.quote for reading in entry.readings}
+    recorded = {record.quote for record in entry.records}
     ties = entry.wording["ties"]
-    own_quotes = [quote for tie in ties for quotes in tie["quotes"] for quote in quotes if quote not in recorded]
-    for sentence in _unread(ties, original) if own_quotes else []:
-        for quote in own_quotes:
+    user_quotes = [quote for tie in ties for quotes in tie["quotes"] for quote in quotes if quote not in recorded]
+    for sentence in _unread(ties, original) if user_quotes else []:
+        for quote in user_quotes:
             found = _find_quote(quote, sentence)
             if found and found.fingerprint != _spelt_out(quote):
                 yield say(
@@ -5142,7 +5154,7 @@ def _judge(evidence: Evidence, entry: Entry) -> Verdict:
         return replace(verdict, warnings=list(_quote_warnings(entry, original)))
     if why:
         return replace(
-            verdict, warnings=[] if _gives_way(entry.wording, original, verdict.values) else [why]
+            verdict, warnings=[] if _is_outdated(entry.wording, original, verdict.values) else [why]
         )  # else told of as drift
     if verdict.text in (original, verdict.reference):
         return replace(verdict, warnings=())
@@ -5204,21 +5216,21 @@ def _without_prose(schema: Any) -> Any:
 def _schemas_intact(evidence: Evidence) -> bool:
     """Only descriptions changed, and the side path only if that was asked for."""
     gone = "memory" if evidence.settings["memory_read_only"] else ""
-    own_listed = [each for each in evidence.before["tools"] if each["name"] != gone]
-    own_side = [each for each in evidence.before["side"] if each["name"] != gone]
-    if not evidence.settings["compact_tool_search_schemas"] and own_side != evidence.after["side"]:
+    original_listed = [each for each in evidence.before["tools"] if each["name"] != gone]
+    original_side = [each for each in evidence.before["side"] if each["name"] != gone]
+    if not evidence.settings["compact_tool_search_schemas"] and original_side != evidence.after["side"]:
         return False
     sent = [evidence.after["tools"], evidence.after["side"]]
-    return bool(_without_prose([own_listed, own_side]) == _without_prose(sent))
+    return bool(_without_prose([original_listed, original_side]) == _without_prose(sent))
 
 
 def _catalog_works(evidence: Evidence) -> bool:
     """Every deferred tool that Hermes names in tool_search is still named there."""
-    own, sent = (
-        each.get("tool_search", {}).get("description", "") for each in (evidence.own_listed, evidence.sent_listed)
+    original, sent = (
+        each.get("tool_search", {}).get("description", "") for each in (evidence.original_listed, evidence.sent_listed)
     )
     deferred = evidence.sent_side.keys() - evidence.sent_listed.keys()
-    return deferred & set(re.findall(r"\w+", own.partition("\n\n")[2])) <= set(re.findall(r"\w+", sent))
+    return deferred & set(re.findall(r"\w+", original.partition("\n\n")[2])) <= set(re.findall(r"\w+", sent))
 
 
 def _listed_in(index: str, skills: Iterable[str]) -> set[str]:
@@ -5241,19 +5253,19 @@ def _last_index(prompt: str) -> str:
 
 def _index_works(evidence: Evidence) -> bool:
     """Every skill that Hermes knows and lists is still listed, with the text that the config gives it."""
-    own, sent = map(_last_index, evidence.prompts("yours"))
+    original, sent = map(_last_index, evidence.prompts("user"))
     settings = evidence.settings
-    listed = _listed_in(own, evidence.yours["skills"])
+    listed = _listed_in(original, evidence.user["skills"])
     if _listed_in(sent, listed) != listed:
         return False
     for skill in listed.intersection(settings["skill_description_exception_skills"]):
-        described = re.search(rf"- {re.escape(skill)}: \S+", own)
+        described = re.search(rf"- {re.escape(skill)}: \S+", original)
         if described and described[0] not in sent:
             return False
     if any(
         hint.strip() and f"- {skill}\n" in sent
         for skill, hint in settings["skill_hints"].items()
-        if f"- {skill}: " in own
+        if f"- {skill}: " in original
     ):
         return False
     sample = _last_index(evidence.prompts("sample")[1])
@@ -5271,12 +5283,12 @@ def _gate_works(evidence: Evidence) -> bool:
     def folded(prompt: str) -> set[str]:
         return set(re.findall(r"(?m)^ *([\w-]+) \[names only\]:", prompt))
 
-    own_workspace, workspace = evidence.prompts("workspace")
-    own_outside, outside = evidence.prompts("sample")
-    wanted = folded(own_workspace)
+    original_workspace, workspace = evidence.prompts("workspace")
+    original_outside, outside = evidence.prompts("sample")
+    wanted = folded(original_workspace)
     if (chosen := evidence.settings["skill_index_categories"]) is not None:
-        wanted = {category for category in chosen if f"made-up-{category}-1" in own_outside}
-    folds_outside = evidence.settings["skill_index_gate"] == "focus" or folded(own_outside)
+        wanted = {category for category in chosen if f"made-up-{category}-1" in original_outside}
+    folds_outside = evidence.settings["skill_index_gate"] == "focus" or folded(original_outside)
     return folded(workspace) == wanted and folded(outside) == (wanted if folds_outside else set())
 
 
@@ -5286,15 +5298,15 @@ def _memories_in(evidence: Evidence, scenario: str) -> list[bool]:
 
 def _frame_works(evidence: Evidence) -> bool:
     prompt = evidence.prompts("sample")[1]
-    has_rules = any(f"\u2550\n{text}" in prompt for text in SAMPLE_MEMORIES.values())
-    return all(_memories_in(evidence, "sample")) and not has_rules
+    has_frame = any(f"\u2550\n{text}" in prompt for text in SAMPLE_MEMORIES.values())
+    return all(_memories_in(evidence, "sample")) and not has_frame
 
 
 def _read_only_works(evidence: Evidence) -> bool:
     is_shown = all(_memories_in(evidence, "sample") + _memories_in(evidence, "memory off"))
     is_told = "Memory is read-only" in evidence.after["prompt"]
     leaks = any(_memories_in(evidence, "subagent"))
-    return is_shown and is_told and not leaks and not evidence.seen["memory_writable"]
+    return is_shown and is_told and not leaks and not evidence.observed["memory_writable"]
 
 
 class Switch(NamedTuple):
@@ -5324,7 +5336,7 @@ def _judge_switches(evidence: Evidence) -> Iterator[Override]:
             yield Override(
                 switch.name, "setting", "dead", say("has no effect on this Hermes; set it to {off}", off=switch.off)
             )
-        elif switch.name == "tool_catalog_compact" and "tool_search" not in evidence.own_listed:
+        elif switch.name == "tool_catalog_compact" and "tool_search" not in evidence.original_listed:
             yield Override(switch.name, "setting", "inactive", NOT_OFFERED)
         else:
             yield Override(switch.name, "setting", switch.status)
@@ -5335,19 +5347,19 @@ def _judge_switches(evidence: Evidence) -> Iterator[Override]:
 def _judge_skills(evidence: Evidence) -> Iterator[Override]:
     """The skills that the user's config names, where that has no effect."""
     settings = evidence.settings
-    own_layers = [layer for path, layer in evidence.config.layers if not _is_shipped(path)]
-    hinted = [name for layer in own_layers for name in layer.get("skill_hints") or {} if not name.startswith("_")]
+    user_layers = [layer for path, layer in evidence.config.layers if not _is_shipped(path)]
+    hinted = [name for layer in user_layers for name in layer.get("skill_hints") or {} if not name.startswith("_")]
     hinted = [name for name in hinted if settings["skill_hints"].get(name)]
     named = dict.fromkeys([*settings["skill_description_exception_skills"], *hinted])
-    own, sent = map(_last_index, evidence.prompts("yours"))
-    listed = _listed_in(own, named)
+    original, sent = map(_last_index, evidence.prompts("user"))
+    listed = _listed_in(original, named)
     for skill in named:
         if skill not in listed:
             yield Override(
                 skill,
                 "skill",
                 "inactive",
-                say("not in your skill index.{hint}", hint=_nearest(skill, evidence.yours["skills"])),
+                say("not in your skill index.{hint}", hint=_nearest(skill, evidence.user["skills"])),
             )
         elif skill in hinted and f"- {skill}: {' '.join(settings['skill_hints'][skill].split())}\n" not in sent:
             yield Override(
@@ -5379,9 +5391,9 @@ def _request_size(request: Request) -> Size:
 def _prompt_parts(evidence: Evidence, overrides: Sequence[Override]) -> Iterator[Part]:
     sent = {each.name: each.text for each in overrides if each.status == "live" and each.kind in ("prompt", "rewrite")}
     constants = sorted(evidence.constants, key=lambda name: len(evidence.constants[name]), reverse=True)
-    before, after = evidence.prompts("yours")
+    before, after = evidence.prompts("user")
     for name in (INDEX_NAME, *REWRITES, *constants):
-        use = evidence.use_in("yours", name)
+        use = evidence.use_in("user", name)
         if use is None:
             continue
         original = use.original.strip()
@@ -5397,8 +5409,8 @@ def _prompt_parts(evidence: Evidence, overrides: Sequence[Override]) -> Iterator
     yield Part("rest of the prompt", "prompt", _size(before + overlay), _size(after + overlay))
 
 
-def _tool_parts(own: dict[str, Schema], sent: dict[str, Schema]) -> list[Part]:
-    return [Part(name, "tool", _size(_as_sent(own[name])), _size(_as_sent(sent.get(name)))) for name in own]
+def _tool_parts(original: dict[str, Schema], sent: dict[str, Schema]) -> list[Part]:
+    return [Part(name, "tool", _size(_as_sent(original[name])), _size(_as_sent(sent.get(name)))) for name in original]
 
 
 def _largest_first(parts: Iterable[Part]) -> tuple[Part, ...]:
@@ -5406,8 +5418,8 @@ def _largest_first(parts: Iterable[Part]) -> tuple[Part, ...]:
 
 
 def _saving(evidence: Evidence, overrides: Sequence[Override]) -> Saving:
-    parts = [*_tool_parts(evidence.own_listed, evidence.sent_listed), *_prompt_parts(evidence, overrides)]
-    deferred = {name: each for name, each in evidence.own_side.items() if name not in evidence.own_listed}
+    parts = [*_tool_parts(evidence.original_listed, evidence.sent_listed), *_prompt_parts(evidence, overrides)]
+    deferred = {name: each for name, each in evidence.original_side.items() if name not in evidence.original_listed}
     before, after = _request_size(evidence.before), _request_size(evidence.after)
     percent = round(100 * (1 - after.tokens / before.tokens), 1)
     return Saving(
@@ -5416,7 +5428,7 @@ def _saving(evidence: Evidence, overrides: Sequence[Override]) -> Saving:
 
 
 def _deferral(evidence: Evidence, saving: Saving) -> Optional[Deferral]:
-    deferred = evidence.seen["deferred"]
+    deferred = evidence.observed["deferred"]
     if deferred is None:
         return None
     saved = saving.after.tokens - _request_size(deferred["request"]).tokens
@@ -5446,29 +5458,29 @@ def _drift(text: str, accepted: Optional[str], signatures: Sequence[str]) -> tup
 
 def _tools_gone(evidence: Evidence, overrides: Sequence[Override]) -> list[str]:
     """The tools with shipped wording that this Hermes lacks, though the release that it is most like has them."""
-    readings = {entry.name: entry.readings for entry in evidence.config.entries if entry.kind == "tool"}
+    records = {entry.name: entry.records for entry in evidence.config.entries if entry.kind == "tool"}
     likeness: dict[str, int] = {}
     for override in overrides:
         sentences = {_fingerprint(each.text) for each in _split_sentences(override.hermes_text)}
-        for reading in readings.get(override.name, ()):
-            for release in reading.releases.split():
-                likeness[release] = likeness.get(release, 0) + (1 if reading.fingerprint in sentences else 0)
+        for record in records.get(override.name, ()):
+            for release in record.releases.split():
+                likeness[release] = likeness.get(release, 0) + (1 if record.fingerprint in sentences else 0)
     if not any(likeness.values()):
         return []
     nearest = max(likeness, key=likeness.__getitem__)
-    known = [name for name in readings if any(nearest in each.releases.split() for each in readings[name])]
-    return [name for name in known if name not in evidence.own_tools]
+    known = [name for name in records if any(nearest in each.releases.split() for each in records[name])]
+    return [name for name in known if name not in evidence.original_tools]
 
 
 def _new_parameters(evidence: Evidence) -> Iterator[Override]:
     """Those that Hermes has added to a tool of the shipped wording. They have no entry, so they are sent in full."""
     entries = evidence.config.entries
     tools = [
-        each.name for each in entries if each.kind == "tool" and each.readings and each.name in evidence.own_listed
+        each.name for each in entries if each.kind == "tool" and each.records and each.name in evidence.original_listed
     ]
     known = {f"{each.kind} {each.name}" for each in entries} | evidence.config.recorded
     for tool in tools:
-        for path, parameter in dict(_parameters(evidence.own_listed[tool].get("parameters"))).items():
+        for path, parameter in dict(_parameters(evidence.original_listed[tool].get("parameters"))).items():
             text = parameter.get("description")
             if text and f"parameter {tool}.{path}" not in known:
                 sentences = tuple(sentence.text for sentence in _split_sentences(text))
@@ -5562,23 +5574,23 @@ def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> R
     overrides += [*_new_parameters(evidence), *_judge_switches(evidence), *_judge_skills(evidence)]
 
     hook_errors = [
-        say("hermes-lean's code failed inside Hermes ({error})", error=error) for error in evidence.seen["errors"]
+        say("hermes-lean's code failed inside Hermes ({error})", error=error) for error in evidence.observed["errors"]
     ]
     warnings = [_about(each.name, warning) for each in overrides for warning in each.warnings]
     warnings += hook_errors
-    if evidence.yours["unreadable"]:
+    if evidence.user["unreadable"]:
         warnings.append(
             say(
                 "Hermes's config.yaml could not be read ({cause}); figures are for default settings",
-                cause=evidence.yours["unreadable"],
+                cause=evidence.user["unreadable"],
             )
         )
     notes = _unread_note(each for each in overrides if each.in_request)
-    if evidence.yours["not_loaded"]:
+    if evidence.user["not_loaded"]:
         notes.append(
             say(
                 "Verified without these, which could not be loaded: {names}.",
-                names=", ".join(evidence.yours["not_loaded"]),
+                names=", ".join(evidence.user["not_loaded"]),
             )
         )
     unsettled = _unread_note(overrides)
@@ -5604,21 +5616,21 @@ def _texts_without_entry(evidence: Evidence, reviewed: Iterable[Override]) -> It
     """Every tool, parameter, constant and rewrite that the config leaves alone."""
     taken = {(each.kind, each.name) for each in reviewed}
 
-    def own(kind: Kind, name: str, text: str, detail: str) -> Iterator[Override]:
+    def unworded(kind: Kind, name: str, text: str, detail: str) -> Iterator[Override]:
         if (kind, name) not in taken:
             yield Override(name, kind, "own", detail, text, text, in_request=not detail)
 
-    for name, function in evidence.own_tools.items():
-        detail: str = DEFERRED if name in evidence.own_side else NOT_OFFERED
-        detail = "" if name in evidence.own_listed else detail
-        yield from own("tool", name, _descriptions(function, "")[0], detail)
+    for name, function in evidence.original_tools.items():
+        detail: str = DEFERRED if name in evidence.original_side else NOT_OFFERED
+        detail = "" if name in evidence.original_listed else detail
+        yield from unworded("tool", name, _descriptions(function, "")[0], detail)
         for path in dict.fromkeys(path for path, _ in _parameters(function.get("parameters"))):
-            yield from own("parameter", f"{name}.{path}", "\n".join(_descriptions(function, path)), detail)
+            yield from unworded("parameter", f"{name}.{path}", "\n".join(_descriptions(function, path)), detail)
     for name, text in evidence.constants.items():
-        yield from own("prompt", name, text, "" if evidence.use_in("yours", name) else say("not in your request"))
+        yield from unworded("prompt", name, text, "" if evidence.use_in("user", name) else say("not in your request"))
     for name in REWRITES:
-        if use := evidence.use_in("yours", name) or evidence.use_in("sample", name):
-            yield from own("rewrite", name, use.original, "")
+        if use := evidence.use_in("user", name) or evidence.use_in("sample", name):
+            yield from unworded("rewrite", name, use.original, "")
 
 
 def _raise_for_faults(review: Review, hermes: Hermes, *, skip_missing: bool, strict: bool) -> None:
@@ -5653,28 +5665,30 @@ def _raise_for_warnings(warnings: Sequence[str]) -> None:
 # ---- Captures ----
 
 
-def _captured_entry(function: Schema, path: str, own: Seen) -> Any:
+def _captured_entry(function: Schema, path: str, unpatched: Observation) -> Any:
     """Plain text, unless Hermes builds it at run time: then a copy of itself, so that it stays live."""
     name, texts = function["name"], _descriptions(function, path)
-    own_request = own["before"]["yours"]
-    hermes_says = _descriptions(_by_name(own_request["side"] + own_request["tools"]).get(name), path)
-    registered = own["registered"].get(name, None if name in BRIDGE_TOOLS else function)  # a provider's is in none
-    is_built = name in own["dynamic"] or re.fullmatch(BUILT_AT_RUN_TIME, f"{name}.{path}".rstrip("."))
+    original_request = unpatched["before"]["user"]
+    hermes_says = _descriptions(_by_name(original_request["side"] + original_request["tools"]).get(name), path)
+    registered = unpatched["registered"].get(
+        name, None if name in BRIDGE_TOOLS else function
+    )  # a provider's is in none
+    is_built = name in unpatched["dynamic"] or re.fullmatch(BUILT_AT_RUN_TIME, f"{name}.{path}".rstrip("."))
     is_constant = not is_built and len(set(texts)) == 1 and texts == _descriptions(registered, path)
     if is_constant or texts != hermes_says:
         return texts[0]
     return {"_now": texts[0], "text": [{"copy": "(?s).*"}]}
 
 
-def _captured(installed: dict[str, Any], live: Seen, own: Seen) -> dict[str, Any]:
+def _captured(installed: dict[str, Any], live: Observation, unpatched: Observation) -> dict[str, Any]:
     """A config that gives the request in `live`. Entries of our own blocks or plugin stay as they were written."""
     tools, parameters = {}, {}
-    for name, function in _by_name(live["after"]["yours"]["side"] + live["after"]["yours"]["tools"]).items():
+    for name, function in _by_name(live["after"]["user"]["side"] + live["after"]["user"]["tools"]).items():
         if function.get("description", "").strip():
-            tools[name] = _captured_entry(function, "", own)
+            tools[name] = _captured_entry(function, "", unpatched)
         described = [path for path, each in _parameters(function.get("parameters")) if each.get("description")]
-        parameters[name] = {path: _captured_entry(function, path, own) for path in described}
-    prompts = "\n".join(request["prompt"] for name, request in live["after"].items() if name != "yours")
+        parameters[name] = {path: _captured_entry(function, path, unpatched) for path in described}
+    prompts = "\n".join(request["prompt"] for name, request in live["after"].items() if name != "user")
     constants = {
         name: text
         for name, text in live["live_constants"].items()
@@ -5938,7 +5952,7 @@ def _after_private(options: Options, layers: Sequence[tuple[Path, Layer]], priva
     ]
 
 
-class Standing(NamedTuple):
+class Diagnosis(NamedTuple):
     """Whether an apply is due, and why. `is_on_record`: the last apply's warnings still describe this Hermes."""
 
     cause: Cause
@@ -5957,7 +5971,7 @@ class Plan:
     options: Options
     hermes: Hermes
     config: Config
-    record: InstallRecord
+    saved: SavedInstall
     current: dict[str, bytes]  # the four files
     wanted: dict[str, bytes]
     plugin: Optional[bytes]  # None unless automatic mode is wanted
@@ -5990,45 +6004,45 @@ class Plan:
     def digest(self) -> str:
         return _digest(*self.wanted.values(), *filter(None, [self.plugin]))
 
-    def save(self, record: InstallRecord) -> Change:
-        return _record_change(data_folder(self.hermes) / STATE_FILE, str(self.hermes.root), record)
+    def save(self, saved: SavedInstall) -> Change:
+        return _state_change(data_folder(self.hermes) / STATE_FILE, str(self.hermes.root), saved)
 
 
-def _install_record(hermes: Hermes) -> InstallRecord:
-    return InstallRecord(**_stored_fields(data_folder(hermes) / STATE_FILE, str(hermes.root), InstallRecord()))
+def _saved_install(hermes: Hermes) -> SavedInstall:
+    return SavedInstall(**_stored_fields(data_folder(hermes) / STATE_FILE, str(hermes.root), SavedInstall()))
 
 
 def _plan(options: Options, hermes: Hermes, auto: Optional[bool] = None) -> Plan:
     """Without `auto`, the mode stays as it is."""
     if auto is None:
         auto = bool(_profiles_with_plugin(hermes.home))
-    record = _install_record(hermes)
-    config = _config_of(config_files(options, hermes), record.accepted)
+    saved = _saved_install(hermes)
+    config = _config_of(config_files(options, hermes), saved.accepted)
     current = _read_targets(hermes.root)
     if not auto:
         wanted = {name: _with_block(source, name, config.settings) for name, source in current.items()}
-        return Plan(options, hermes, config, record, current, wanted, None, [])
+        return Plan(options, hermes, config, saved, current, wanted, None, [])
     plugin = _render_plugin(config.settings)
     changes = _plugin_changes(hermes.home, plugin)
-    return Plan(options, hermes, config, record, current, _hermes_own(current), plugin, changes)
+    return Plan(options, hermes, config, saved, current, _originals(current), plugin, changes)
 
 
 def _mode_in(hermes: Hermes, files: dict[str, bytes]) -> Mode:
     if _profiles_with_plugin(hermes.home):
         return "auto"
-    return "blocks" if _hermes_own(files) != files else ""
+    return "blocks" if _originals(files) != files else ""
 
 
-def _result(plan: Plan, action: str, standing: Standing, message: str, review: Optional[Review] = None) -> Result:
+def _result(plan: Plan, action: str, diagnosis: Diagnosis, message: str, review: Optional[Review] = None) -> Result:
     result = Result(
         action,
-        standing.state,
+        diagnosis.state,
         message,
         str(plan.hermes.root),
         config_files=plan.config_files,
         notes=_dropped_file_notes(plan),
         mode=_mode_in(plan.hermes, plan.current),
-        cause=standing.cause,
+        cause=diagnosis.cause,
         profile=plan.hermes.profile_name,
     )
     if review is None:
@@ -6053,7 +6067,7 @@ def _users_files(plan: Plan) -> list[str]:
 
 def _dropped_file_notes(plan: Plan) -> tuple[str, ...]:
     now = {os.path.realpath(path) for path in plan.config_files}
-    dropped = [path for path in plan.record.config_files if os.path.realpath(path) not in now]
+    dropped = [path for path in plan.saved.config_files if os.path.realpath(path) not in now]
     return (
         (say("The last apply also used {files}; this one leaves that out.", files=", ".join(dropped)),)
         if dropped
@@ -6063,46 +6077,46 @@ def _dropped_file_notes(plan: Plan) -> tuple[str, ...]:
 
 def _sources_changed(plan: Plan) -> bool:
     """Since the last verification, apart from the four files."""
-    verified, sources = plan.record.verified, _source_files(plan.hermes.root, BLOCKS)
+    verified, sources = plan.saved.verified, _source_files(plan.hermes.root, BLOCKS)
     if verified.get("stat") == _stat_print(sources):
         return False
     return verified.get("content") != _content_print(plan.hermes.root, sources)
 
 
-def _why_due(plan: Plan) -> Standing:
-    record = plan.record
+def _why_due(plan: Plan) -> Diagnosis:
+    saved = plan.saved
     if not _mode_in(plan.hermes, plan.current):
-        if record.restored:
-            return Standing("restored", say("Hermes has had its own wording since you restored it."))
+        if saved.restored:
+            return Diagnosis("restored", say("Hermes has had its own wording since you restored it."))
         return (
-            Standing("hermes_changed", say("Hermes has its own wording again, probably after an update."))
-            if record.verified
-            else Standing("never", say("Hermes has its own wording."))
+            Diagnosis("hermes_changed", say("Hermes has its own wording again, probably after an update."))
+            if saved.verified
+            else Diagnosis("never", say("Hermes has its own wording."))
         )
     installed = _profiles_with_plugin(plan.hermes.home)
     if plan.plugin and installed and any(each not in installed for each in plan.profiles_due):
-        return Standing("new_profile", say("A profile does not have automatic mode yet."))
+        return Diagnosis("new_profile", say("A profile does not have automatic mode yet."))
     if plan.plugin and installed and plan.profiles_due:
-        return Standing(
+        return Diagnosis(
             "unverified", say("The settings in {path} keep automatic mode from loading.", path=plan.profiles_due[0])
         )
-    if record.verified and _sources_changed(plan):
-        return Standing("hermes_changed", HERMES_CHANGED)
-    return Standing("config_changed", say("The short wording in Hermes is not current."))
+    if saved.verified and _sources_changed(plan):
+        return Diagnosis("hermes_changed", HERMES_CHANGED)
+    return Diagnosis("config_changed", say("The short wording in Hermes is not current."))
 
 
-def _standing(plan: Plan) -> Standing:
+def _diagnose(plan: Plan) -> Diagnosis:
     """From the files alone."""
     if plan.due:
         return _why_due(plan)
     reports = _plugin_reports(plan.hermes, plan.plugin) if plan.plugin else []
     if faults := [fault for report in reports for fault in report["faults"]]:
-        return Standing(
+        return Diagnosis(
             "hermes_changed",
             say("Automatic mode could not shorten everything on this Hermes ({faults}).", faults="; ".join(faults)),
         )
-    if plan.record.verified.get("targets") == plan.digest and not _sources_changed(plan):
-        return Standing(
+    if plan.saved.verified.get("targets") == plan.digest and not _sources_changed(plan):
+        return Diagnosis(
             "",
             say("Automatic mode is on. The short wording is current, and was verified on this Hermes.")
             if plan.plugin
@@ -6110,12 +6124,12 @@ def _standing(plan: Plan) -> Standing:
             is_on_record=True,
         )
     if reports:
-        return Standing(
+        return Diagnosis(
             "", say("Automatic mode is on, and has reported from this Hermes that the short wording is sent.")
         )
-    if not plan.record.verified:
-        return Standing("unverified", say("The short wording is in place, but was never verified on this Hermes."))
-    return Standing(
+    if not plan.saved.verified:
+        return Diagnosis("unverified", say("The short wording is in place, but was never verified on this Hermes."))
+    return Diagnosis(
         "hermes_changed",
         say("Automatic mode is on, but Hermes has changed, and no chat has confirmed the short wording since.")
         if plan.plugin
@@ -6131,7 +6145,7 @@ def _gather_evidence(plan: Plan, progress: Progress, *, try_deferring: bool = Fa
 
 
 def _review_of(plan: Plan, evidence: Evidence) -> Review:
-    return _review(evidence, plan.record.accepted, data_folder(plan.hermes) / PRIVATE_FILE)
+    return _review(evidence, plan.saved.accepted, data_folder(plan.hermes) / PRIVATE_FILE)
 
 
 def _refuse_obstacles(plan: Plan) -> None:
@@ -6145,39 +6159,39 @@ def _refuse_obstacles(plan: Plan) -> None:
     _refuse_links(plan.hermes.root, plan.files_due)
 
 
-def _last_saving(record: InstallRecord) -> Optional[Saving]:
-    if len(record.saving) != 5 or not all(isinstance(number, (int, float)) for number in record.saving):
+def _last_saving(saved: SavedInstall) -> Optional[Saving]:
+    if len(saved.saving) != 5 or not all(isinstance(number, (int, float)) for number in saved.saving):
         return None
-    chars_before, tokens_before, chars_after, tokens_after = map(int, record.saving[:4])
-    return Saving(Size(chars_before, tokens_before), Size(chars_after, tokens_after), record.saving[4])
+    chars_before, tokens_before, chars_after, tokens_after = map(int, saved.saving[:4])
+    return Saving(Size(chars_before, tokens_before), Size(chars_after, tokens_after), saved.saving[4])
 
 
 def _dry_run(plan: Plan) -> Result:
-    standing, warnings, obstacle = _standing(plan), _path_warnings(plan.hermes), None
+    diagnosis, warnings, obstacle = _diagnose(plan), _path_warnings(plan.hermes), None
     try:
         _refuse_obstacles(plan)
     except LeanError as error:
-        standing = Standing(
-            standing.cause or "unverified", say("It cannot be applied as things are. {why}", why=error.message)
+        diagnosis = Diagnosis(
+            diagnosis.cause or "unverified", say("It cannot be applied as things are. {why}", why=error.message)
         )
         obstacle = Obstacle(error.problem, error.remedy, error.auto_would_help)
-    record = plan.record if standing.is_on_record else InstallRecord()
-    warnings += record.warnings
+    saved = plan.saved if diagnosis.is_on_record else SavedInstall()
+    warnings += saved.warnings
     if plan.options.strict:
-        _raise_for_warnings(warnings + record.unsettled)
-    message = standing.reason
-    if record.skipped:
+        _raise_for_warnings(warnings + saved.unsettled)
+    message = diagnosis.reason
+    if saved.skipped:
         message = _in_turn(
-            message, say("Skipped, as missing from it: {names}.", names=", ".join(map(str, record.skipped)))
+            message, say("Skipped, as missing from it: {names}.", names=", ".join(map(str, saved.skipped)))
         )
-    result = _result(plan, "check", standing, message)
+    result = _result(plan, "check", diagnosis, message)
     return replace(
         result,
         changed=plan.due,
-        saving=_last_saving(plan.record),
+        saving=_last_saving(plan.saved),
         warnings=tuple(warnings),
-        skipped=tuple(record.skipped),
-        notes=(*result.notes, *record.notes),
+        skipped=tuple(saved.skipped),
+        notes=(*result.notes, *saved.notes),
         obstacle=obstacle,
     )
 
@@ -6193,22 +6207,22 @@ def verify(options: Options, progress: Progress = _silent) -> Result:
     _refuse_other_copy(plan.hermes, options.python)
     review = _review_of(plan, _gather_evidence(plan, progress))
     _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=options.strict)
-    standing = _standing(plan)
+    diagnosis = _diagnose(plan)
     return replace(
-        _result(plan, "verify", standing, _in_turn(say("The config works on this Hermes."), standing.reason), review),
+        _result(plan, "verify", diagnosis, _in_turn(say("The config works on this Hermes."), diagnosis.reason), review),
         changed=plan.due,
     )
 
 
-def _verified_record(plan: Plan, review: Review, sources: list[Source]) -> InstallRecord:
+def _verified_install(plan: Plan, review: Review, sources: list[Source]) -> SavedInstall:
     """`sources` is from before the verification."""
     root, saving = plan.hermes.root, review.saving
     verified = {"stat": _stat_print(sources), "content": _content_print(root, sources), "targets": plan.digest}
     if _stat_print(_source_files(root, BLOCKS)) != verified["stat"]:
         raise LeanError(say(CHANGED_MEANWHILE, path=root), LET_IT_FINISH)
-    return InstallRecord(
+    return SavedInstall(
         verified,
-        accepted={**plan.record.accepted, **review.settled()},
+        accepted={**plan.saved.accepted, **review.settled()},
         saving=[saving.before.chars, saving.before.tokens, saving.after.chars, saving.after.tokens, saving.percent],
         warnings=list(review.warnings),
         notes=list(review.notes),
@@ -6244,7 +6258,7 @@ def _carry_out(plan: Plan, progress: Progress) -> Result:
 
     sources = _source_files(hermes.root, BLOCKS)
     evidence = _gather_evidence(plan, progress)
-    if plan.plugin and plan.profiles_due and not evidence.seen["keeps_comments"]:
+    if plan.plugin and plan.profiles_due and not evidence.observed["keeps_comments"]:
         raise LeanError(
             say("This Hermes cannot add a plugin to config.yaml without dropping your comments from it."),
             say("Run `hermes update` first, or do without automatic mode."),
@@ -6252,7 +6266,7 @@ def _carry_out(plan: Plan, progress: Progress) -> Result:
     review = _review_of(plan, evidence)
     _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=options.strict)
     changes = _target_changes(hermes.root, plan.current, plan.wanted)
-    changes.append(plan.save(_verified_record(plan, review, sources)))
+    changes.append(plan.save(_verified_install(plan, review, sources)))
 
     with Transaction() as transaction:
         if plan.plugin:
@@ -6271,7 +6285,7 @@ def _carry_out(plan: Plan, progress: Progress) -> Result:
             if due
             else say("Already in place, and verified. Automatic mode is on.")
         )
-    result = _then_restart(_result(plan, "apply", Standing("", outcome), outcome, review))
+    result = _then_restart(_result(plan, "apply", Diagnosis("", outcome), outcome, review))
     return replace(
         result,
         changed=due,
@@ -6309,7 +6323,7 @@ def set_auto(options: Options, on: bool, progress: Progress = _silent, *, dry_ru
 
 
 def _take_blocks_out(root: Path, current: dict[str, bytes]) -> tuple[str, ...]:
-    backups = _commit(_target_changes(root, current, _hermes_own(current)))
+    backups = _commit(_target_changes(root, current, _originals(current)))
     for name in BLOCKS:
         _prune_beside(root / name, backups)
     return backups
@@ -6350,7 +6364,7 @@ def _hermes_or_leftovers(options: Options) -> Hermes:
 def _files_to_restore(root: Path) -> dict[str, bytes]:
     """Those that have a block. Refuses what could not be written."""
     files = _read_targets(root, need_all=False)
-    patched = {name: files[name] for name, own in _hermes_own(files).items() if own != files[name]}
+    patched = {name: files[name] for name, original in _originals(files).items() if original != files[name]}
     _refuse_links(root, patched)
     _refuse_unwritable(root, patched, NEEDS_WRITING_ONCE)
     return patched
@@ -6359,10 +6373,10 @@ def _files_to_restore(root: Path) -> dict[str, bytes]:
 def _note_restored(hermes: Hermes) -> None:
     """It only tells a later check why the wording is gone, so it may fail."""
     with contextlib.suppress(LeanError):
-        record = _install_record(hermes)
-        if record != InstallRecord():
+        saved = _saved_install(hermes)
+        if saved != SavedInstall():
             state_file = data_folder(hermes) / STATE_FILE
-            _commit([_record_change(state_file, str(hermes.root), replace(record, restored=True))])
+            _commit([_state_change(state_file, str(hermes.root), replace(saved, restored=True))])
 
 
 def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = False, purge: bool = False) -> Result:
@@ -6407,12 +6421,12 @@ def report(options: Options, progress: Progress = _silent) -> Result:
     review = _review_of(plan, _gather_evidence(plan, progress, try_deferring=True))
     if options.strict:
         _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=True)
-    standing = _standing(plan)
+    diagnosis = _diagnose(plan)
     return _result(
         plan,
         "report",
-        standing,
-        _in_turn(say("The first request of a new chat, with this config."), standing.reason),
+        diagnosis,
+        _in_turn(say("The first request of a new chat, with this config."), diagnosis.reason),
         review,
     )
 
@@ -6429,8 +6443,8 @@ def wordings(options: Options, progress: Progress = _silent) -> Result:
             overrides[position] = replace(
                 each, outranked_by=_outranking_file(later, _config_keys(each.kind, each.name))
             )
-    standing = _standing(plan)
-    return replace(_result(plan, "wordings", standing, standing.reason, review), overrides=tuple(overrides))
+    diagnosis = _diagnose(plan)
+    return replace(_result(plan, "wordings", diagnosis, diagnosis.reason, review), overrides=tuple(overrides))
 
 
 def _named(overrides: Sequence[Override], name: str) -> list[Override]:
@@ -6478,15 +6492,15 @@ def accept(options: Options, name: str = "", progress: Progress = _silent, *, ex
         names = [each.name for each in _named(review.overrides, name) if each.changes]
         if exact:
             names = [each for each in names if each == name]
-        record = replace(plan.record, accepted={**plan.record.accepted, **review.settled(names)})
-        review = _review_of(replace(plan, record=record), evidence)
-        _commit([plan.save(record if plan.due else replace(record, warnings=list(review.warnings)))])
+        saved = replace(plan.saved, accepted={**plan.saved.accepted, **review.settled(names)})
+        review = _review_of(replace(plan, saved=saved), evidence)
+        _commit([plan.save(saved if plan.due else replace(saved, warnings=list(review.warnings)))])
     message = (
         say("Accepted: {names}.", names=", ".join(names))
         if names
         else say("Nothing had changed; the present text is on record.")
     )
-    return _result(plan, "accept", Standing("", message), message, review)
+    return _result(plan, "accept", Diagnosis("", message), message, review)
 
 
 def capture(options: Options, file: Path, progress: Progress = _silent) -> Result:
@@ -6505,10 +6519,10 @@ def capture(options: Options, file: Path, progress: Progress = _silent) -> Resul
     installed = _installed_config(current, plugin)
     progress(BUILDING)
     trial = Trial(hermes, python, current, plugin, _config_of([], {}).settings)
-    own = live = _probe(trial)
-    if not installed and _hermes_own(current) != current:  # an earlier tool's blocks, which the probe cannot undo
-        own = _probe(replace(trial, files=_hermes_own(current)))
-    text = json.dumps(_captured(installed, live, own), ensure_ascii=False, indent=2) + "\n"
+    unpatched = live = _probe(trial)
+    if not installed and _originals(current) != current:  # an earlier tool's blocks, which the probe cannot undo
+        unpatched = _probe(replace(trial, files=_originals(current)))
+    text = json.dumps(_captured(installed, live, unpatched), ensure_ascii=False, indent=2) + "\n"
     backups = _commit([Change(file, _bytes_of(file), text.encode(), keep_backup=True)])
     result = Result(
         "capture", "ok", say("Saved the live wording as {path}.", path=file), str(hermes.root), (str(file),), backups
@@ -6548,8 +6562,8 @@ def _without_blocks_meanwhile(hermes: Hermes, progress: Progress) -> Iterator[No
         yield
     except BaseException:
         with contextlib.suppress(LeanError), _locked(hermes.root, progress):
-            if _read_targets(hermes.root) == _hermes_own(patched):
-                _commit(_target_changes(hermes.root, _hermes_own(patched), patched))
+            if _read_targets(hermes.root) == _originals(patched):
+                _commit(_target_changes(hermes.root, _originals(patched), patched))
         raise
 
 
@@ -6705,16 +6719,16 @@ def reset_wording(options: Options, kind: Kind, name: str) -> str:
 
 def remembered_options() -> Options:
     """The folder, the added config files and the profile that the window last used."""
-    record = WindowRecord(**_stored_fields(data_folder() / WINDOW_FILE, "window", WindowRecord()))
-    root = Path(record.hermes_root) if record.hermes_root else None
-    added = tuple(Path(str(each)) for each in record.add_configs)
-    return Options(root, add_configs=added, profile=record.profile or None)
+    saved = SavedWindow(**_stored_fields(data_folder() / WINDOW_FILE, "window", SavedWindow()))
+    root = Path(saved.hermes_root) if saved.hermes_root else None
+    added = tuple(Path(str(each)) for each in saved.add_configs)
+    return Options(root, add_configs=added, profile=saved.profile or None)
 
 
 def remember_options(options: Options) -> None:
-    record = WindowRecord(str(options.hermes_root or ""), list(map(str, options.add_configs)), options.profile or "")
+    saved = SavedWindow(str(options.hermes_root or ""), list(map(str, options.add_configs)), options.profile or "")
     _refuse_unwritable_data(data_folder())
-    _commit([_record_change(data_folder() / WINDOW_FILE, "window", record)])
+    _commit([_state_change(data_folder() / WINDOW_FILE, "window", saved)])
 
 
 # ======================================================================================================

@@ -266,7 +266,7 @@ class Faults(AutoCase):
     def test_a_failed_write_at_any_step_of_turning_it_on_changes_nothing(self):
         self.cli("--yes")
         plan = lean._plan(self.options, lean.find_hermes(self.home), auto=True)
-        seen, real = lean._gather_evidence(plan, lambda _: None).seen, os.replace
+        seen, real = lean._gather_evidence(plan, lambda _: None).observed, os.replace
         for number in itertools.count(1):
             calls, before = itertools.count(1), tree(self.scratch)
 

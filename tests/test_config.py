@@ -140,7 +140,7 @@ class Validation(ConfigCase):
             entries = lean._config_of([path], {}).entries
             self.assertEqual([each.name for each in entries if not (each.is_tied and each.optional)], [])
             for entry in entries:
-                recorded = {(each.quote, each.statement) for each in entry.readings}
+                recorded = {(each.quote, each.statement) for each in entry.records}
                 used = {
                     (q, lean._statement_key(tie)) for tie in entry.wording["ties"] for qs in tie["quotes"] for q in qs
                 }

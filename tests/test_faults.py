@@ -61,7 +61,7 @@ class FileFaults(ToyCase):
         super().setUp()
         write(self.root / ".git" / "HEAD", "")
         plan = lean._plan(self.options, lean.find_hermes(self.home))
-        self.patched, self.seen = plan.wanted, lean._gather_evidence(plan, lambda _: None).seen
+        self.patched, self.seen = plan.wanted, lean._gather_evidence(plan, lambda _: None).observed
 
     def fail_everywhere(self, operation, start, goal):
         failures = 0

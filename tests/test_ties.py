@@ -86,7 +86,7 @@ class Records(unittest.TestCase):
         readings = []
         for statement, sentence in (("Old.", "Wait for it."), ("New.", "Never Wait for it.")):
             key = lean._statement_key(lean._ties_of([{"for": "Wait", "say": statement}])[0])
-            readings.append(lean.Reading("Wait", key, lean._fingerprint(sentence), "0.1"))
+            readings.append(lean.Record("Wait", key, lean._fingerprint(sentence), "0.1"))
         return lean._shorten(lean._put_on_record(lean._ties_of([{"for": "Wait", "say": say}]), readings), text, None)
 
     def test_a_statement_stands_only_for_what_it_was_read_against(self):
@@ -169,7 +169,7 @@ class InHermes(ToyCase):
 
     def test_strict_fails_on_a_tool_that_has_gone_but_not_on_another_releases(self):
         def row(sentence, releases):
-            return [lean.Reading(sentence, "", lean._fingerprint(sentence), releases)]
+            return [lean.Record(sentence, "", lean._fingerprint(sentence), releases)]
 
         readings = {
             "tool terminal": row(TERMINAL[0]["for"], "0.1 0.2") + row(TERMINAL[1]["for"], "0.2"),
@@ -180,15 +180,15 @@ class InHermes(ToyCase):
         }
         tools = {"process": [{"drop": "Old."}], "skill_view": [{"for": "Opens one skill by its name.", "say": "Open."}]}
         self.configure({"tool_descriptions": {"terminal": TERMINAL, **tools}})
-        with mock.patch.object(lean, "_load_readings", return_value=readings):
+        with mock.patch.object(lean, "_load_records", return_value=readings):
             self.cli("--yes", "--strict")
             edit(self.root / "tools/registry.py", '"skill_view"', '"skill_open"')
             self.assertIn("gone from this Hermes: skill_view.", self.refused("--yes", "--strict"))
             self.assertEqual(json.loads(self.cli("--yes", "--json").out)["warnings"], [])
 
     def test_a_parameter_that_hermes_adds_to_a_shipped_tool_is_counted(self):
-        readings = {"tool terminal": [lean.Reading("", "", "", "0.1")], "parameter terminal.command": []}
-        with mock.patch.object(lean, "_load_readings", return_value=readings):
+        readings = {"tool terminal": [lean.Record("", "", "", "0.1")], "parameter terminal.command": []}
+        with mock.patch.object(lean, "_load_records", return_value=readings):
             self.cli("--yes", "--strict")
             del readings["parameter terminal.command"]
             self.assertIn("1 sentence is newer", self.json("--yes")["notes"][0])

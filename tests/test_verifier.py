@@ -38,7 +38,7 @@ class Sabotage(ToyCase):
 
     def test_a_renderer_that_hides_a_new_sentence(self):
         config = {"tool_descriptions": {"terminal": TERMINAL[:1]}}
-        message = self.refused_with("for own in (lead_in, position):", "for own in ():", config)
+        message = self.refused_with("for kept in (lead_in, position):", "for kept in ():", config)
         self.assertIn("terminal: does not reach", message)
 
     def test_prompt_text_that_is_not_reworded(self):

@@ -102,7 +102,7 @@ class Settings(ToyCase):
         self.assertIn('Did you mean "job"?', self.refused("--yes", "--profile", "jobs"))
 
     def test_a_platform_named_like_one_of_the_probes_scenarios(self):
-        for name in ("workspace", "sample", "yours"):
+        for name in ("workspace", "sample", "user"):
             self.configure({"prompt_strings": {f"PLATFORM_HINTS__{name}": "x"}})
             self.assertEqual(self.json("--yes", code=1)["error"]["code"], "missing")
 
