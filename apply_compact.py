@@ -340,7 +340,8 @@ def _nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
 # 3. Inside Hermes
 #
 # Blocks and the plugin carry this region whole. It may use REGION_IMPORTS, and nothing else of this file.
-# Keep its annotations valid at run time. Its one entry point is _install, at the end.
+# Keep its annotations valid at run time. Its one entry point is _install, at the end. One more function
+# of it, _is_outdated, stands with the rest of what serves release 1.0's configs.
 # ======================================================================================================
 
 # region: inside Hermes
@@ -624,9 +625,7 @@ class Wording(TypedDict, total=False):
     text: str
     pieces: list[Piece]
     optional: bool  # with pieces: no failure where Hermes lacks the name
-    reviewed: list[str]  # with pieces: the signatures of the texts that they were read against
-    ties_as_of_1_0: list[Tie]  # with `reviewed`: the shipped ties, as read on the releases that those records are of
-    shipped_ties: list[Tie]  # and as read on every release
+    release_1_0: dict[str, Any]  # with pieces: see the section "Release 1.0's configs"
     ties: list[Tie]
 
 
@@ -666,40 +665,6 @@ def _piece_values(pieces: list[Piece], key: str) -> Iterator[str]:
             if key in piece:
                 yield piece[key]
             yield from _piece_values(piece.get("say", []), key)
-
-
-def _is_outdated(wording: Wording, original: str, values: dict[str, str]) -> bool:
-    """True for pieces with a `reviewed` record, where Hermes's text is no longer the one on record.
-
-    The record is of default settings only. The shipped ties know the forms that other settings give. Where they
-    cannot tell, a sentence may differ if the pieces copy a number or a path from it.
-    """
-    if not wording.get("reviewed") or _signature(original) in wording["reviewed"]:
-        return False
-    present = set(re.findall(".{6}", _signature(original)))
-    is_shorter = any(present < set(re.findall(".{6}", signature)) for signature in wording["reviewed"])
-    if is_shorter and not any(_piece_values(wording["pieces"], "each")):  # a list that is copied may shrink
-        return True
-    if not _unread(wording["ties_as_of_1_0"], original):
-        return False
-    if not _unread(wording["shipped_ties"], original):
-        return True
-    if values.get("root"):
-        original = original.replace(values["root"], "<home>")
-    sentences = _plain_sentences(original)
-    patterns = list(_piece_values(wording["pieces"], "copy"))
-
-    def is_known(sentence: str, recorded: str) -> bool:
-        if _signature(sentence) == recorded:
-            return True
-        copies = (re.search(pattern, sentence) for pattern in patterns)
-        return any(found and re.search(r"[\d/\\]", found[0]) for found in copies)
-
-    for signature in wording["reviewed"]:
-        recorded = re.findall(".{6}", signature)
-        if len(recorded) == len(sentences) and all(map(is_known, sentences, recorded)):
-            return False
-    return True
 
 
 def _render(wording: Wording, original: str, tools: ToolNames) -> str:
@@ -1005,7 +970,7 @@ def _reword_tool(function: Schema, settings: Settings, tools: ToolNames) -> Sche
         wording = by_path.get(path)
         if wording is None:
             continue
-        if "reviewed" in wording and _is_outdated(wording, "\n".join(_descriptions(function, path)), {}):
+        if "release_1_0" in wording and _is_outdated(wording, "\n".join(_descriptions(function, path)), {}):
             continue
         parameter["description"] = _render(wording, parameter.get("description", ""), tools)
         if not parameter["description"]:
@@ -2545,7 +2510,6 @@ MAX_FAULTS_SHOWN = 100
 SHIPPED_NAME = "compact-overrides.example.json"
 RECORDS_NAME = "compact-overrides.records.json"
 SLIM_NAME = "overrides.d/95-prompt-slim.example.json"
-REVIEWED_RELEASES = {"0.17.0", "0.19.0", "0.21.5", "0.22.2"}  # those that release 1.0's `reviewed` records are of
 PRIVATE_FILE = "overrides.d/90-private.json"
 
 
@@ -2680,28 +2644,71 @@ class Place:
     file: Path
     faults: list[Message]
     path: str = ""
+    keys: tuple[str, ...] = ()
 
     def key(self, key: str) -> Place:
-        return Place(self.file, self.faults, f"{self.path}.{key}" if self.path else key)
+        return Place(self.file, self.faults, f"{self.path}.{key}" if self.path else key, (*self.keys, key))
 
     def item(self, index: int) -> Place:
-        return Place(self.file, self.faults, f"{self.path}[{index}]")
+        return Place(self.file, self.faults, f"{self.path}[{index}]", self.keys)
 
     def fault(self, problem: Message) -> None:
-        located = _about(self.path, problem) if self.path else problem
-        self.faults.append(_about(self.file, located))
+        self.faults.append(_about(self.file, _about(self.path, problem) if self.path else problem))
+
+
+class Record(NamedTuple):
+    """A row of the records: a quote, with a statement, was read against a sentence of these releases."""
+
+    quote: str
+    statement: str
+    fingerprint: str
+    releases: str
 
 
 @dataclass(frozen=True)
-class Written:
-    """Wording as a file has it. Merging replaces it whole."""
+class Entry:
+    """The wording for one text of Hermes's. A later file replaces it whole.
 
-    file: Path
+    For a parameter, `tool` is its tool and `path` its dotted path.
+    """
+
+    kind: Kind
+    name: str
     wording: Wording
+    file: Optional[Path] = None
+    tool: str = ""
+    path: str = ""
+    records: Sequence[Record] = ()
+    signatures: Sequence[str] = ()  # its `reviewed` record, in a config of release 1.0
+
+    @property
+    def is_tied(self) -> bool:
+        return "ties" in self.wording
+
+    @property
+    def may_be_comment(self) -> bool:
+        return self.tool.startswith("_") or self.path.startswith("_")
+
+    @property
+    def optional(self) -> bool:
+        is_shipped_name = self.is_tied and bool(self.records)
+        return is_shipped_name or self.wording.get("optional") or self.tool.startswith("mcp_") or self.may_be_comment
+
+
+SECTIONS: dict[Kind, str] = {  # the key of a config under which each kind of entry stands
+    "tool": "tool_descriptions",
+    "parameter": "parameter_descriptions",
+    "prompt": "prompt_strings",
+    "rewrite": "compact_rewrites",
+}
+
+
+def _config_keys(kind: Kind, name: str) -> list[str]:
+    return [SECTIONS[kind], *(name.split(".", 1) if kind == "parameter" else [name])]
 
 
 Validator = Callable[[Any, Place], Any]  # gives the clean value, and notes any faults
-Layer = dict[str, Any]  # a validated config file: JSON, with Written in place of each entry
+Layer = dict[str, Any]  # a validated config file: JSON, with an Entry in place of each wording
 
 
 def _has_type(value: Any, kind: type, place: Place) -> bool:
@@ -2802,7 +2809,7 @@ def _by_any_name(validate_item: Validator, *, constants: bool = False) -> Valida
             if not key.startswith("_") or (constants and key.isupper()):
                 clean[key] = _clean_member(validate_item, value, key, inside)
             elif not constants:
-                trial = Place(place.file, [])
+                trial = replace(inside, faults=[])
                 item = _clean_member(validate_item, value, key, trial)
                 if not trial.faults:
                     clean[key] = item
@@ -2932,7 +2939,7 @@ def _tie(value: Any, place: Place) -> Layer:
     return clean
 
 
-def _entry(*, placeholders: Sequence[str] = (), may_be_empty: bool = True) -> Validator:
+def _entry(kind: Kind, placeholders: Sequence[str] = ()) -> Validator:
     """Wording: plain text, {"optional": ..., "text": pieces}, or a list of ties."""
 
     def words(value: Any, place: Place) -> str:
@@ -2943,10 +2950,15 @@ def _entry(*, placeholders: Sequence[str] = (), may_be_empty: bool = True) -> Va
 
     composed = _object({"optional": _flag, "text": _pieces(words, may_copy=True)})
 
-    def validate(value: Any, place: Place) -> Written:
+    def entry(value: Any, place: Place) -> Entry:
+        names = place.keys[1:]
+        tool = names[0] if kind in ("tool", "parameter") else ""
+        return Entry(kind, ".".join(names), wording_of(value, place), place.file, tool, "".join(names[1:]))
+
+    def wording_of(value: Any, place: Place) -> Wording:
         known_faults = len(place.faults)
         if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
-            return Written(place.file, Wording(ties=_ties_of(_list_of(_tie)(value, place))))
+            return Wording(ties=_ties_of(_list_of(_tie)(value, place)))
         if isinstance(value, dict):
             clean = composed(value, place)
             wording = Wording(optional=bool(clean.get("optional")), pieces=clean.get("text") or [])
@@ -2956,11 +2968,11 @@ def _entry(*, placeholders: Sequence[str] = (), may_be_empty: bool = True) -> Va
             wording = Wording(text=words(value, place))
         said = wording.get("pieces", [wording.get("text", "")])
         is_blank = all(isinstance(piece, str) and not piece.strip() for piece in said)
-        if is_blank and not may_be_empty and len(place.faults) == known_faults:
+        if is_blank and kind == "tool" and len(place.faults) == known_faults:
             place.fault(EMPTY_DESCRIPTION)
-        return Written(place.file, wording)
+        return wording
 
-    return validate
+    return entry
 
 
 class Key(NamedTuple):
@@ -2970,9 +2982,9 @@ class Key(NamedTuple):
 
 REWRITE_SWITCHES = ("memory_block_compact", "tool_catalog_compact")
 CONFIG_KEYS = {
-    "tool_descriptions": Key(_by_any_name(_entry(may_be_empty=False)), {}),
-    "parameter_descriptions": Key(_by_any_name(_by_any_name(_entry())), {}),
-    "prompt_strings": Key(_by_any_name(_entry(), constants=True), {}),
+    "tool_descriptions": Key(_by_any_name(_entry("tool")), {}),
+    "parameter_descriptions": Key(_by_any_name(_by_any_name(_entry("parameter"))), {}),
+    "prompt_strings": Key(_by_any_name(_entry("prompt"), constants=True), {}),
     "skill_description_exception_skills": Key(_list_of(_text), []),
     "skill_index_descriptions": Key(_choice("exceptions", "hints", "all"), "exceptions"),
     "skill_hints": Key(_by_any_name(_text), {}),
@@ -2981,7 +2993,7 @@ CONFIG_KEYS = {
     "compact_rewrites": Key(
         _object(
             {
-                **{name: _entry(placeholders=row.placeholders) for name, row in REWRITES.items()},
+                **{name: _entry("rewrite", row.placeholders) for name, row in REWRITES.items()},
                 **dict.fromkeys(REWRITE_SWITCHES, _flag),
             }
         ),
@@ -3042,10 +3054,14 @@ def _merged(layers: Iterable[tuple[Path, Layer]]) -> Layer:
     return {name: merged.get(name, copy.copy(key.default)) for name, key in CONFIG_KEYS.items()}
 
 
-def _config_of_ties(ties: list[Tie]) -> list[dict[str, Any]]:
-    """Ties as a config has them."""
+def _as_config(wording: Wording) -> Any:
+    """Wording as a config file has it."""
+    if "text" in wording:
+        return wording["text"]
+    if "pieces" in wording:
+        return {"optional": wording["optional"], "text": wording["pieces"]}
     items: list[dict[str, Any]] = []
-    for tie in ties:
+    for tie in wording["ties"]:
         if tie["say"]:
             items.append({"for": tie["quotes"], "say": tie["say"]})
         else:
@@ -3062,13 +3078,12 @@ def load_config(paths: Iterable[Path]) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: plain(item) for key, item in value.items() if key[:1] != "_" or key.isupper()}
-        if not isinstance(value, Written):
+        if not isinstance(value, Entry):
             return value
-        if "ties" in value.wording:
-            return True, _config_of_ties(value.wording["ties"])
-        if "pieces" in value.wording:
-            return value.wording["optional"], value.wording["pieces"]
-        return value.wording["text"]
+        written = _as_config(value.wording)
+        if isinstance(written, dict):
+            return written["optional"], written["text"]
+        return (True, written) if value.is_tied else written
 
     return dict(plain(_merged(_read_layers(paths))))
 
@@ -3089,16 +3104,7 @@ def _layer_paths(data: Path, bases: Sequence[Path], extras: Sequence[Path]) -> l
     return base + later
 
 
-# ---- The config that the engine works with ----
-
-
-class Record(NamedTuple):
-    """A row of the records: a quote, with a statement, was read against a sentence of these releases."""
-
-    quote: str
-    statement: str
-    fingerprint: str
-    releases: str
+# ---- The records: which sentences each shipped tie was read against ----
 
 
 def _statement_key(tie: Tie) -> str:
@@ -3138,37 +3144,102 @@ def _put_on_record(ties: list[Tie], records: list[Record]) -> list[Tie]:
     return recorded
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One text entry of the config. For a parameter, `tool` is its tool and `path` its dotted path."""
+def _with_records(entry: Entry, records: list[Record]) -> Entry:
+    if not entry.is_tied:
+        return entry
+    return replace(entry, wording=Wording(ties=_put_on_record(entry.wording["ties"], records)), records=records)
 
-    kind: Kind
-    name: str
-    wording: Wording
-    file: Optional[Path] = None
-    tool: str = ""
-    path: str = ""
-    records: Sequence[Record] = ()
-    signatures: Sequence[str] = ()  # its `reviewed` record
 
-    @property
-    def is_tied(self) -> bool:
-        return "ties" in self.wording
+# ---- Release 1.0's configs ----
+#
+# All that serves only them is here. A copy of that release's wording has a key `reviewed`, with a signature of
+# each text of Hermes's that an entry was read against. The entry is used only while Hermes has such a text.
 
-    @property
-    def may_be_comment(self) -> bool:
-        return self.tool.startswith("_") or self.path.startswith("_")
+REVIEWED_RELEASES = {"0.17.0", "0.19.0", "0.21.5", "0.22.2"}  # those that the signatures are of
 
-    @property
-    def optional(self) -> bool:
-        is_shipped_name = self.is_tied and bool(self.records)
-        return is_shipped_name or self.wording.get("optional") or self.tool.startswith("mcp_") or self.may_be_comment
+# region: inside Hermes
 
-    @property
-    def reviewed_name(self) -> str:
-        """Its key in a config's `reviewed` record. An edit to the wording voids the record."""
-        stored = self.wording.get("text", [self.wording.get("optional"), self.wording.get("pieces")])
-        return f"{self.kind} {self.name}@{_digest(json.dumps(stored, sort_keys=True).encode())[:6]}"
+
+def _is_outdated(wording: Wording, original: str, values: dict[str, str]) -> bool:
+    """True for pieces with a `reviewed` record, where Hermes's text is no longer the one on record.
+
+    The record is of default settings only. The shipped ties know the forms that other settings give. Where they
+    cannot tell, a sentence may differ if the pieces copy a number or a path from it.
+    """
+    known = wording.get("release_1_0")
+    if not known or _signature(original) in known["reviewed"]:
+        return False
+    present = set(re.findall(".{6}", _signature(original)))
+    is_shorter = any(present < set(re.findall(".{6}", signature)) for signature in known["reviewed"])
+    if is_shorter and not any(_piece_values(wording["pieces"], "each")):  # a list that is copied may shrink
+        return True
+    if not _unread(known["ties_as_of_1_0"], original):
+        return False
+    if not _unread(known["shipped_ties"], original):
+        return True
+    if values.get("root"):
+        original = original.replace(values["root"], "<home>")
+    sentences = _plain_sentences(original)
+    patterns = list(_piece_values(wording["pieces"], "copy"))
+
+    def is_known(sentence: str, recorded: str) -> bool:
+        if _signature(sentence) == recorded:
+            return True
+        copies = (re.search(pattern, sentence) for pattern in patterns)
+        return any(found and re.search(r"[\d/\\]", found[0]) for found in copies)
+
+    for signature in known["reviewed"]:
+        recorded = re.findall(".{6}", signature)
+        if len(recorded) == len(sentences) and all(map(is_known, sentences, recorded)):
+            return False
+    return True
+
+
+# endregion
+
+
+def _reviewed_name(entry: Entry) -> str:
+    """Its key under `reviewed`. An edit to the wording voids the record."""
+    stored = entry.wording.get("text", [entry.wording.get("optional"), entry.wording.get("pieces")])
+    return f"{entry.kind} {entry.name}@{_digest(json.dumps(stored, sort_keys=True).encode())[:6]}"
+
+
+def _with_reviews(entries: list[Entry], reviewed: dict[str, list[str]], accepted: Mapping[str, Any]) -> list[Entry]:
+    """Give each entry its signatures, and what the shipped ties know of its text."""
+    shipped = {(each.kind, each.name): each for each in _entries_in(_merged(_read_layers([_shipped(SHIPPED_NAME)])))}
+    all_records = _load_records()
+
+    def with_review(entry: Entry) -> Entry:
+        signatures = [] if entry.is_tied else reviewed.get(_reviewed_name(entry), [])
+        if not signatures or "pieces" not in entry.wording:
+            return replace(entry, signatures=signatures)
+        accepted_text = accepted.get(_reviewed_name(entry))
+        also = [_signature(accepted_text)] if isinstance(accepted_text, str) else []
+        ties = shipped.get((entry.kind, entry.name), entry).wording.get("ties", [])
+        records = all_records.get(f"{entry.kind} {entry.name}", [])
+        of_1_0 = [record for record in records if not REVIEWED_RELEASES.isdisjoint(record.releases.split())]
+        wording = entry.wording.copy()
+        wording["release_1_0"] = {
+            "reviewed": list(dict.fromkeys(signatures + also)),
+            "ties_as_of_1_0": _put_on_record(ties, of_1_0),
+            "shipped_ties": _put_on_record(ties, records),
+        }
+        return replace(entry, wording=wording, signatures=signatures)
+
+    return list(map(with_review, entries))
+
+
+def _drift_from_signatures(text: str, signatures: Sequence[str]) -> tuple[str, ...]:
+    """The old text is not to be had, so removed sentences are only counted."""
+    now = {_signature(each): each for each in _plain_sentences(text)}
+    then = min((set(re.findall(".{6}", each)) for each in signatures), key=lambda each: len(each ^ set(now)))
+    changes: list[str] = [f"+ {sentence}" for key, sentence in now.items() if key not in then]
+    if removed := len(then - set(now)):
+        changes.insert(0, say("- ({count} sentence(s) removed or reworded)", count=removed))
+    return tuple(changes or [say("  (the order changed)")])
+
+
+# ---- The config that the engine works with ----
 
 
 @dataclass(frozen=True)
@@ -3181,52 +3252,23 @@ class Config:
     recorded: set[str]  # the names in the records, as "kind name"
 
 
-def _written_entries(merged: Layer) -> Iterator[Entry]:
-    for tool, written in merged["tool_descriptions"].items():
-        yield Entry("tool", tool, written.wording, written.file, tool)
-    for tool, by_path in merged["parameter_descriptions"].items():
-        for path, written in by_path.items():
-            yield Entry("parameter", f"{tool}.{path}", written.wording, written.file, tool, path)
-    for name, written in merged["prompt_strings"].items():
-        yield Entry("prompt", name, written.wording, written.file)
-    for name, written in merged["compact_rewrites"].items():
-        if name in REWRITES:
-            yield Entry("rewrite", name, written.wording, written.file)
-
-
-def _with_records(entry: Entry, records: list[Record], merged: Layer, accepted: Mapping[str, Any]) -> Entry:
-    if entry.is_tied:
-        return replace(entry, wording=Wording(ties=_put_on_record(entry.wording["ties"], records)), records=records)
-    signatures = merged["reviewed"].get(entry.reviewed_name, [])
-    wording = entry.wording.copy()
-    if signatures and "pieces" in wording:
-        accepted_text = accepted.get(entry.reviewed_name)
-        also = [_signature(accepted_text)] if isinstance(accepted_text, str) else []
-        wording["reviewed"] = list(dict.fromkeys(signatures + also))
-    return replace(entry, wording=wording, signatures=signatures)
-
-
-def _add_shipped_ties(entries: list[Entry]) -> None:
-    """Tell the entries that have a `reviewed` record what the shipped wording knows of their texts."""
-    reviewed = [entry for entry in entries if "reviewed" in entry.wording]
-    if not reviewed:
-        return
-    shipped = {(each.kind, each.name): each for each in _config_of([_shipped(SHIPPED_NAME)], {}).entries}
-    for entry in reviewed:
-        known = shipped.get((entry.kind, entry.name), Entry(entry.kind, entry.name, Wording(ties=[])))
-        records = [each for each in known.records if not REVIEWED_RELEASES.isdisjoint(each.releases.split())]
-        entry.wording["shipped_ties"] = known.wording["ties"]
-        entry.wording["ties_as_of_1_0"] = _put_on_record(known.wording["ties"], records)
+def _entries_in(value: Any) -> Iterator[Entry]:
+    if isinstance(value, Entry):
+        yield value
+    elif isinstance(value, dict):
+        for item in value.values():
+            yield from _entries_in(item)
 
 
 def _config_of(paths: Iterable[Path], accepted: Mapping[str, Any]) -> Config:
     """`accepted` has the texts of Hermes's that the user has said their entries fit."""
     layers = _read_layers(paths)
     merged = _merged(layers)
-    entries = list(_written_entries(merged))
+    entries = list(_entries_in(merged))
     records = _load_records() if any(entry.is_tied for entry in entries) else {}
-    entries = [_with_records(each, records.get(f"{each.kind} {each.name}", []), merged, accepted) for each in entries]
-    _add_shipped_ties(entries)
+    entries = [_with_records(entry, records.get(f"{entry.kind} {entry.name}", [])) for entry in entries]
+    if merged["reviewed"]:
+        entries = _with_reviews(entries, merged["reviewed"], accepted)
 
     def of_kind(kind: Kind) -> dict[str, Wording]:
         return {entry.name: entry.wording for entry in entries if entry.kind == kind}
@@ -3755,7 +3797,8 @@ BLOCKS = {  # the files that take a block, with the settings that it holds
 def _region(name: str) -> str:
     """The source between this file's marks for a region, in ASCII: its Chinese, all in strings, is escaped."""
     source = "".join(inspect.findsource(_literal)[0])
-    region = source.partition(f"\n# region: {name}\n")[2].partition("\n# endregion\n")[0].strip()
+    parts = source.split(f"\n# region: {name}\n")[1:]
+    region = "\n\n\n".join(part.partition("\n# endregion\n")[0].strip() for part in parts)
     return region.encode("ascii", "backslashreplace").decode()
 
 
@@ -3875,20 +3918,6 @@ def _with_block(source: bytes, name: str, settings: Settings) -> bytes:
     return original + block + newline if original.endswith(b"\n") else original + newline + block
 
 
-def _as_config(key: str, value: Any, depth: int = 0) -> Any:
-    """A setting of generated code, as a config has it. Block format 1 has an entry as text or (optional, pieces)."""
-    entry_depth = {"tool_descriptions": 1, "parameter_descriptions": 2, "prompt_strings": 1, "compact_rewrites": 1}
-    if depth < entry_depth.get(key, 0):
-        return {name: _as_config(key, item, depth + 1) for name, item in value.items()}
-    if isinstance(value, tuple):
-        return {"optional": value[0], "text": value[1]}
-    if key not in entry_depth or not isinstance(value, dict):
-        return value
-    if "ties" in value:
-        return _config_of_ties(value["ties"])
-    return value["text"] if "text" in value else {"optional": value["optional"], "text": value["pieces"]}
-
-
 def _installed_config(files: dict[str, bytes], plugin: Optional[bytes]) -> dict[str, Any]:
     """The config that our blocks, or else our plugin, were made from, as far as it can be read back."""
     generated = [source[start:end] for name, source in files.items() for start, end in _find_blocks(source, name)]
@@ -3896,7 +3925,14 @@ def _installed_config(files: dict[str, bytes], plugin: Optional[bytes]) -> dict[
     for source in generated or [plugin or b""]:
         if found := re.search(rb"(?ms)^((?:    )?)config = (\{.*?^\1\})", source):
             with contextlib.suppress(ValueError, SyntaxError):
-                config.update({key: _as_config(key, value) for key, value in literal_eval(found[2].decode()).items()})
+                config.update(literal_eval(found[2].decode()))
+    by_tool = config.get("parameter_descriptions", {}).values()
+    for entries in (*by_tool, *(config.get(SECTIONS[kind], {}) for kind in SECTIONS if kind != "parameter")):
+        for name, wording in entries.items():
+            if isinstance(wording, tuple):  # block format 1, which has plain text bare
+                entries[name] = _as_config(Wording(optional=wording[0], pieces=wording[1]))
+            elif not isinstance(wording, (str, bool)):
+                entries[name] = _as_config(wording)
     for switch in REWRITE_SWITCHES:
         if switch in config:
             config.setdefault("compact_rewrites", {})[switch] = config.pop(switch)
@@ -5445,15 +5481,10 @@ def _drift(text: str, accepted: Optional[str], signatures: Sequence[str]) -> tup
     known = [*signatures] if accepted is None else [*signatures, _signature(accepted)]
     if not known or _signature(text) in known:
         return ()
-    if accepted is not None:
-        lines = list(difflib.unified_diff(_plain_sentences(accepted), _plain_sentences(text), n=0, lineterm=""))
-        return tuple(f"{line[0]} {line[1:]}" for line in lines[2:] if line[0] != "@")
-    now = {_signature(each): each for each in _plain_sentences(text)}
-    then = min((set(re.findall(".{6}", each)) for each in signatures), key=lambda each: len(each ^ set(now)))
-    changes: list[str] = [f"+ {sentence}" for key, sentence in now.items() if key not in then]
-    if removed := len(then - set(now)):
-        changes.insert(0, say("- ({count} sentence(s) removed or reworded)", count=removed))
-    return tuple(changes or [say("  (the order changed)")])
+    if accepted is None:
+        return _drift_from_signatures(text, signatures)
+    lines = list(difflib.unified_diff(_plain_sentences(accepted), _plain_sentences(text), n=0, lineterm=""))
+    return tuple(f"{line[0]} {line[1:]}" for line in lines[2:] if line[0] != "@")
 
 
 def _tools_gone(evidence: Evidence, overrides: Sequence[Override]) -> list[str]:
@@ -5518,13 +5549,6 @@ MISFIT = "The config does not fit this Hermes:{faults}"
 RENAME_OR_SKIP = say("Rename or remove those entries, or add --skip-missing to apply the rest.")
 
 
-def _config_keys(kind: Kind, name: str) -> list[str]:
-    """Where an entry stands in a config file."""
-    if kind == "parameter":
-        return ["parameter_descriptions", *name.split(".", 1)]
-    return [{"tool": "tool_descriptions", "prompt": "prompt_strings", "rewrite": "compact_rewrites"}[kind], name]
-
-
 def _outranking_file(layers: Sequence[tuple[Path, Layer]], keys: Sequence[str]) -> str:
     """The name of the last of these files that sets a key, or takes it back; or ""."""
     for path, layer in reversed(layers):
@@ -5550,7 +5574,7 @@ def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> R
             continue
         warnings, changes = list(verdict.warnings), tuple[str, ...]()
         if verdict.reference is not None and not entry.is_tied:
-            key = entry.reviewed_name if entry.signatures else entry.name
+            key = _reviewed_name(entry) if entry.signatures else entry.name
             texts[key], known = verdict.reference, accepted.get(key)
             if changes := _drift(verdict.reference, known if isinstance(known, str) else None, entry.signatures):
                 drifted[entry.name] = key

@@ -63,7 +63,10 @@ class Drift(DriftCase):
         self.cli("--yes", "--strict")
 
     def test_a_record_in_the_config_covers_only_the_wording_that_it_was_made_for(self):
-        name, own = lean.Entry("tool", "terminal", {"text": "Run it."}).reviewed_name, self.request().tools["terminal"]
+        name, own = (
+            lean._reviewed_name(lean.Entry("tool", "terminal", {"text": "Run it."})),
+            self.request().tools["terminal"],
+        )
         recorded = {**BASIC, "reviewed": {name: [lean._signature(own["description"])]}}
         self.reword_terminal()
         changes = self.apply(recorded)["terminal"].changes
