@@ -56,7 +56,7 @@ import traceback
 from ast import literal_eval
 from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, Callable, Literal, NamedTuple, NoReturn, Optional, TextIO, TypedDict, Union
 from urllib.parse import unquote
@@ -239,6 +239,10 @@ class Override:
     origin: Origin = ""
     outranked_by: str = ""
     in_request: bool = False
+    # For the judges. Like every field that has no repr, these are left out of the JSON.
+    originals: Sequence[str] = field(default=(), repr=False)  # Hermes's text, for each place where the entry is used
+    reference: Optional[str] = field(default=None, repr=False)  # its text under default settings, for judging drift
+    values: dict[str, str] = field(default_factory=dict, repr=False, hash=False)  # of a rewrite's placeholders
 
 
 @dataclass(frozen=True)
@@ -4379,11 +4383,11 @@ def _parse_state(data: Optional[bytes], path: Path) -> Optional[dict[str, Any]]:
 def _stored_fields(path: Path, key: str, blank: Union[SavedInstall, SavedWindow]) -> dict[str, Any]:
     """The fields of one record that are there, and of the right type."""
     stored = (_parse_state(_bytes_of(path), path) or {}).get(key)
-    fields = {}
+    found = {}
     for name, default in vars(blank).items():
         if isinstance(stored, dict) and type(stored.get(name)) is type(default):
-            fields[name] = _stored_message(stored[name]) if isinstance(default, list) else stored[name]
-    return fields
+            found[name] = _stored_message(stored[name]) if isinstance(default, list) else stored[name]
+    return found
 
 
 def _state_change(path: Path, key: str, saved: Union[SavedInstall, SavedWindow]) -> Change:
@@ -4700,18 +4704,8 @@ LIMIT = (
 )
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """A judge's finding. `originals` holds Hermes's text, once for each place where the entry is used."""
-
-    status: Status
-    detail: str = ""
-    originals: Sequence[str] = ()
-    text: str = ""
-    reference: Optional[str] = None  # Hermes's text under default settings, against which drift is judged
-    warnings: Sequence[str] = ()
-    values: dict[str, str] = field(default_factory=dict)  # of a rewrite's placeholders
-    in_request: bool = False
+def _judged(entry: Entry, status: Status, detail: str = "", **found: Any) -> Override:
+    return Override(entry.name, entry.kind, status, detail, file=str(entry.file), **found)
 
 
 def _by_name(functions: Iterable[Schema]) -> dict[str, Schema]:
@@ -4798,21 +4792,19 @@ def _lines_never_quoted(ties: list[Tie], original: str) -> list[str]:
     return [line for line in original.splitlines() if not any(words in line for words in longest_words)]
 
 
-def _why_unchanged(entry: Entry, verdict: Verdict, tools: ToolNames) -> str:
+def _why_unchanged(entry: Entry, originals: Sequence[str], values: dict[str, str], tools: ToolNames) -> str:
     """Why the entry gives Hermes's own text, where that is by design; else ""."""
     if entry.is_tied:
-        applies = any(_match_ties(entry.wording["ties"], _split_sentences(each)) for each in verdict.originals)
+        applies = any(_match_ties(entry.wording["ties"], _split_sentences(each)) for each in originals)
         return (
-            ""
-            if applies or not any(verdict.originals)
-            else say("Hermes has reworded all of it, so Hermes's own text is sent")
+            "" if applies or not any(originals) else say("Hermes has reworded all of it, so Hermes's own text is sent")
         )
     if "pieces" not in entry.wording:
         return ""
-    if _is_outdated(entry.wording, "\n".join(verdict.originals), verdict.values):
+    if _is_outdated(entry.wording, "\n".join(originals), values):
         return say("it was read against another text, so Hermes's own text is sent")
     try:
-        texts = [_compose(entry.wording["pieces"], original, tools) for original in verdict.originals]
+        texts = [_compose(entry.wording["pieces"], original, tools) for original in originals]
     except LookupError as error:
         return (
             say(
@@ -4829,16 +4821,16 @@ def _why_unchanged(entry: Entry, verdict: Verdict, tools: ToolNames) -> str:
     )
 
 
-def _lacking(entry: Entry, problem: str, name: str, known: Iterable[str]) -> Verdict:
+def _lacking(entry: Entry, problem: str, name: str, known: Iterable[str]) -> Override:
     known = set(known)
     if entry.tool.startswith("mcp_") and (hint := _nearest(name, known, likeness=0.8)):
         misspelt = say(problem, name=name, tool=entry.tool, hint=hint)
-        return Verdict("absent", misspelt, warnings=[misspelt])
+        return _judged(entry, "absent", misspelt, warnings=(misspelt,))
     if entry.optional:
-        return Verdict("absent", say("not in this Hermes; used wherever it is present"))
+        return _judged(entry, "absent", say("not in this Hermes; used wherever it is present"))
     other = {**RENAMED, **{new: old for old, new in RENAMED.items()}}.get(name)
     hint = say(' Here it is called "{name}".', name=other) if other in known else _nearest(name, known)
-    return Verdict("missing", say(problem, name=name, tool=entry.tool, hint=hint))
+    return _judged(entry, "missing", say(problem, name=name, tool=entry.tool, hint=hint))
 
 
 # ---- Tools and parameters ----
@@ -4857,7 +4849,7 @@ def _tool_arrived(entry: Entry, originals: list[str], sent: Optional[Schema], to
     if "text" in entry.wording:
         plain = entry.wording["text"]
         return all(text == plain or (entry.name == "tool_search" and text.startswith(f"{plain}\n\n")) for text in texts)
-    if _why_unchanged(entry, Verdict("live", originals=originals), tools):
+    if _why_unchanged(entry, originals, {}, tools):
         return all(map(str.startswith, texts, originals))
     for original, text in zip(originals, texts):
         if not all(words in text for words in _words_due(entry.wording, original, {})):
@@ -4868,32 +4860,33 @@ def _tool_arrived(entry: Entry, originals: list[str], sent: Optional[Schema], to
     return True
 
 
-def _tool_route(evidence: Evidence, entry: Entry) -> Verdict:
+def _tool_route(evidence: Evidence, entry: Entry) -> Override:
     """Whether and how the user's model gets this description."""
     name, path = entry.tool, entry.path
     if name == "memory" and evidence.settings["memory_read_only"]:
-        return Verdict("inactive", MEMORY_IS_READ_ONLY)
+        return _judged(entry, "inactive", MEMORY_IS_READ_ONLY)
     if originals := _descriptions(evidence.original_listed.get(name), path):
         sent, tools = evidence.sent_listed.get(name), evidence.tools
-        verdict = Verdict("live")
+        override = _judged(entry, "live")
     elif not (originals := _descriptions(evidence.original_side.get(name), path)):
-        return Verdict("inactive", NOT_OFFERED)
+        return _judged(entry, "inactive", NOT_OFFERED)
     elif evidence.settings["compact_tool_search_schemas"]:
         sent, tools = evidence.sent_side.get(name), set(evidence.sent_side)
-        verdict = Verdict("conditional", say("sent by tool_describe"))
+        override = _judged(entry, "conditional", say("sent by tool_describe"))
     else:
-        return Verdict("inactive", DEFERRED)
+        return _judged(entry, "inactive", DEFERRED)
     if not _tool_arrived(entry, originals, sent, tools):
-        return Verdict("dead", say("does not reach the tool list that Hermes sends"))
-    return verdict
+        return _judged(entry, "dead", say("does not reach the tool list that Hermes sends"))
+    return override
 
 
-def _judge_tool(evidence: Evidence, entry: Entry) -> Verdict:
+def _judge_tool(evidence: Evidence, entry: Entry) -> Override:
     name, path = entry.tool, entry.path
     if name not in evidence.original_tools:
         unloaded = [each for each in evidence.user["not_loaded"] if not each.startswith("mcp_servers.")]
         if unloaded and not entry.optional and not _nearest(name, evidence.original_tools, likeness=0.8):
-            return Verdict(
+            return _judged(
+                entry,
                 "absent",
                 say("not seen; it may belong to {names}, which could not be loaded", names=", ".join(unloaded)),
             )
@@ -4907,8 +4900,8 @@ def _judge_tool(evidence: Evidence, entry: Entry) -> Verdict:
     if function is None:
         paths = [at for form in forms if form for at, _ in _parameters(form.get("parameters"))]
         return _lacking(entry, 'this Hermes has no {tool} parameter "{name}".{hint}', path, paths)
-    verdict = _tool_route(evidence, entry)
-    reworded = evidence.sent_listed[name] if verdict.status == "live" else evidence.preview(function)
+    override = _tool_route(evidence, entry)
+    reworded = evidence.sent_listed[name] if override.status == "live" else evidence.preview(function)
     originals = _descriptions(function, path)
     text = "\n".join(_descriptions(reworded, path))
     if entry.name == "tool_search":
@@ -4920,7 +4913,7 @@ def _judge_tool(evidence: Evidence, entry: Entry) -> Verdict:
         warnings += _limit_warnings(text, json.dumps(function, ensure_ascii=False))
         warnings += _enum_warnings(entry, text, function)
     reference = "\n".join(references) if references else None
-    return replace(verdict, originals=originals, text=text, reference=reference, warnings=warnings)
+    return replace(override, originals=originals, text=text, reference=reference, warnings=tuple(warnings))
 
 
 # ---- Prompt text ----
@@ -4935,7 +4928,7 @@ def _with_inner_constants(evidence: Evidence, original: str) -> str:
     return original
 
 
-def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optional[Verdict]:
+def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optional[Override]:
     """None where Hermes does not send this text in the scenario."""
     use = evidence.use_in(scenario, entry.name)
     if use is None:
@@ -4943,17 +4936,17 @@ def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optio
     prompt, tools = evidence.prompts(scenario)[1], set(evidence.observed["after"][scenario]["available"])
     original = _with_inner_constants(evidence, use.original)
     text = _render_prompt(entry.wording, original, use.values, tools)
-    verdict = Verdict("live", originals=[use.original], text=text, values=use.values)
-    if _why_unchanged(entry, verdict, tools):
-        return verdict
+    override = _judged(entry, "live", originals=[use.original], text=text, values=use.values)
+    if _why_unchanged(entry, override.originals, override.values, tools):
+        return override
     before, after = evidence.count(scenario, use.original)
     is_still_due = _in_one_place(use.original) in entry.wording.get("text", text)
     has_arrived = text.strip() in prompt and all(w in prompt for w in _words_due(entry.wording, original, use.values))
     if has_arrived and (after < before or is_still_due):
-        return verdict
+        return override
     if after < before or scenario == "user":  # it is part of a text that was replaced whole, or the user's quotation
         return None
-    return replace(verdict, status="dead", detail=say("does not reach the prompt: Hermes still sends its own text"))
+    return replace(override, status="dead", detail=say("does not reach the prompt: Hermes still sends its own text"))
 
 
 def _sent_where(entry: Entry) -> str:
@@ -4962,19 +4955,19 @@ def _sent_where(entry: Entry) -> str:
     return "on windows" if entry.name == WINDOWS_CONSTANT else "always"
 
 
-def _judge_in_prompts(evidence: Evidence, entry: Entry) -> Verdict:
-    verdicts = {scenario: _judge_in_scenario(evidence, entry, scenario) for scenario in evidence.observed["after"]}
-    found = [verdict for verdict in verdicts.values() if verdict]
-    for verdict in found:
-        if verdict.status == "dead":
-            return verdict
+def _judge_in_prompts(evidence: Evidence, entry: Entry) -> Override:
+    by_scenario = {scenario: _judge_in_scenario(evidence, entry, scenario) for scenario in evidence.observed["after"]}
+    found = [override for override in by_scenario.values() if override]
+    for override in found:
+        if override.status == "dead":
+            return override
     if found and _sent_where(entry) != "always" and evidence.user["backend"] != "local":
         return replace(
             found[0],
             status="inactive",
             detail=say("not sent with the {backend} backend", backend=evidence.user["backend"]),
         )
-    if verdicts["user"]:
+    if by_scenario["user"]:
         return found[0]
     if found and entry.kind == "rewrite":
         return replace(found[0], status="inactive", detail=say("not in your chat: no skills, or a named profile"))
@@ -4983,64 +4976,70 @@ def _judge_in_prompts(evidence: Evidence, entry: Entry) -> Verdict:
     return _judge_unsent(evidence, entry)
 
 
-def _judge_unsent(evidence: Evidence, entry: Entry) -> Verdict:
+def _judge_unsent(evidence: Evidence, entry: Entry) -> Override:
     """For prompt text that no scenario held."""
-    verdict = Verdict("inactive")
+    override = _judged(entry, "inactive")
     if original := evidence.constants.get(entry.name):
-        verdict = Verdict("inactive", originals=[original], text=_render_prompt(entry.wording, original, {}, None))
+        override = _judged(
+            entry, "inactive", originals=[original], text=_render_prompt(entry.wording, original, {}, None)
+        )
     if entry.name in SENT_ELSEWHERE:
-        return replace(verdict, detail=SENT_ELSEWHERE[entry.name])
+        return replace(override, detail=SENT_ELSEWHERE[entry.name])
     if _sent_where(entry) == "on windows" and sys.platform != "win32":
-        return replace(verdict, detail=say("sent on Windows only"))
+        return replace(override, detail=say("sent on Windows only"))
     detail = say("does not reach the prompt: this Hermes never sends that text")
-    if entry.is_tied or (original and verdict.text == original):  # nothing to mend, or nothing is changed
-        return replace(verdict, detail=detail)
-    return replace(verdict, status="inactive" if entry.optional else "dead", detail=detail, warnings=[detail])
+    if entry.is_tied or (original and override.text == original):  # nothing to mend, or nothing is changed
+        return replace(override, detail=detail)
+    return replace(override, status="inactive" if entry.optional else "dead", detail=detail, warnings=(detail,))
 
 
-def _judge_constant(evidence: Evidence, entry: Entry) -> Verdict:
+def _judge_constant(evidence: Evidence, entry: Entry) -> Override:
     name = entry.name
     if name not in evidence.constants:
         if entry.optional or name not in evidence.observed["strings"]:
             return _lacking(entry, 'this Hermes has no text constant "{name}".{hint}', name, evidence.constants)
         changes_nothing = entry.wording.get("text") == evidence.observed["strings"][name]
-        return Verdict(
-            "inactive" if changes_nothing else "missing", say("Hermes's code reads this text, so it cannot be replaced")
+        return _judged(
+            entry,
+            "inactive" if changes_nothing else "missing",
+            say("Hermes's code reads this text, so it cannot be replaced"),
         )
-    verdict = replace(_judge_in_prompts(evidence, entry), reference=evidence.constants[name])
+    override = replace(_judge_in_prompts(evidence, entry), reference=evidence.constants[name])
     if name == "STEER_MARKER_OPEN" and not evidence.observed["live_constants"].get(name, "").startswith(STEER_PREFIX):
-        return Verdict(
-            "dead", say('must start with "{prefix}", by which Hermes knows a steering message', prefix=STEER_PREFIX)
+        return _judged(
+            entry,
+            "dead",
+            say('must start with "{prefix}", by which Hermes knows a steering message', prefix=STEER_PREFIX),
         )
     if name == "DEFAULT_AGENT_IDENTITY" and evidence.user["has_user_soul"]:
-        return replace(verdict, status="inactive", detail=say("your own SOUL.md is sent instead"), warnings=())
+        return replace(override, status="inactive", detail=say("your own SOUL.md is sent instead"), warnings=())
     if name in BUILT_CONSTANTS["build_memory_guidance"] and evidence.settings["memory_read_only"]:
-        return replace(verdict, status="inactive", detail=MEMORY_IS_READ_ONLY, warnings=())
-    warnings = list(verdict.warnings)
-    if verdict.status in ("live", "conditional") and not entry.is_tied:
-        original = _with_inner_constants(evidence, verdict.originals[0])
+        return replace(override, status="inactive", detail=MEMORY_IS_READ_ONLY, warnings=())
+    warnings = list(override.warnings)
+    if override.status in ("live", "conditional") and not entry.is_tied:
+        original = _with_inner_constants(evidence, override.originals[0])
         marks = re.findall(MARKS_READ_BY_HERMES[name], original) if name in MARKS_READ_BY_HERMES else []
         warnings += [
-            say('drops "{mark}", which Hermes relies on', mark=mark) for mark in marks if mark not in verdict.text
+            say('drops "{mark}", which Hermes relies on', mark=mark) for mark in marks if mark not in override.text
         ]
-        warnings += _limit_warnings(verdict.text, original)
-    return replace(verdict, warnings=warnings)
+        warnings += _limit_warnings(override.text, original)
+    return replace(override, warnings=tuple(warnings))
 
 
-def _judge_rewrite(evidence: Evidence, entry: Entry) -> Verdict:
-    row, verdict = REWRITES[entry.name], _judge_in_prompts(evidence, entry)
+def _judge_rewrite(evidence: Evidence, entry: Entry) -> Override:
+    row, override = REWRITES[entry.name], _judge_in_prompts(evidence, entry)
     reference = evidence.use_in("sample", entry.name)
     if reference and not row.only_facts:
-        verdict = replace(verdict, reference=reference.original)
-    if verdict.status == "live" and row.read_by_hermes and not re.search(row.read_by_hermes, verdict.text):
-        for mark in re.findall(row.read_by_hermes, verdict.originals[0]):
+        override = replace(override, reference=reference.original)
+    if override.status == "live" and row.read_by_hermes and not re.search(row.read_by_hermes, override.text):
+        for mark in re.findall(row.read_by_hermes, override.originals[0]):
             readers = set((evidence.hermes.root / "agent").glob("*.py"))
             readers.discard(evidence.hermes.root / f"{row.module.replace('.', '/')}.py")
             if any(mark in _text_of(path) for path in readers):
                 return replace(
-                    verdict, warnings=[say("stops this Hermes noticing that a resumed chat is in another folder")]
+                    override, warnings=(say("stops this Hermes noticing that a resumed chat is in another folder"),)
                 )
-    return verdict
+    return override
 
 
 # ---- Slips in the user's own wording ----
@@ -5126,7 +5125,7 @@ def _enum_warnings(entry: Entry, text: str, function: Schema) -> Iterator[str]:
         )
 
 
-def _name_warnings(evidence: Evidence, entry: Entry, verdict: Verdict) -> Iterator[str]:
+def _name_warnings(evidence: Evidence, entry: Entry, override: Override) -> Iterator[str]:
     for name in _piece_values(entry.wording.get("pieces", []), "if_tool"):
         if name not in evidence.original_tools and not name.startswith("mcp_") and not entry.optional:
             yield say(
@@ -5134,15 +5133,15 @@ def _name_warnings(evidence: Evidence, entry: Entry, verdict: Verdict) -> Iterat
                 name=name,
                 hint=_nearest(name, evidence.original_tools),
             )
-    hermes_words = set(re.findall(r"\w+", "\n".join(verdict.originals)))
+    hermes_words = set(re.findall(r"\w+", "\n".join(override.originals)))
     pointing = r"`([a-z]\w+)[`(=]|\b([a-z]+_\w+)[(=]|\b(?i:use|call|pass|set|with|via) ([a-z]+_\w+)\b(?![./]\w)"
-    pointed_at = {"".join(groups) for groups in re.findall(pointing, verdict.text)}
-    for word in dict.fromkeys(re.findall(r"\b[a-z]\w+", verdict.text)):
+    pointed_at = {"".join(groups) for groups in re.findall(pointing, override.text)}
+    for word in dict.fromkeys(re.findall(r"\b[a-z]\w+", override.text)):
         looks_like_name = word in pointed_at or "_" in word or word == "cronjob"
         if word in hermes_words or word.startswith("mcp_") or not looks_like_name:
             continue
         if word in evidence.observed["registered"]:
-            if verdict.status == "live" and word not in {*evidence.user["enabled"], *evidence.tools}:
+            if override.status == "live" and word not in {*evidence.user["enabled"], *evidence.tools}:
                 yield say("names the tool {name}, which is disabled", name=word)
         elif RENAMED.get(word) in evidence.original_tools:
             yield say("names {name}, which is now {now}", name=word, now=RENAMED[word])
@@ -5168,7 +5167,7 @@ def _quote_warnings(entry: Entry, original: str) -> Iterator[str]:
                 )
 
 
-JUDGES: dict[Kind, Callable[[Evidence, Entry], Verdict]] = {
+JUDGES: dict[Kind, Callable[[Evidence, Entry], Override]] = {
     "tool": _judge_tool,
     "parameter": _judge_tool,
     "prompt": _judge_constant,
@@ -5176,35 +5175,36 @@ JUDGES: dict[Kind, Callable[[Evidence, Entry], Verdict]] = {
 }
 
 
-def _judge(evidence: Evidence, entry: Entry) -> Verdict:
-    """The verdict of the entry's own judge, and what holds for entries of every kind."""
-    verdict = JUDGES[entry.kind](evidence, entry)
-    if not verdict.originals or verdict.status == "dead":
-        return verdict
-    verdict = replace(verdict, in_request=verdict.status == "live")
-    why = _why_unchanged(entry, verdict, evidence.tools if verdict.in_request else None)
+def _judge(evidence: Evidence, entry: Entry) -> Override:
+    """What the judge of its kind finds, and what holds for entries of every kind."""
+    override = JUDGES[entry.kind](evidence, entry)
+    original = "\n".join(override.originals)
+    override = replace(override, hermes_text=original, in_request=override.status == "live")
+    if not override.originals or override.status == "dead":
+        return override
+    why = _why_unchanged(entry, override.originals, override.values, evidence.tools if override.in_request else None)
     if why:
-        verdict = replace(verdict, status="inactive", detail=why)
-    original = "\n".join(verdict.originals)
+        override = replace(override, status="inactive", detail=why)
     if entry.is_tied:
-        return replace(verdict, warnings=list(_quote_warnings(entry, original)))
+        unread = [sentence for each in override.originals for sentence in _unread(entry.wording["ties"], each)]
+        return replace(override, warnings=tuple(_quote_warnings(entry, original)), unread=tuple(unread))
     if why:
         return replace(
-            verdict, warnings=[] if _is_outdated(entry.wording, original, verdict.values) else [why]
+            override, warnings=() if _is_outdated(entry.wording, original, override.values) else (why,)
         )  # else told of as drift
-    if verdict.text in (original, verdict.reference):
-        return replace(verdict, warnings=())
-    warnings = [*verdict.warnings, *_name_warnings(evidence, entry, verdict)]
+    if override.text in (original, override.reference):
+        return replace(override, warnings=())
+    warnings = [*override.warnings, *_name_warnings(evidence, entry, override)]
     is_only_facts = entry.kind == "rewrite" and REWRITES[entry.name].only_facts
-    if len(verdict.text) > len(original) and not is_only_facts:
+    if len(override.text) > len(original) and not is_only_facts:
         warnings.append(
             say(
                 "is longer than Hermes's text ({ours} characters against {own})",
-                ours=len(verdict.text),
+                ours=len(override.text),
                 own=len(original),
             )
         )
-    return replace(verdict, warnings=warnings)
+    return replace(override, warnings=tuple(warnings))
 
 
 # ======================================================================================================
@@ -5569,31 +5569,17 @@ def _origin(file: Optional[Path], private: Path) -> Origin:
 def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> Review:
     overrides, texts, drifted = [], {}, {}
     for entry in evidence.config.entries:
-        verdict = _judge(evidence, entry)
-        if entry.may_be_comment and verdict.status == "absent":
+        override = replace(_judge(evidence, entry), origin=_origin(entry.file, private))
+        if entry.may_be_comment and override.status == "absent":
             continue
-        warnings, changes = list(verdict.warnings), tuple[str, ...]()
-        if verdict.reference is not None and not entry.is_tied:
+        if override.reference is not None and not entry.is_tied:
             key = _reviewed_name(entry) if entry.signatures else entry.name
-            texts[key], known = verdict.reference, accepted.get(key)
-            if changes := _drift(verdict.reference, known if isinstance(known, str) else None, entry.signatures):
+            texts[key], known = override.reference, accepted.get(key)
+            if changes := _drift(override.reference, known if isinstance(known, str) else None, entry.signatures):
                 drifted[entry.name] = key
-                warnings.insert(0, say(DRIFTED, name=entry.name))
-        originals = verdict.originals if entry.is_tied else ()
-        override = Override(
-            entry.name,
-            entry.kind,
-            verdict.status,
-            verdict.detail,
-            hermes_text="\n".join(verdict.originals),
-            text=verdict.text,
-            warnings=tuple(warnings),
-            changes=changes,
-            unread=tuple(sentence for original in originals for sentence in _unread(entry.wording["ties"], original)),
-            file=str(entry.file),
-            origin=_origin(entry.file, private),
-            in_request=verdict.in_request,
-        )
+                override = replace(
+                    override, changes=changes, warnings=(say(DRIFTED, name=entry.name), *override.warnings)
+                )
         overrides.append(override)
     overrides += [*_new_parameters(evidence), *_judge_switches(evidence), *_judge_skills(evidence)]
 
@@ -7078,6 +7064,12 @@ def _run(args: argparse.Namespace, console: Console) -> Result:
     return actions[args.action]()
 
 
+def _as_json(value: Any) -> Any:
+    if is_dataclass(value):
+        return {each.name: _as_json(getattr(value, each.name)) for each in fields(value) if each.repr}
+    return list(map(_as_json, value)) if isinstance(value, tuple) else value
+
+
 class Outcome(NamedTuple):
     exit_code: int
     answer: dict[str, Any]  # for --json
@@ -7106,7 +7098,7 @@ def _outcome(argv: Sequence[str], console: Console) -> Outcome:
             exit_code = 1
         is_plan = args.check and args.action in ("auto", "restore")
         lines = _result_lines(result, dry_run=args.check, verbose=args.verbose or is_plan)
-        return Outcome(exit_code, asdict(result), lines)
+        return Outcome(exit_code, _as_json(result), lines)
     console.tell(say("Error: {error}", error=failure.message))
     if failure.code in ("error", "missing") and "--update" not in argv:
         console.tell(say("Nothing was changed."))
