@@ -633,22 +633,7 @@ class Wording(TypedDict, total=False):
     ties: list[Tie]
 
 
-class Settings(TypedDict, total=False):
-    """The config, as the code in Hermes reads it. A block holds only the keys that it needs."""
-
-    tool_descriptions: dict[str, Wording]
-    parameter_descriptions: dict[str, dict[str, Wording]]
-    prompt_strings: dict[str, Wording]
-    compact_rewrites: dict[str, Wording]
-    memory_block_compact: bool
-    tool_catalog_compact: bool
-    compact_tool_search_schemas: bool
-    memory_read_only: bool
-    skill_index_descriptions: str
-    skill_description_exception_skills: list[str]
-    skill_hints: dict[str, str]
-    skill_index_gate: str
-    skill_index_categories: Optional[list[str]]
+Settings = dict[str, Any]  # the entries, under their keys in a config, and each switch under its name
 
 
 def _plain_sentences(text: str) -> list[str]:
@@ -2982,29 +2967,31 @@ def _entry(kind: Kind, placeholders: Sequence[str] = ()) -> Validator:
 class Key(NamedTuple):
     validate: Validator
     default: Any
+    section: str = ""  # the key of the object that it stands in
 
 
-REWRITE_SWITCHES = ("memory_block_compact", "tool_catalog_compact")
-CONFIG_KEYS = {
-    "tool_descriptions": Key(_by_any_name(_entry("tool")), {}),
-    "parameter_descriptions": Key(_by_any_name(_by_any_name(_entry("parameter"))), {}),
-    "prompt_strings": Key(_by_any_name(_entry("prompt"), constants=True), {}),
+# The keys that are no wording. The code in Hermes gets each under its name, and a function marked @_checks verifies it.
+SWITCHES = {
     "skill_description_exception_skills": Key(_list_of(_text), []),
     "skill_index_descriptions": Key(_choice("exceptions", "hints", "all"), "exceptions"),
     "skill_hints": Key(_by_any_name(_text), {}),
     "skill_index_gate": Key(_choice("focus", "focus_and_coding"), "focus"),
     "skill_index_categories": Key(_list_of(_text), None),
-    "compact_rewrites": Key(
-        _object(
-            {
-                **{name: _entry("rewrite", row.placeholders) for name, row in REWRITES.items()},
-                **dict.fromkeys(REWRITE_SWITCHES, _flag),
-            }
-        ),
-        {},
-    ),
+    "memory_block_compact": Key(_flag, False, "compact_rewrites"),
+    "tool_catalog_compact": Key(_flag, False, "compact_rewrites"),
     "compact_tool_search_schemas": Key(_flag, False),
     "memory_read_only": Key(_flag, False),
+}
+_REWRITE_KEYS = {
+    **{name: _entry("rewrite", row.placeholders) for name, row in REWRITES.items()},
+    **{name: switch.validate for name, switch in SWITCHES.items() if switch.section == "compact_rewrites"},
+}
+CONFIG_KEYS = {
+    "tool_descriptions": Key(_by_any_name(_entry("tool")), {}),
+    "parameter_descriptions": Key(_by_any_name(_by_any_name(_entry("parameter"))), {}),
+    "prompt_strings": Key(_by_any_name(_entry("prompt"), constants=True), {}),
+    "compact_rewrites": Key(_object(_REWRITE_KEYS), {}),
+    **{name: switch for name, switch in SWITCHES.items() if not switch.section},
     "slim_layer": Key(_flag, False),
     "reviewed": Key(_by_any_name(_list_of(_text), constants=True), {}),
 }
@@ -3273,29 +3260,14 @@ def _config_of(paths: Iterable[Path], accepted: Mapping[str, Any]) -> Config:
     entries = [_with_records(entry, records.get(f"{entry.kind} {entry.name}", [])) for entry in entries]
     if merged["reviewed"]:
         entries = _with_reviews(entries, merged["reviewed"], accepted)
-
-    def of_kind(kind: Kind) -> dict[str, Wording]:
-        return {entry.name: entry.wording for entry in entries if entry.kind == kind}
-
-    parameters: dict[str, dict[str, Wording]] = {}
+    settings: Settings = {section: {} for section in SECTIONS.values()}
     for entry in entries:
         if entry.kind == "parameter":
-            parameters.setdefault(entry.tool, {})[entry.path] = entry.wording
-    settings = Settings(
-        tool_descriptions=of_kind("tool"),
-        parameter_descriptions=parameters,
-        prompt_strings=of_kind("prompt"),
-        compact_rewrites=of_kind("rewrite"),
-        memory_block_compact=merged["compact_rewrites"].get("memory_block_compact", False),
-        tool_catalog_compact=merged["compact_rewrites"].get("tool_catalog_compact", False),
-        compact_tool_search_schemas=merged["compact_tool_search_schemas"],
-        memory_read_only=merged["memory_read_only"],
-        skill_index_descriptions=merged["skill_index_descriptions"],
-        skill_description_exception_skills=merged["skill_description_exception_skills"],
-        skill_hints=merged["skill_hints"],
-        skill_index_gate=merged["skill_index_gate"],
-        skill_index_categories=merged["skill_index_categories"],
-    )
+            settings[SECTIONS[entry.kind]].setdefault(entry.tool, {})[entry.path] = entry.wording
+        else:
+            settings[SECTIONS[entry.kind]][entry.name] = entry.wording
+    for name, switch in SWITCHES.items():
+        settings[name] = merged.get(switch.section, merged).get(name, switch.default)
     return Config(layers, entries, settings, set(records))
 
 
@@ -3776,24 +3748,11 @@ PROBE_IMPORTS = (
     "import copy, faulthandler, gc, importlib.machinery, importlib.util, traceback",
     "from typing import NoReturn",
 )
-BLOCKS = {  # the files that take a block, with the settings that it holds
-    "model_tools.py": (
-        "tool_descriptions",
-        "parameter_descriptions",
-        "tool_catalog_compact",
-        "compact_tool_search_schemas",
-        "memory_read_only",
-    ),
-    "agent/prompt_builder.py": (
-        "prompt_strings",
-        "compact_rewrites",
-        "skill_index_descriptions",
-        "skill_description_exception_skills",
-        "skill_hints",
-        "memory_read_only",
-    ),
-    "agent/coding_context.py": ("prompt_strings", "compact_rewrites", "skill_index_gate", "skill_index_categories"),
-    "agent/system_prompt.py": ("compact_rewrites", "memory_block_compact", "memory_read_only"),
+BLOCKS = {  # the files that take a block, with the entries that it holds. Each holds every switch
+    "model_tools.py": ("tool_descriptions", "parameter_descriptions"),
+    "agent/prompt_builder.py": ("prompt_strings", "compact_rewrites"),
+    "agent/coding_context.py": ("prompt_strings", "compact_rewrites"),
+    "agent/system_prompt.py": ("compact_rewrites",),
 }
 
 
@@ -3817,7 +3776,7 @@ def _literal(value: Any, depth: int = 0) -> str:
 
 def _render_block(name: str, settings: Settings) -> bytes:
     """All is inside one function, so that the only name left in Hermes's module is MARK."""
-    data = _literal({key: value for key, value in settings.items() if key in BLOCKS[name]})
+    data = _literal({key: value for key, value in settings.items() if key in (*BLOCKS[name], *SWITCHES)})
     module = name.removesuffix(".py").replace("/", ".")
     body = [*REGION_IMPORTS, "", f"config = {data}", "", _region("inside Hermes"), ""]
     body.append(f"_install({module!r}, namespace, config)")
@@ -3937,9 +3896,9 @@ def _installed_config(files: dict[str, bytes], plugin: Optional[bytes]) -> dict[
                 entries[name] = _as_config(Wording(optional=wording[0], pieces=wording[1]))
             elif not isinstance(wording, (str, bool)):
                 entries[name] = _as_config(wording)
-    for switch in REWRITE_SWITCHES:
-        if switch in config:
-            config.setdefault("compact_rewrites", {})[switch] = config.pop(switch)
+    for name, switch in SWITCHES.items():
+        if switch.section and name in config:
+            config.setdefault(switch.section, {})[name] = config.pop(name)
     return config
 
 
@@ -5241,6 +5200,19 @@ class Review:
 # ---- Switches ----
 
 
+SwitchCheck = Callable[[Evidence], Status]
+SWITCH_CHECKS: dict[str, tuple[SwitchCheck, Any]] = {}
+
+
+def _checks(switch: str, *, off: Any) -> Callable[[SwitchCheck], SwitchCheck]:
+    """Marks the function that tells what became of a switch. `off` is the value under which it changes nothing."""
+    return lambda check: SWITCH_CHECKS.setdefault(switch, (check, off))[0]
+
+
+def _live_if(works: object) -> Status:
+    return "live" if works else "dead"
+
+
 def _without_prose(schema: Any) -> Any:
     if isinstance(schema, list):
         return [_without_prose(each) for each in schema]
@@ -5260,13 +5232,15 @@ def _schemas_intact(evidence: Evidence) -> bool:
     return bool(_without_prose([original_listed, original_side]) == _without_prose(sent))
 
 
-def _catalog_works(evidence: Evidence) -> bool:
+@_checks("tool_catalog_compact", off=False)
+def _check_catalog(evidence: Evidence) -> Status:
     """Every deferred tool that Hermes names in tool_search is still named there."""
-    original, sent = (
-        each.get("tool_search", {}).get("description", "") for each in (evidence.original_listed, evidence.sent_listed)
-    )
+    if "tool_search" not in evidence.original_listed:
+        return "inactive"
+    original = evidence.original_listed["tool_search"]["description"].partition("\n\n")[2]
+    sent = evidence.sent_listed.get("tool_search", {}).get("description", "")
     deferred = evidence.sent_side.keys() - evidence.sent_listed.keys()
-    return deferred & set(re.findall(r"\w+", original.partition("\n\n")[2])) <= set(re.findall(r"\w+", sent))
+    return _live_if(deferred & set(re.findall(r"\w+", original)) <= set(re.findall(r"\w+", sent)))
 
 
 def _listed_in(index: str, skills: Iterable[str]) -> set[str]:
@@ -5313,7 +5287,13 @@ def _index_works(evidence: Evidence) -> bool:
     return (row[1] or "") == (SAMPLE_DESCRIPTION if settings["skill_index_descriptions"] == "all" else "")
 
 
-def _gate_works(evidence: Evidence) -> bool:
+@_checks("skill_index_descriptions", off="all")
+def _check_index(evidence: Evidence) -> Status:
+    return _live_if(_index_works(evidence))
+
+
+@_checks("skill_index_gate", off="focus_and_coding")
+def _check_gate(evidence: Evidence) -> Status:
     """The made-up skills are folded in the made-up chats exactly where the config says."""
 
     def folded(prompt: str) -> set[str]:
@@ -5325,57 +5305,36 @@ def _gate_works(evidence: Evidence) -> bool:
     if (chosen := evidence.settings["skill_index_categories"]) is not None:
         wanted = {category for category in chosen if f"made-up-{category}-1" in original_outside}
     folds_outside = evidence.settings["skill_index_gate"] == "focus" or folded(original_outside)
-    return folded(workspace) == wanted and folded(outside) == (wanted if folds_outside else set())
+    works = folded(workspace) == wanted and folded(outside) == (wanted if folds_outside else set())
+    return "conditional" if works else "dead"
 
 
 def _memories_in(evidence: Evidence, scenario: str) -> list[bool]:
     return [text in evidence.prompts(scenario)[1] for text in SAMPLE_MEMORIES.values()]
 
 
-def _frame_works(evidence: Evidence) -> bool:
+@_checks("memory_block_compact", off=False)
+def _check_memory_frame(evidence: Evidence) -> Status:
     prompt = evidence.prompts("sample")[1]
     has_frame = any(f"\u2550\n{text}" in prompt for text in SAMPLE_MEMORIES.values())
-    return all(_memories_in(evidence, "sample")) and not has_frame
+    return _live_if(all(_memories_in(evidence, "sample")) and not has_frame)
 
 
-def _read_only_works(evidence: Evidence) -> bool:
+@_checks("memory_read_only", off=False)
+def _check_read_only(evidence: Evidence) -> Status:
     is_shown = all(_memories_in(evidence, "sample") + _memories_in(evidence, "memory off"))
     is_told = "Memory is read-only" in evidence.after["prompt"]
     leaks = any(_memories_in(evidence, "subagent"))
-    return is_shown and is_told and not leaks and not evidence.observed["memory_writable"]
-
-
-class Switch(NamedTuple):
-    """A config key that is no wording, with its check and the value that turns it off."""
-
-    name: str
-    is_used: object
-    works: Callable[[Evidence], bool]
-    off: str
-    status: Status = "live"
+    return _live_if(is_shown and is_told and not leaks and not evidence.observed["memory_writable"])
 
 
 def _judge_switches(evidence: Evidence) -> Iterator[Override]:
-    settings = evidence.settings
-    has_gate = settings["skill_index_gate"] == "focus" or settings["skill_index_categories"] is not None
-    switches = [
-        Switch("skill_index_descriptions", True, _index_works, '"all"'),
-        Switch("skill_index_gate", has_gate, _gate_works, '"focus_and_coding"', "conditional"),
-        Switch("tool_catalog_compact", settings["tool_catalog_compact"], _catalog_works, "false"),
-        Switch("memory_block_compact", settings["memory_block_compact"], _frame_works, "false"),
-        Switch("memory_read_only", settings["memory_read_only"], _read_only_works, "false"),
-    ]
-    for switch in switches:
-        if not switch.is_used:
-            continue
-        if not switch.works(evidence):
-            yield Override(
-                switch.name, "setting", "dead", say("has no effect on this Hermes; set it to {off}", off=switch.off)
-            )
-        elif switch.name == "tool_catalog_compact" and "tool_search" not in evidence.original_listed:
-            yield Override(switch.name, "setting", "inactive", NOT_OFFERED)
-        else:
-            yield Override(switch.name, "setting", switch.status)
+    for name, (check, off) in SWITCH_CHECKS.items():
+        has_categories = name == "skill_index_gate" and evidence.settings["skill_index_categories"] is not None
+        if evidence.settings[name] != off or has_categories or name == "skill_index_descriptions":
+            status = check(evidence)
+            details = {"dead": say("has no effect on this Hermes; set it to {off}", off=json.dumps(off))}
+            yield Override(name, "setting", status, {**details, "inactive": NOT_OFFERED}.get(status, ""))
     if not _schemas_intact(evidence):
         yield Override("tool schemas", "setting", "dead", say("the tool list is not what the config asks for"))
 
