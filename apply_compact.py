@@ -125,6 +125,18 @@ def _about(name: object, text: str) -> Message:
     return say("{name}: {text}", name=name, text=text)
 
 
+def _system_language() -> str:
+    names = [os.environ.get(variable, "") for variable in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")]
+    if sys.platform == "win32":
+        import ctypes
+
+        names.append(locale.windows_locale.get(ctypes.windll.kernel32.GetUserDefaultUILanguage(), ""))
+    else:
+        names.append(locale.getlocale()[0] or "")
+    name = next(filter(None, names), "")
+    return "zh-TW" if re.match(r"(?i)zh[-_](?:TW|HK|MO|Hant)", name) else "en"
+
+
 # ======================================================================================================
 # 2. Errors and results
 # ======================================================================================================
@@ -6704,129 +6716,9 @@ def remember_options(options: Options) -> None:
 # 17. Command line
 # ======================================================================================================
 
-DOES_NOT_GO_WITH = "{flag} does not go with {other}."
 BAR_WIDTH = 24
 ATTENTION_LINES = 3  # with one of progress and four of outcome, an apply prints at most eight
-ACTIONS = ("restore", "capture", "report", "diff", "accept", "update", "auto", "version", "verify", "check")
 EXIT_CODES = {"usage": 2, "interrupted": 130}
-ARGPARSE_ERRORS = {
-    r"unrecognized arguments: (?P<words>.*)": "Unrecognized arguments: {words}.",
-    r"argument (?P<flag>\S+): invalid choice: .* \(choose from (?P<choices>.*)\)": "{flag} takes one of {choices}.",
-    r"argument (?P<flag>\S+): expected one argument": "{flag} needs a value.",
-    r"argument (?P<flag>\S+): not allowed with argument (?P<other>\S+)": DOES_NOT_GO_WITH,
-}
-
-
-def _system_language() -> str:
-    names = [os.environ.get(variable, "") for variable in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")]
-    if sys.platform == "win32":
-        import ctypes
-
-        names.append(locale.windows_locale.get(ctypes.windll.kernel32.GetUserDefaultUILanguage(), ""))
-    else:
-        names.append(locale.getlocale()[0] or "")
-    name = next(filter(None, names), "")
-    return "zh-TW" if re.match(r"(?i)zh[-_](?:TW|HK|MO|Hant)", name) else "en"
-
-
-def _can_show_chinese(stream: Any) -> bool:
-    try:
-        "繁體中文".encode(getattr(stream, "encoding", None) or "utf-8")
-    except (UnicodeError, LookupError):
-        return False
-    return True
-
-
-def _language_for(argv: Sequence[str]) -> str:
-    """Known before the arguments are parsed, as the help and the parser's errors need it."""
-    chosen = re.findall(r"(?:^|\0)--lang[\0=](zh-TW|en)(?=\0|$)", "\0".join(argv))
-    if "--json" in argv or not all(map(_can_show_chinese, (sys.stdout, sys.stderr))):
-        return "en"
-    return str(chosen[-1]) if chosen else _system_language()
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        problem = message if isinstance(message, Message) else say("Wrong arguments ({error}).", error=message)
-        for pattern, template in ARGPARSE_ERRORS.items():
-            if found := re.fullmatch(pattern, message):
-                problem = say(template, **found.groupdict())
-        raise LeanError(problem, say("See `{program} --help`.", program=self.prog), "usage")
-
-
-def _path_argument(text: str) -> Path:
-    if not text.strip():
-        raise LeanError(say("The path is empty."), say("Give a file or a folder there."), "usage")
-    return Path(os.path.expanduser(text.rstrip('"')))  # cmd.exe turns "C:\folder\" into C:\folder"
-
-
-def _parser(language: str) -> _Parser:
-    parser = _Parser(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, add_help=False)
-    parser.description = translate(
-        say("Put shorter tool and prompt wording into Hermes Agent.\nWith no action: show the plan, ask, apply."),
-        language,
-    )
-    program = f"python {parser.prog}" if parser.prog.endswith(".py") else parser.prog
-    parser.epilog = translate(
-        say(
-            "examples:\n  {program} --yes            apply\n"
-            "  {program} --auto on        keep it through every Hermes update\n"
-            "  {program} --report         see where the tokens go\n"
-            "  {program} --diff terminal  read Hermes's text beside ours\n"
-            "  {program} --restore        give Hermes its own wording back\n\n"
-            "Exit codes: 0 done, 1 failed and undone, 2 wrong usage, 3 an apply is due, 130 interrupted.",
-            program=program,
-        ),
-        language,
-    )
-    actions = parser.add_mutually_exclusive_group()
-
-    def add(group: Any, flags: str, help_text: str, **how: Any) -> None:
-        group.add_argument(*flags.split(), help=translate(help_text, language), **(how or {"action": "store_true"}))
-
-    repeatable = {"type": _path_argument, "action": "append", "default": [], "metavar": "F"}
-    add(parser, "-h --help", say("show this help"), action="help")
-    add(actions, "--auto", say("automatic mode: keep the short wording through updates"), choices=("on", "off"))
-    add(actions, "--restore", say("remove the short wording from Hermes"))
-    add(actions, "--report", say("show the saving for each tool and each part of the prompt"))
-    add(actions, "--diff", say("show what Hermes changed, or its text for NAME"), nargs="?", const="", metavar="NAME")
-    add(actions, "--accept", say("record that your wording still fits"), nargs="?", const="", metavar="NAME")
-    add(actions, "--capture", say("save the live wording as a config"), type=_path_argument, metavar="FILE")
-    add(actions, "--update", say("run `hermes update`, then apply"))
-    add(actions, "--version", say("show hermes-lean's version"))
-    add(parser, "-y --yes", say("go ahead without asking"))
-    add(parser, "--check", say("dry run: write nothing, and run none of Hermes's code"))
-    add(parser, "--exit-code", say("with --check: exit 3 if an apply is due"))
-    add(parser, "--verify", say("with --check: run the full verification too"))
-    add(parser, "--purge", say("with --restore: delete our backups too"))
-    add(parser, "--config", say("base config (repeatable)"), **repeatable)
-    add(parser, "--add-config", say("extra config (repeatable)"), **repeatable)
-    add(parser, "--hermes-root", say("Hermes's checkout, or the Hermes home"), type=_path_argument, metavar="P")
-    add(parser, "--python", say("Hermes's interpreter"), type=_path_argument, metavar="P")
-    add(parser, "--profile", say("whose request is measured; one config serves every profile"), metavar="NAME")
-    add(parser, "--skip-missing", say("apply the rest when names are gone from Hermes"))
-    add(parser, "--strict", say("fail on warnings, and on sentences newer than the wording"))
-    add(parser, "--verbose", say("show the files, the backups and what became of each entry"))
-    add(parser, "--lang", say("the language; by default the system's"), choices=LANGUAGES)
-    add(parser, "--json", say("print one JSON object, in English"))
-    return parser
-
-
-def _parse(argv: Sequence[str], language: str) -> argparse.Namespace:
-    parser = _parser(language)
-    args = parser.parse_args(argv)
-    args.action = next((name for name in ACTIONS if getattr(args, name) not in (None, False)), "apply")
-    if args.check and args.action not in ("check", "verify", "restore", "auto"):
-        parser.error(say(DOES_NOT_GO_WITH, flag="--check", other=f"--{args.action}"))
-    for flag, is_given in (("--verify", args.verify), ("--exit-code", args.exit_code)):
-        if is_given and (args.restore or args.auto):
-            parser.error(say(DOES_NOT_GO_WITH, flag=flag, other=f"--{args.action}"))
-        if is_given and not args.check:
-            parser.error(say("{flag} goes with {other}.", flag=flag, other="--check"))
-    if args.purge and not args.restore:
-        parser.error(say("{flag} goes with {other}.", flag="--purge", other="--restore"))
-    return args
-
 
 # ---- What is printed ----
 
@@ -6895,7 +6787,9 @@ def _attention_lines(result: Result, *, verbose: bool) -> list[str]:
     return lines
 
 
-def _report_lines(saving: Saving) -> Iterator[str]:
+def _report_lines(result: Result) -> Iterator[str]:
+    saving = result.saving
+    assert saving, "a report has one"
     largest = max(part.before.chars for part in saving.parts) or 1
     width = max(len(part.name) for part in saving.parts)
     yield say(
@@ -6916,37 +6810,37 @@ def _report_lines(saving: Saving) -> Iterator[str]:
     yield ""
 
 
-def _diff_lines(override: Override) -> Iterator[str]:
-    sections = {
-        say("Hermes changed:"): override.changes,
-        say("Newer than the wording, and sent in full:"): override.unread,
-        say("Hermes's text now:"): override.hermes_text.splitlines(),
-        say("Your wording:"): override.text.splitlines() if override.status != "own" else [],
-        say("Status:"): [override.detail] if override.detail else [],
-    }
-    if any(sections.values()):
-        yield f"== {override.name} =="
-    for title, lines in sections.items():
-        if lines:
-            yield title
-            yield from (say("    {text}", text=line) for line in lines)
+def _diff_lines(result: Result) -> Iterator[str]:
+    for override in result.overrides:
+        sections = {
+            say("Hermes changed:"): override.changes,
+            say("Newer than the wording, and sent in full:"): override.unread,
+            say("Hermes's text now:"): override.hermes_text.splitlines(),
+            say("Your wording:"): override.text.splitlines() if override.status != "own" else [],
+            say("Status:"): [override.detail] if override.detail else [],
+        }
+        if any(sections.values()):
+            yield f"== {override.name} =="
+        for title, lines in sections.items():
+            if lines:
+                yield title
+                yield from (say("    {text}", text=line) for line in lines)
 
 
-def _result_lines(result: Result, *, dry_run: bool, verbose: bool) -> Iterator[str]:
+Table = Callable[[Result], Iterator[str]]
+
+
+def _result_lines(result: Result, table: Optional[Table] = None, *, dry_run: bool, verbose: bool) -> Iterator[str]:
     """The result, the saving, what to do now, and what needs attention."""
     if verbose:
         yield from _detail_lines(result, dry_run=dry_run)
-    if result.action == "diff":
-        yield from (line for override in result.overrides for line in _diff_lines(override))
-    if result.action == "report" and result.saving:
-        yield from _report_lines(result.saving)
+    if table:
+        yield from table(result)
     outcome = result.outcome or result.message
-    if result.state != "error":
-        yield (
-            say("An apply is due. {reason}", reason=outcome)
-            if result.state == "needs_apply" and result.action != "auto"
-            else outcome
-        )
+    if result.state == "needs_apply" and result.action != "auto":
+        yield say("An apply is due. {reason}", reason=outcome)
+    elif result.state != "error":
+        yield outcome
     yield from _saving_lines(result)
     if result.next_step and result.state != "error":
         yield result.next_step
@@ -6962,9 +6856,6 @@ def _result_lines(result: Result, *, dry_run: bool, verbose: bool) -> Iterator[s
         )
 
 
-# ---- Running ----
-
-
 @dataclass(frozen=True)
 class Console:
     language: str
@@ -6978,6 +6869,9 @@ class Console:
     def tell(self, text: str, end: str = "\n") -> None:
         self.write(sys.stderr, text, end)
 
+    def progress(self, step: str) -> None:
+        self.tell(say("{step}...", step=step))
+
     def confirm(self, plan: Result) -> None:
         """Show the plan and ask. Raises unless the answer is yes."""
         for line in _result_lines(plan, dry_run=True, verbose=True):
@@ -6989,38 +6883,207 @@ class Console:
             raise LeanError(say("You did not say yes."), say("Run again and answer y, or pass --yes."))
 
 
-def _run(args: argparse.Namespace, console: Console) -> Result:
-    options = Options(
-        args.hermes_root,
-        args.python,
-        tuple(args.config),
-        tuple(args.add_config),
-        args.skip_missing,
-        args.strict,
-        args.profile,
+# ---- The actions ----
+
+
+class Command(NamedTuple):
+    """What an action is run with."""
+
+    args: argparse.Namespace
+    options: Options
+    console: Console
+
+    def call(self, operation: Callable[..., Result], *arguments: object, **keywords: object) -> Result:
+        return operation(self.options, *arguments, progress=self.console.progress, **keywords)
+
+
+class Action(NamedTuple):
+    """A flag that says what to do. The parser, the help and the dispatch all read this row."""
+
+    flag: str
+    help: str
+    run: Callable[[Command], Result]
+    takes: tuple[str, ...] = ()  # those of MODIFIERS that go with it
+    argument: Optional[dict[str, Any]] = None  # for argparse, if the flag takes a value
+    table: Optional[Table] = None  # printed above the outcome
+
+
+def _path_argument(text: str) -> Path:
+    if not text.strip():
+        raise LeanError(say("The path is empty."), say("Give a file or a folder there."), "usage")
+    return Path(os.path.expanduser(text.rstrip('"')))  # cmd.exe turns "C:\folder\" into C:\folder"
+
+
+def _run_default(command: Command) -> Result:
+    args, options = command.args, command.options
+    if args.check:
+        return command.call(verify) if args.verify else check(options)
+    if not args.yes:
+        plan = _plan(replace(options, strict=False), _hermes_of(options))
+        _refuse_obstacles(plan)
+        command.console.confirm(_dry_run(plan))
+    return command.call(apply)
+
+
+def _run_auto(command: Command) -> Result:
+    args = command.args
+    if not args.yes and not args.check:
+        command.console.confirm(set_auto(replace(command.options, strict=False), args.auto == "on", dry_run=True))
+    return command.call(set_auto, args.auto == "on", dry_run=args.check)
+
+
+MODIFIERS = ("--check", "--verify", "--exit-code", "--purge")
+OPTIONAL_NAME = {"nargs": "?", "const": "", "metavar": "NAME"}
+VERSION_LINE = f"hermes-lean {__version__}"
+NO_ACTION = Action("", "", _run_default, ("--check", "--verify", "--exit-code"))
+ACTIONS = (
+    Action(
+        "--auto",
+        say("automatic mode: keep the short wording through updates"),
+        _run_auto,
+        takes=("--check",),
+        argument={"choices": ("on", "off")},
+    ),
+    Action(
+        "--restore",
+        say("remove the short wording from Hermes"),
+        lambda command: command.call(restore, dry_run=command.args.check, purge=command.args.purge),
+        takes=("--check", "--purge"),
+    ),
+    Action(
+        "--report",
+        say("show the saving for each tool and each part of the prompt"),
+        lambda command: command.call(report),
+        table=_report_lines,
+    ),
+    Action(
+        "--diff",
+        say("show what Hermes changed, or its text for NAME"),
+        lambda command: command.call(diff, command.args.diff),
+        argument=OPTIONAL_NAME,
+        table=_diff_lines,
+    ),
+    Action(
+        "--accept",
+        say("record that your wording still fits"),
+        lambda command: command.call(accept, command.args.accept),
+        argument=OPTIONAL_NAME,
+    ),
+    Action(
+        "--capture",
+        say("save the live wording as a config"),
+        lambda command: command.call(capture, command.args.capture),
+        argument={"type": _path_argument, "metavar": "FILE"},
+    ),
+    Action(
+        "--update",
+        say("run `hermes update`, then apply"),
+        lambda command: command.call(update, output=2 if command.args.json else None),
+    ),
+    Action("--version", say("show hermes-lean's version"), lambda _: Result("version", "ok", VERSION_LINE, "")),
+)
+
+
+# ---- Reading the arguments ----
+
+GOES_WITH = "{flag} goes with {other}."
+DOES_NOT_GO_WITH = "{flag} does not go with {other}."
+ARGPARSE_ERRORS = {
+    r"unrecognized arguments: (?P<words>.*)": "Unrecognized arguments: {words}.",
+    r"argument (?P<flag>\S+): invalid choice: .* \(choose from (?P<choices>.*)\)": "{flag} takes one of {choices}.",
+    r"argument (?P<flag>\S+): expected one argument": "{flag} needs a value.",
+    r"argument (?P<flag>\S+): not allowed with argument (?P<other>\S+)": DOES_NOT_GO_WITH,
+}
+
+
+def _can_show_chinese(stream: Any) -> bool:
+    try:
+        "繁體中文".encode(getattr(stream, "encoding", None) or "utf-8")
+    except (UnicodeError, LookupError):
+        return False
+    return True
+
+
+def _language_for(argv: Sequence[str]) -> str:
+    """Known before the arguments are parsed, as the help and the parser's errors need it."""
+    chosen = re.findall(r"(?:^|\0)--lang[\0=](zh-TW|en)(?=\0|$)", "\0".join(argv))
+    if "--json" in argv or not all(map(_can_show_chinese, (sys.stdout, sys.stderr))):
+        return "en"
+    return str(chosen[-1]) if chosen else _system_language()
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        problem = message if isinstance(message, Message) else say("Wrong arguments ({error}).", error=message)
+        for pattern, template in ARGPARSE_ERRORS.items():
+            if found := re.fullmatch(pattern, message):
+                problem = say(template, **found.groupdict())
+        raise LeanError(problem, say("See `{program} --help`.", program=self.prog), "usage")
+
+
+def _parser(language: str) -> _Parser:
+    parser = _Parser(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, add_help=False)
+    about = say("Put shorter tool and prompt wording into Hermes Agent.\nWith no action: show the plan, ask, apply.")
+    examples = say(
+        "examples:\n"
+        "  {program} --yes            apply\n"
+        "  {program} --auto on        keep it through every Hermes update\n"
+        "  {program} --report         see where the tokens go\n"
+        "  {program} --diff terminal  read Hermes's text beside ours\n"
+        "  {program} --restore        give Hermes its own wording back\n\n"
+        "Exit codes: 0 done, 1 failed and undone, 2 wrong usage, 3 an apply is due, 130 interrupted.",
+        program=f"python {parser.prog}" if parser.prog.endswith(".py") else parser.prog,
     )
+    parser.description, parser.epilog = translate(about, language), translate(examples, language)
 
-    def progress(step: str) -> None:
-        console.tell(say("{step}...", step=step))
+    def add(flags: str, help_text: str, group: Any = parser, **how: Any) -> None:
+        group.add_argument(*flags.split(), help=translate(help_text, language), **(how or {"action": "store_true"}))
 
-    if args.action == "apply" and not args.yes:
-        _refuse_obstacles(plan := _plan(replace(options, strict=False), _hermes_of(options)))
-        console.confirm(_dry_run(plan))
-    if args.action == "auto" and not args.yes and not args.check:
-        console.confirm(set_auto(replace(options, strict=False), args.auto == "on", dry_run=True))
-    actions: dict[str, Callable[[], Result]] = {
-        "apply": lambda: apply(options, progress),
-        "auto": lambda: set_auto(options, args.auto == "on", progress, dry_run=args.check),
-        "check": lambda: check(options),
-        "verify": lambda: verify(options, progress),
-        "restore": lambda: restore(options, progress, dry_run=args.check, purge=args.purge),
-        "capture": lambda: capture(options, args.capture, progress),
-        "report": lambda: report(options, progress),
-        "diff": lambda: diff(options, args.diff, progress),
-        "accept": lambda: accept(options, args.accept, progress),
-        "update": lambda: update(options, progress, output=2 if args.json else None),
-    }
-    return actions[args.action]()
+    add("-h --help", say("show this help"), action="help")
+    one_of = parser.add_mutually_exclusive_group()
+    for action in ACTIONS:
+        add(action.flag, action.help, one_of, **(action.argument or {}))
+    repeatable = {"type": _path_argument, "action": "append", "default": [], "metavar": "F"}
+    add("-y --yes", say("go ahead without asking"))
+    add("--check", say("dry run: write nothing, and run none of Hermes's code"))
+    add("--exit-code", say("with --check: exit 3 if an apply is due"))
+    add("--verify", say("with --check: run the full verification too"))
+    add("--purge", say("with --restore: delete our backups too"))
+    add("--config", say("base config (repeatable)"), dest="configs", **repeatable)
+    add("--add-config", say("extra config (repeatable)"), dest="add_configs", **repeatable)
+    add("--hermes-root", say("Hermes's checkout, or the Hermes home"), type=_path_argument, metavar="P")
+    add("--python", say("Hermes's interpreter"), type=_path_argument, metavar="P")
+    add("--profile", say("whose request is measured; one config serves every profile"), metavar="NAME")
+    add("--skip-missing", say("apply the rest when names are gone from Hermes"))
+    add("--strict", say("fail on warnings, and on sentences newer than the wording"))
+    add("--verbose", say("show the files, the backups and what became of each entry"))
+    add("--lang", say("the language; by default the system's"), choices=LANGUAGES, dest="language")
+    add("--json", say("print one JSON object, in English"))
+    return parser
+
+
+def _parse(argv: Sequence[str], console: Console) -> tuple[Action, Command]:
+    parser = _parser(console.language)
+    args = parser.parse_args(argv)
+
+    def is_given(flag: str) -> bool:
+        return getattr(args, flag[2:].replace("-", "_")) not in (None, False)
+
+    action = next((each for each in ACTIONS if is_given(each.flag)), NO_ACTION)
+    for flag in filter(is_given, MODIFIERS):
+        if flag not in action.takes and action is NO_ACTION:
+            takers = [each.flag for each in ACTIONS if flag in each.takes]
+            parser.error(say(GOES_WITH, flag=flag, other=", ".join(takers)))
+        if flag not in action.takes:
+            parser.error(say(DOES_NOT_GO_WITH, flag=flag, other=action.flag))
+        if flag in ("--verify", "--exit-code") and not args.check:
+            parser.error(say(GOES_WITH, flag=flag, other="--check"))
+    args.configs, args.add_configs = tuple(args.configs), tuple(args.add_configs)
+    options = Options(**{each.name: getattr(args, each.name) for each in fields(Options)})
+    return action, Command(args, options, console)
+
+
+# ---- Running ----
 
 
 def _as_json(value: Any) -> Any:
@@ -7037,11 +7100,9 @@ class Outcome(NamedTuple):
 
 def _outcome(argv: Sequence[str], console: Console) -> Outcome:
     try:
-        args = _parse(argv, console.language)
-        if args.version:
-            return Outcome(0, {"action": "version", "state": "ok"}, [f"hermes-lean {__version__}"])
+        action, command = _parse(argv, console)
         with _on_stop_signals(signal.default_int_handler):
-            result = _run(args, console)
+            result = action.run(command)
     except KeyboardInterrupt:
         failure = LeanError(
             say("Interrupted. No change was left half made."),
@@ -7051,12 +7112,13 @@ def _outcome(argv: Sequence[str], console: Console) -> Outcome:
     except Exception as error:
         failure = explain(error)
     else:
+        args = command.args
         exit_code = 3 if args.exit_code and result.state != "ok" else 0
         if result.state == "error":
             console.tell(say("Error: {error}", error=result.message))
             exit_code = 1
-        is_plan = args.check and args.action in ("auto", "restore")
-        lines = _result_lines(result, dry_run=args.check, verbose=args.verbose or is_plan)
+        is_plan = args.check and action is not NO_ACTION
+        lines = _result_lines(result, action.table, dry_run=args.check, verbose=args.verbose or is_plan)
         return Outcome(exit_code, _as_json(result), lines)
     console.tell(say("Error: {error}", error=failure.message))
     if failure.code in ("error", "missing") and "--update" not in argv:
