@@ -38,6 +38,7 @@ import importlib
 import importlib.machinery
 import importlib.util
 import inspect
+import itertools
 import json
 import locale
 import logging
@@ -460,6 +461,8 @@ SENTENCE_END = re.compile(
 )
 LIST_NUMBER = re.compile(r"\d+\.")
 LIST_MARK = re.compile(r"[-*\u2022] |\d+[.)] ")
+HEADING_MARK = re.compile(r"#{1,6} ")
+ANYWHERE = "/*"  # after a fingerprint: the user wrote this tie, so its lead-in is not on record
 QUOTE_MARKS = re.compile(r"(\{\w+\}|\.\.\.)")
 
 
@@ -468,12 +471,14 @@ class Tie(TypedDict):
 
     quotes: list[list[str]]  # for each sentence, the quotes that find it: one, or one for each release
     say: Optional[list[Piece]]  # None keeps the sentences as Hermes has them; an empty list drops them
-    read: list[str]  # the fingerprints of the sentences that the statement was read against
+    read: list[str]  # the sentences that the statement was read against, each as _in_place gives it
 
 
 class Sentence(NamedTuple):
     text: str
     gap: str  # the white space before it
+    under: Optional[int] = None  # the position of its lead-in or its heading
+    lead_in: str = ""  # for a list item or an indented line: the sentence that introduces it
 
 
 class Quoted(NamedTuple):
@@ -503,12 +508,34 @@ def _split_sentences(text: str) -> list[Sentence]:
             start, gap = end.end(), end[0]
     if body:
         sentences.append(Sentence(body[start:], gap))
-    return sentences
+    return list(_with_lead_ins(sentences))
+
+
+def _with_lead_ins(sentences: list[Sentence]) -> Iterator[Sentence]:
+    """A line stands under the last line that is less deep. Headings are the least deep, and list items the most."""
+    open_lines: list[tuple[int, int]] = []  # the depth of each, and the position of its last sentence
+    for position, sentence in enumerate(sentences):
+        if not position or "\n" in sentence.gap:
+            heading = HEADING_MARK.match(sentence.text)
+            indent = len(sentence.gap.rpartition("\n")[2]) + bool(LIST_MARK.match(sentence.text))
+            depth = len(heading[0]) - 10 if heading else indent
+        open_lines = [line for line in open_lines if line[0] < depth]
+        under = open_lines[-1][1] if open_lines else None
+        lead_in = sentences[under].text if under is not None and depth > 0 else ""
+        yield Sentence(sentence.text, sentence.gap, under, lead_in)
+        open_lines.append((depth, position))
 
 
 def _fingerprint(sentence: str) -> str:
     plain = " ".join(sentence.split())
     return hashlib.sha256(plain.encode("utf-8", "replace")).hexdigest()[:10]
+
+
+def _in_place(fingerprint: str, sentence: Sentence) -> str:
+    """A list item means something else under another lead-in, so its record names that too, less any numbers."""
+    if not sentence.lead_in:
+        return fingerprint
+    return f"{fingerprint}/{_fingerprint(re.sub('[0-9]', '', sentence.lead_in))[:6]}"
 
 
 def _find_quote(quote: str, sentence: str) -> Optional[Quoted]:
@@ -531,7 +558,15 @@ def _find_quote(quote: str, sentence: str) -> Optional[Quoted]:
     return Quoted(_fingerprint(sentence), found.groupdict())
 
 
-def _match_tie(tie: Tie, free: dict[int, str]) -> Optional[TieMatch]:
+def _was_read(tie: Tie, fingerprint: str, sentence: Sentence) -> bool:
+    return _in_place(fingerprint, sentence) in tie["read"] or fingerprint + ANYWHERE in tie["read"]
+
+
+def _is_by_user(tie: Tie) -> bool:
+    return any(each.endswith(ANYWHERE) for each in tie["read"])
+
+
+def _match_tie(tie: Tie, free: dict[int, Sentence]) -> Optional[TieMatch]:
     """The tie applies only if every sentence that it stands for is there, word for word as it was read.
 
     And only once: where a sentence stands twice, nothing tells which of the two the statement speaks of.
@@ -541,8 +576,8 @@ def _match_tie(tie: Tie, free: dict[int, str]) -> Optional[TieMatch]:
         fingerprints: list[str] = []
         for position, sentence in free.items():
             for quote in quotes:
-                found = _find_quote(quote, sentence)
-                if not found or found.fingerprint not in tie["read"]:
+                found = _find_quote(quote, sentence.text)
+                if not found or not _was_read(tie, found.fingerprint, sentence):
                     continue
                 if found.fingerprint in fingerprints:
                     return None
@@ -552,13 +587,16 @@ def _match_tie(tie: Tie, free: dict[int, str]) -> Optional[TieMatch]:
                     break
         if not fingerprints:
             return None
+    taken = [free[position] for position in match.positions]
+    if _is_by_user(tie) and any(each.text.endswith(":") and not each.lead_in for each in taken):  # it quotes a lead-in
+        return None if any(each.lead_in and each.under not in match.positions for each in taken) else match
     return match
 
 
 def _match_ties(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieMatch]:
     """For each sentence that the wording accounts for, the first tie that applies to it."""
-    free = {position: sentence.text for position, sentence in enumerate(sentences)}
-    whole = "\n".join(free.values())
+    free = dict(enumerate(sentences))
+    whole = "\n".join(sentence.text for sentence in sentences)
     matches = {}
     for tie in ties:
         may_apply = any(QUOTE_MARKS.split(quote)[0] in whole for quote in tie["quotes"][0])  # many serve other releases
@@ -569,38 +607,56 @@ def _match_ties(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieMatc
     return matches
 
 
-def _lead_in(sentences: list[Sentence], position: int) -> Optional[int]:
-    """The sentence that introduces a list item or an indented line: "Do not use it for:", say."""
+def _ties_in_force(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieMatch]:
+    """An unread sentence may speak of those around it, so they are sent as Hermes wrote them too.
 
-    def depth(line: Sentence) -> int:
-        return len(line.gap.rpartition("\n")[2]) + bool(LIST_MARK.match(line.text))
+    That is its paragraph, its two neighbours and what it stands under. The user's own ties yield less. One that
+    takes the place of a single sentence moves nothing, and ties for at most half a text leave the rest on purpose.
+    """
+    matches = _match_ties(ties, sentences)
+    is_partial = 2 * len(matches) <= len(sentences)
+    paragraphs = list(itertools.accumulate(sentence.gap.count("\n") > 1 for sentence in sentences))
 
-    starts = [at for at in range(position + 1) if at == 0 or "\n" in sentences[at].gap]
-    for line, next_line in reversed(list(zip(starts, starts[1:]))):
-        if depth(sentences[line]) < depth(sentences[starts[-1]]):
-            return next_line - 1
-    return None
+    def above(position: int) -> list[int]:
+        under = sentences[position].under
+        return [] if under is None else [under, *above(under)]
+
+    def disturbs(match: TieMatch, unread: int) -> bool:
+        if not set(above(unread)).isdisjoint(match.positions):
+            return True
+        is_beside = min(match.positions) - 1 <= unread <= max(match.positions) + 1
+        if _is_by_user(match.tie):
+            return is_beside and not is_partial and (len(match.positions) > 1 or not match.tie["say"])
+        return is_beside or any(paragraphs[position] == paragraphs[unread] for position in match.positions)
+
+    unread = [position for position in range(len(sentences)) if position not in matches]
+    yielding = [at for at, match in matches.items() if any(disturbs(match, position) for position in unread)]
+    while yielding:  # a list item that is sent as written needs its lead-in, in turn
+        if match := matches.pop(position := yielding.pop(), None):
+            yielding += match.positions + above(position)
+    return matches
 
 
 def _shorten(ties: list[Tie], original: str, tools: ToolNames) -> str:
     """Hermes's text, with each statement in place of the sentences that it stands for, and the rest as written."""
     sentences = _split_sentences(original)
-    matches = _match_ties(ties, sentences)
+    matches = {at: match for at, match in _ties_in_force(ties, sentences).items() if match.tie["say"] is not None}
+    if not matches:
+        return original
     gaps = [*(sentence.gap for sentence in sentences), original[len(original.rstrip()) :]]
     text = ""
-    written: list[int] = []  # the positions of the sentences that are sent as they are
-    ends_with: Optional[int] = None  # the one of them that `text` ends with
+    ends_with: Optional[int] = None  # the position of the sentence that `text` ends with, if that is sent as written
 
-    def line_break(*wanted: str) -> str:
-        """One beside a sentence that is sent as it is stays, whatever has gone from its other side."""
+    def line_break(before: str = "") -> str:
+        """One beside a sentence that is sent as written stays, whatever has gone from its other side."""
         after = "" if ends_with is None else gaps[ends_with + 1].rstrip(" \t")
-        widest = max(*wanted, after, "", key=lambda gap: gap.count("\n"))
+        widest = max(before, after, key=lambda gap: gap.count("\n"))
         return widest if "\n" in widest else ""
 
     def with_sentence(position: int) -> str:
         if ends_with == position - 1:
             return text + gaps[position] + sentences[position].text
-        gap = line_break(gaps[position] if position else "\n") or " "
+        gap = line_break(gaps[position]) or " "
         return text.rstrip() + gap + sentences[position].text if text else sentences[position].text
 
     def with_statement(statement: str) -> str:
@@ -610,19 +666,13 @@ def _shorten(ties: list[Tie], original: str, tools: ToolNames) -> str:
 
     for position in range(len(sentences)):
         match = matches.get(position)
-        if match is None or match.tie["say"] is None:
-            lead_in = None if match else _lead_in(sentences, position)
-            for kept in (lead_in, position):
-                if kept is not None and kept not in written:
-                    text, ends_with = with_sentence(kept), kept
-                    written.append(kept)
+        if match is None:
+            text, ends_with = with_sentence(position), position
         elif position == min(match.positions):
-            statement = _fill(_compose(["", *match.tie["say"]], original, tools), match.values)
+            statement = _fill(_compose(["", *(match.tie["say"] or [])], original, tools), match.values)
             if statement:
                 text, ends_with = with_statement(statement), None
-    if len(written) == len(sentences):
-        return original
-    return text.rstrip() + (gaps[-1] if len(sentences) - 1 in written else "")
+    return text.rstrip() + ("" if len(sentences) - 1 in matches else gaps[-1])
 
 
 def _unread(ties: list[Tie], original: str) -> list[str]:
@@ -1297,7 +1347,9 @@ def _reword_skills_preamble(text: str, reword: Reword) -> str:
     short = reword(original, {})
     if short == original:
         return text
-    return f"{found['lead']}{short}\n{found['open']}{found['index']}{found['close']}{found['rest']}"
+    closing = found["closing"] if short.endswith(found["closing"]) else ""  # sent as written, so it stays in place
+    preamble = short.removesuffix(closing)
+    return f"{found['lead']}{preamble}\n{found['open']}{found['index']}{found['close']}{closing}{found['rest']}"
 
 
 def _reword_host_text(pattern: str, hints: str, reword: Reword) -> str:
@@ -3142,7 +3194,7 @@ def _put_on_record(ties: list[Tie], records: list[Record]) -> list[Tie]:
         for quote in (quote for quotes in tie["quotes"] for quote in quotes):
             known = by_quote.get(quote, [])
             known = [record for record in known if record.statement == statement] or known
-            read |= {record.fingerprint for record in known} or {_spelt_out(quote)}
+            read |= {record.fingerprint for record in known} or {_spelt_out(quote) + ANYWHERE}
         recorded.append(Tie(quotes=tie["quotes"], say=tie["say"], read=sorted(read)))
     return recorded
 
@@ -3747,11 +3799,11 @@ def _installed_skills(profile: Path) -> dict[str, str]:
 
 BEGIN_MARKER = "# ==== hermes-lean: managed block (auto-generated) ===="
 END_MARKER = "# ==== end hermes-lean ===="
-FORMAT_LINE = "# Block format 2. Do not edit: change the JSON and apply again, or remove it with --restore."
-PLUGIN_LINE = "# hermes-lean plugin, format 1. Do not edit: change the JSON and apply again, or use --auto off."
+FORMAT_LINE = "# Block format 3. Do not edit: change the JSON and apply again, or remove it with --restore."
+PLUGIN_LINE = "# hermes-lean plugin, format 2. Do not edit: change the JSON and apply again, or use --auto off."
 PLUGIN_MANIFEST = f"name: {PLUGIN_NAME}\nversion: {__version__}\ndescription: Shorter tool and prompt wording\n"
 REGION_IMPORTS = (
-    "import contextlib, functools, hashlib, importlib, inspect, json, os, re, sys, threading",
+    "import contextlib, functools, hashlib, importlib, inspect, itertools, json, os, re, sys, threading",
     "from typing import Any, Callable, Iterable, Iterator, Literal, NamedTuple, Optional, TypedDict, Union",
 )
 PLUGIN_IMPORTS = (*REGION_IMPORTS, "import logging, time")
@@ -4745,7 +4797,7 @@ def _words_due(wording: Wording, original: str, values: dict[str, str]) -> list[
 
 def _tied_words_due(ties: list[Tie], original: str) -> Iterator[str]:
     sentences = _split_sentences(original)
-    matches = _match_ties(ties, sentences)
+    matches = _ties_in_force(ties, sentences)
     for position, sentence in enumerate(sentences):
         statement = matches[position].tie["say"] if position in matches else None
         if statement is None:
@@ -4766,9 +4818,11 @@ def _lines_never_quoted(ties: list[Tie], original: str) -> list[str]:
 def _why_unchanged(entry: Entry, originals: Sequence[str], values: dict[str, str], tools: ToolNames) -> str:
     """Why the entry gives Hermes's own text, where that is by design; else ""."""
     if entry.is_tied:
-        applies = any(_match_ties(entry.wording["ties"], _split_sentences(each)) for each in originals)
+        applies = any(_ties_in_force(entry.wording["ties"], _split_sentences(each)) for each in originals)
         return (
-            "" if applies or not any(originals) else say("Hermes has reworded all of it, so Hermes's own text is sent")
+            ""
+            if applies or not any(originals)
+            else say("it has unread sentences throughout, so Hermes's own text is sent")
         )
     if "pieces" not in entry.wording:
         return ""
@@ -4912,7 +4966,9 @@ def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optio
         return override
     before, after = evidence.count(scenario, use.original)
     is_still_due = _in_one_place(use.original) in entry.wording.get("text", text)
-    has_arrived = text.strip() in prompt and all(w in prompt for w in _words_due(entry.wording, original, use.values))
+    has_arrived = _in_one_place(text) in prompt and all(
+        w in prompt for w in _words_due(entry.wording, original, use.values)
+    )
     if has_arrived and (after < before or is_still_due):
         return override
     if after < before or scenario == "user":  # it is part of a text that was replaced whole, or the user's quotation
@@ -5463,7 +5519,7 @@ def _tools_gone(evidence: Evidence, overrides: Sequence[Override]) -> list[str]:
     records = {entry.name: entry.records for entry in evidence.config.entries if entry.kind == "tool"}
     likeness: dict[str, int] = {}
     for override in overrides:
-        sentences = {_fingerprint(each.text) for each in _split_sentences(override.hermes_text)}
+        sentences = {_in_place(_fingerprint(each.text), each) for each in _split_sentences(override.hermes_text)}
         for record in records.get(override.name, ()):
             for release in record.releases.split():
                 likeness[release] = likeness.get(release, 0) + (1 if record.fingerprint in sentences else 0)

@@ -51,7 +51,7 @@ class Rules(unittest.TestCase):
     def test_a_new_list_item_keeps_the_line_that_introduces_it(self):
         rules = [{"for": ["Never use it for:", "- baking"], "say": "Not for baking."}]
         text = "Never use it for:\n- baking\n- frying\n- boiling"
-        self.assertEqual(shortened(rules, text), "Not for baking.\nNever use it for:\n- frying\n- boiling")
+        self.assertEqual(shortened(rules, text), text)
 
     def test_new_text_keeps_every_character(self):
         for new in (

@@ -38,7 +38,7 @@ class Sabotage(ToyCase):
 
     def test_a_renderer_that_hides_a_new_sentence(self):
         config = {"tool_descriptions": {"terminal": TERMINAL[:1]}}
-        message = self.refused_with("for kept in (lead_in, position):", "for kept in ():", config)
+        message = self.refused_with("text, ends_with = with_sentence(position), position", "pass", config)
         self.assertIn("terminal: does not reach", message)
 
     def test_prompt_text_that_is_not_reworded(self):
@@ -90,7 +90,7 @@ class Sabotage(ToyCase):
 
     def test_a_memory_frame_that_stays(self):
         config = {"compact_rewrites": {"memory_block_compact": True}}
-        message = self.refused_with("lambda call: _without_rules(call.result)", "lambda call: call.result", config)
+        message = self.refused_with("lambda call: _without_frame(call.result)", "lambda call: call.result", config)
         self.assertIn("memory_block_compact: has no effect", message)
 
 
