@@ -2,15 +2,19 @@
 
     python tests/skill_choice/measure.py
 
-It needs sentence-transformers, and 0.22.2 in HERMES_LEAN_TEST_HOMES (see real.py).
+It needs onnxruntime, tokenizers<1 and huggingface_hub, and 0.22.2 in HERMES_LEAN_TEST_HOMES (see real.py).
 """
 
 import json
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 
-from sentence_transformers import SentenceTransformer
+import numpy
+import onnxruntime
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
@@ -18,7 +22,7 @@ import real
 from benchmark import scratch_home, table
 from support import write
 
-MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+MODEL = "Xenova/all-MiniLM-L6-v2"  # the ONNX build
 REQUESTS = json.loads(Path(__file__).with_name("requests.json").read_bytes())
 STYLES = {
     "Names alone": {"skill_hints": None},
@@ -34,17 +38,30 @@ def rows_of(prompt):
     return {row.partition(":")[0]: row for row in re.findall(r"(?m)^ *- (.*)", index)}
 
 
-def times_found(model, rows):
-    """The requests whose nearest row is that of their skill."""
+class Embedder:
+    def __init__(self):
+        self.tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+        self.tokenizer.no_padding()
+        self.model = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
+
+    def vector(self, text):
+        """The mean over the text's tokens, at length 1."""
+        ids = numpy.array([self.tokenizer.encode(text).ids])
+        inputs = {"input_ids": ids, "attention_mask": numpy.ones_like(ids), "token_type_ids": numpy.zeros_like(ids)}
+        mean = self.model.run(None, inputs)[0][0].mean(axis=0)
+        return mean / numpy.linalg.norm(mean)
+
+
+def misses(embedder, rows):
+    """For each request whose nearest row is another skill's, the name of its own."""
     names = list(rows)
+    vectors = numpy.array([embedder.vector(row) for row in rows.values()])
     asked = [(name, request) for name in names for request in REQUESTS[name]]
-    likeness = model.similarity(model.encode([request for _, request in asked]), model.encode(list(rows.values())))
-    found = sum(names[nearest] == name for nearest, (name, _) in zip(likeness.argmax(dim=1), asked))
-    return f"{found} of {len(asked)}"
+    return [name for name, request in asked if names[(vectors @ embedder.vector(request)).argmax()] != name]
 
 
 def main():
-    model = SentenceTransformer(MODEL)
+    embedder = Embedder()
     with scratch_home(real.RealCase) as case:
         chats = {"Hermes's own": case.wire()}
         for title, config in STYLES.items():
@@ -52,9 +69,13 @@ def main():
             chats[title] = case.wire()
         case.json("--yes", "--add-config", write(case.scratch / "style.json", {"skill_index_descriptions": "all"}))
         full = case.wire().tokens
-    found = {title: times_found(model, rows_of(chat.prompt)) for title, chat in chats.items()}
+    asked = sum(map(len, REQUESTS.values()))
+    missed = {title: misses(embedder, rows_of(chat.prompt)) for title, chat in chats.items()}
+    found = {title: f"{asked - len(names)} of {asked}" for title, names in missed.items()}
     saved = {title: f"{full - chat.tokens:,}" if title in STYLES else "-" for title, chat in chats.items()}
     print(table({"Right skill": found, "Tokens saved on the index": saved}))
+    worse = Counter(missed["Shipped wording"]) - Counter(missed["Hermes's own"])
+    print(f"\nMissed more often from the shipped wording than from Hermes's: {', '.join(worse)}.")
 
 
 if __name__ == "__main__":
