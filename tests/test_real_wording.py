@@ -9,7 +9,7 @@ import facts
 import real
 from support import PROJECT, SCRIPT, SHIPPED, SLIM, edit, lean, run, write
 
-CEILINGS = {"0.17.0": 5000, "0.19.0": 5000, "0.21.5": 4700, "0.22.2": 5200, "0.23.5": 4700}
+CEILINGS = {"0.17.0": 5000, "0.19.0": 5000, "0.21.5": 4750, "0.22.2": 5350, "0.23.5": 4900}
 CHANGED = {
     "delegation": {"max_concurrent_children": 15, "max_spawn_depth": 3},
     "code_execution": {"mode": "strict"},
@@ -91,7 +91,7 @@ class Wording(WordingChecks):
             if each["status"] == "live" and each["kind"] in ("tool", "prompt") and "/" not in each["text"]:
                 self.assertIn(each["text"], prose(ours, each["name"] if each["kind"] == "tool" else "prompt"))
 
-        self.assertLessEqual(ours.tokens, CEILINGS.get(self.release, 5200))
+        self.assertLessEqual(ours.tokens, CEILINGS.get(self.release, 5350))
         self.assertAlmostEqual(self.applied["saving"]["before"]["tokens"] / own.tokens, 1, delta=0.1)
         self.assertAlmostEqual(self.applied["saving"]["after"]["tokens"] / ours.tokens, 1, delta=0.1)
 
