@@ -13,6 +13,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / ".ci"))
 
 import hermes_texts
 import record_wording as recorder
+import wording_checks
 
 BOIL = "Boil the water in the kettle."
 WAIT = "Wait for at most 90 seconds."
@@ -24,25 +25,25 @@ CORPUS = {
 }
 SAY_BOIL = {"for": "Boil the water", "say": "Boil water."}
 SAY_WAIT = {"for": "at most {limit} seconds", "say": "Max {limit}s."}
-RULES = [SAY_BOIL, SAY_WAIT, {"drop": "Descale", "_why": "Upkeep."}]
+TIES = [SAY_BOIL, SAY_WAIT, {"drop": "Descale", "_why": "Upkeep."}]
 
 
-def faults(rules, *texts):
+def faults(ties, *texts):
     corpus = {"1.0": {"tool kettle": list(texts)}} if texts else CORPUS
-    return list(recorder.fault_lines([recorder.read_entry("tool kettle", rules, corpus)], corpus))
+    return list(recorder.fault_lines([wording_checks.check_entry("tool kettle", ties, corpus)], corpus))
 
 
 class Faults(unittest.TestCase):
-    def assert_fault(self, words, rules, *texts):
-        found = faults(rules, *texts)
+    def assert_fault(self, words, ties, *texts):
+        found = faults(ties, *texts)
         self.assertEqual(len(found), 1, found)
         self.assertIn(words, found[0])
 
     def test_sound_wording_has_none(self):
-        self.assertEqual(faults(RULES), [])
+        self.assertEqual(faults(TIES), [])
 
     def test_a_sentence_that_nothing_accounts_for(self):
-        self.assert_fault(f"tool kettle (0.10.0-0.11.0): nothing accounts for: {DESCALE}", RULES[:2])
+        self.assert_fault(f"tool kettle (0.10.0-0.11.0): nothing accounts for: {DESCALE}", TIES[:2])
 
     def test_an_item_that_finds_two_sentences(self):
         self.assert_fault("more than one sentence", [{"for": "Boil", "say": "Boil."}], f"{BOIL} Boil it again.")
@@ -54,10 +55,10 @@ class Faults(unittest.TestCase):
         self.assert_fault("find the same sentence", [{"for": ["Boil", "the kettle"], "say": "Boil."}], BOIL)
 
     def test_wording_that_serves_no_release(self):
-        self.assert_fault("this rule serves no release", [*RULES, {"keep": "Whistle"}])
-        self.assert_fault('quote serves no release: "Whistle"', [*RULES[:2], {"drop": ["Descale", "Whistle"]}])
+        self.assert_fault("this tie serves no release", [*TIES, {"keep": "Whistle"}])
+        self.assert_fault('quote serves no release: "Whistle"', [*TIES[:2], {"drop": ["Descale", "Whistle"]}])
         self.assert_fault('quote serves no release: "Heat"', [{"for": [["Boil", "Heat"]], "say": "Boil."}], BOIL)
-        self.assertIn("this entry serves no release", recorder.read_entry("tool oven", RULES, CORPUS).faults)
+        self.assertIn("this entry serves no release", wording_checks.check_entry("tool oven", TIES, CORPUS).faults)
 
     def test_a_value_that_is_not_used(self):
         self.assert_fault("does not use {limit}", [{**SAY_WAIT, "say": "Wait."}], WAIT)
@@ -95,11 +96,11 @@ class Faults(unittest.TestCase):
     def test_an_unknown_tool(self):
         self.assert_fault("names teapot", [{"for": "Boil", "say": [{"say": "Pour.", "if_tool": "teapot"}]}], BOIL)
 
-    def test_malformed_rules(self):
+    def test_malformed_ties(self):
         with_condition = {"for": "Boil", "say": [{"say": "Boil.", "if_text": "water"}]}
-        for rule in ("Boil.", {"for": "Boil"}, {"drop": []}, {"keep": ""}, {"drop": "a", "keep": "b"}, with_condition):
-            with self.subTest(rule):
-                self.assert_fault("a rule is", [rule], BOIL)
+        for tie in ("Boil.", {"for": "Boil"}, {"drop": []}, {"keep": ""}, {"drop": "a", "keep": "b"}, with_condition):
+            with self.subTest(tie):
+                self.assert_fault("a tie is", [tie], BOIL)
 
 
 class Files(unittest.TestCase):
@@ -110,10 +111,10 @@ class Files(unittest.TestCase):
         self.shipped, slim = (self.project / name for name in recorder.WORDING_FILES)
         slim.parent.mkdir()
         slim.write_text("{}")
-        self.ship(RULES)
+        self.ship(TIES)
 
-    def ship(self, rules):
-        wording = {"_about": "Ours.", "tool_descriptions": {"kettle": rules}, "skill_hints": {"tea": "茶"}, "on": True}
+    def ship(self, ties):
+        wording = {"_about": "Ours.", "tool_descriptions": {"kettle": ties}, "skill_hints": {"tea": "茶"}, "on": True}
         self.shipped.write_text(json.dumps(wording))
 
     def run_recorder(self, *arguments, corpus=CORPUS):
@@ -168,21 +169,21 @@ class Files(unittest.TestCase):
 
     def test_only_new_pairs_are_printed(self):
         self.run_recorder()
-        self.ship([{**SAY_BOIL, "say": "Boil."}, *RULES[1:]])
+        self.ship([{**SAY_BOIL, "say": "Boil."}, *TIES[1:]])
         self.run_recorder()
         self.assertIn(f'{BOIL}\n    => "Boil."', self.printed)
         self.assertNotIn(WAIT, self.printed)
 
     def test_old_rows_stay_until_fresh(self):
         self.run_recorder()
-        self.ship([{**SAY_BOIL, "say": "Boil."}, *RULES[1:]])
+        self.ship([{**SAY_BOIL, "say": "Boil."}, *TIES[1:]])
         self.run_recorder()
         self.assertEqual(len(self.rows()), 4)
         self.run_recorder("--fresh")
         self.assertEqual(len(self.rows()), 3)
 
     def test_a_fault_writes_nothing(self):
-        self.ship(RULES[:2])
+        self.ship(TIES[:2])
         before = self.files()
         self.assertEqual(self.run_recorder(), 1)
         self.assertEqual(self.files(), before)
@@ -219,8 +220,8 @@ class Files(unittest.TestCase):
 class Names(unittest.TestCase):
     def test_the_entries_of_a_file(self):
         wording = {
-            "parameter_descriptions": {"_why": "A note.", "kettle": {"_why": ["A", "note."], "cup.size": RULES}},
-            "prompt_strings": {"_HINT": RULES, "PLAIN": "Text."},
+            "parameter_descriptions": {"_why": "A note.", "kettle": {"_why": ["A", "note."], "cup.size": TIES}},
+            "prompt_strings": {"_HINT": TIES, "PLAIN": "Text."},
         }
         self.assertEqual(set(recorder.entries_of(wording)), {"parameter kettle.cup.size", "prompt _HINT"})
 
