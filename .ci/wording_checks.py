@@ -9,7 +9,18 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import hermes_texts
-from wording_files import Records, Row, WrittenTie, as_list, entries_of, in_order, one_line, spans
+from wording_files import (
+    OnRecord,
+    Records,
+    Row,
+    WrittenTie,
+    as_list,
+    entries_of,
+    in_order,
+    is_in_spans,
+    one_line,
+    spans,
+)
 
 import apply_compact as lean
 
@@ -123,6 +134,16 @@ def taken_by(alternatives: list[str], match: lean.TieMatch, sentences: list[lean
                 break
 
 
+def rows_for(quotes: list[str], statement_key: str, known: Records) -> Records:
+    """The rows of these quotes with this statement. One that is not on record takes over those of the others."""
+    found: Records = {}
+    for quote in quotes:
+        rows = [row for row in known if row.quote == quote]
+        for row in [row for row in rows if row.statement_key == statement_key] or rows:
+            found.setdefault(row._replace(statement_key=statement_key), set()).update(known[row])
+    return found
+
+
 @dataclass
 class EntryCheck:
     """One entry, run over all its texts."""
@@ -131,6 +152,7 @@ class EntryCheck:
     ties: list[WrittenTie]
     faults: dict[str, set[str]] = field(default_factory=dict)  # each with the releases that show it
     records: Records = field(default_factory=dict)
+    carried: Records = field(default_factory=dict)  # for releases that are not at hand
     taken: dict[Row, Taken] = field(default_factory=dict)
     statements: dict[Row, str] = field(default_factory=dict)
     served: dict[tuple[int, str], set[str]] = field(default_factory=dict)  # (a tie's position, a quote): releases
@@ -186,9 +208,7 @@ class EntryCheck:
 
     def find_live_values(self) -> None:
         """A path or a number that differs between two installs of one release has to be a {value}."""
-        alike: dict[
-            tuple[str, str, str], set[str]
-        ] = {}  # the fingerprints of sentences that differ only in their numbers
+        alike: dict[tuple[str, str, str], set[str]] = {}  # the fingerprints of sentences that differ only in numbers
         for row, taken in self.taken.items():
             fixed = taken.without_values()
             if hermes_texts.MADE_UP in fixed:
@@ -200,7 +220,25 @@ class EntryCheck:
             if len(fingerprints) > 1:
                 self.fault(f"{one_line(quote)} needs a {{value}} for a number that varies in: {shape}", [release])
 
-    def find_dead_wording(self, corpus: Corpus) -> None:
+    def carry_over(self, known: Records, absent: set[str]) -> None:
+        """In a release that is not at hand, a tie goes on standing for the sentences that its quotes are on record for.
+
+        Without rows of its own there, an edited statement would be sent only in the releases at hand.
+        """
+        for position, tie in enumerate(self.ties):
+            noted = {release for release in absent if is_in_spans(release, tie.get("_in", release))}
+            for parsed in lean._ties_of([tie]):
+                items = [
+                    rows_for(alternatives, lean._statement_key(parsed), known) for alternatives in parsed["quotes"]
+                ]
+                served = noted.intersection(*(set().union(*rows.values()) for rows in items))
+                for row, releases in itertools.chain(*(rows.items() for rows in items)):
+                    if releases & served:
+                        self.carried[row] = releases & served
+                        self.served.setdefault((position, row.quote), set()).update(releases & served)
+                        self.statements[row] = statement_of(tie)
+
+    def find_dead_ties(self) -> None:
         for position, tie in enumerate(self.ties):
             if not self.releases_of(position):
                 self.fault(f"this tie serves no release: {one_line(tie)}")
@@ -209,6 +247,9 @@ class EntryCheck:
                 for quote in itertools.chain(*parsed["quotes"]):
                     if (position, quote) not in self.served:
                         self.fault(f"this quote serves no release: {one_line(quote)}")
+
+    def find_idle_wording(self, corpus: Corpus) -> None:
+        """The records cannot tell this, so it needs the texts of every release."""
         for tool in re.findall(r'"if_tool": "([^"]*)"', one_line(self.ties)):
             if not texts_of(f"tool {tool}", corpus):
                 self.fault(f'"if_tool" names {tool}, which no release has')
@@ -216,8 +257,7 @@ class EntryCheck:
             self.fault("the result is not shorter in any release: leave the entry out")
 
 
-def check_entry(entry: str, ties: list[WrittenTie], corpus: Corpus, *, every_release: bool = True) -> EntryCheck:
-    """Without every release, wording that seems to serve none is let be."""
+def check_entry(entry: str, ties: list[WrittenTie], corpus: Corpus, on_record: OnRecord) -> EntryCheck:
     checked = EntryCheck(entry, ties)
     for problem in itertools.chain(*map(form_faults, ties)):
         checked.fault(problem)
@@ -227,16 +267,19 @@ def check_entry(entry: str, ties: list[WrittenTie], corpus: Corpus, *, every_rel
     for text, releases in texts.items():
         checked.check_text(text, releases)
     checked.find_live_values()
-    if every_release and not texts:
+    absent = on_record.releases - corpus.keys()
+    checked.carry_over({row: releases for row, releases in on_record.rows.items() if row.entry == entry}, absent)
+    if not texts and not checked.served:
         checked.fault("this entry serves no release")
-    elif every_release:
-        checked.find_dead_wording(corpus)
+        return checked
+    checked.find_dead_ties()
+    if not absent:
+        checked.find_idle_wording(corpus)
     return checked
 
 
-def check_wording(wording: dict[str, Any], corpus: Corpus, *, every_release: bool = True) -> list[EntryCheck]:
-    entries = entries_of(wording).items()
-    return [check_entry(entry, ties, corpus, every_release=every_release) for entry, ties in entries]
+def check_wording(wording: dict[str, Any], corpus: Corpus, on_record: OnRecord) -> list[EntryCheck]:
+    return [check_entry(entry, ties, corpus, on_record) for entry, ties in entries_of(wording).items()]
 
 
 def parameters_left_alone(wording: dict[str, Any], corpus: Corpus) -> Records:

@@ -35,18 +35,34 @@ class Row(NamedTuple):
 Records = dict[Row, set[str]]  # with the releases
 
 
+class OnRecord(NamedTuple):
+    """What the file of records holds."""
+
+    releases: set[str]
+    rows: Records
+
+
 class RecorderError(Exception):
     """The run cannot go on."""
 
 
+def numbers_of(release: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", release)]
+
+
 def in_order(releases: Iterable[str]) -> list[str]:
-    return sorted(releases, key=lambda release: [int(number) for number in re.findall(r"\d+", release)])
+    return sorted(releases, key=numbers_of)
 
 
 def spans(some: set[str], releases: Iterable[str]) -> str:
     """Some of the releases, in short: "0.17.0-0.21.5, 0.23.5"."""
     runs = [list(run) for is_in, run in itertools.groupby(in_order(releases), some.__contains__) if is_in]
     return ", ".join(run[0] if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
+
+
+def is_in_spans(release: str, text: str) -> bool:
+    ends = (span.split("-") for span in text.split(","))
+    return any(numbers_of(each[0]) <= numbers_of(release) <= numbers_of(each[-1]) for each in ends)
 
 
 def as_list(value: Any) -> list[Any]:
@@ -108,16 +124,15 @@ def laid_out(value: Any, indent: str = "") -> str:
     return one_line(value)
 
 
-def load_records(path: Path) -> tuple[set[str], Records]:
-    """The releases on record, and the rows."""
+def load_records(path: Path) -> OnRecord:
     if not path.exists():
-        return set(), {}
+        return OnRecord(set(), {})
     content = read_json(path)
     records = {}
     for entry, rows in content["records"].items():
         for quote, statement_key, fingerprint, releases in rows:
             records[Row(entry, quote, statement_key, fingerprint)] = set(releases.split())
-    return set(content["releases"]), records
+    return OnRecord(set(content["releases"]), records)
 
 
 def records_text(releases: Iterable[str], records: Records) -> str:

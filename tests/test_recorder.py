@@ -14,6 +14,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / ".ci"))
 import hermes_texts
 import record_wording as recorder
 import wording_checks
+import wording_files
 
 BOIL = "Boil the water in the kettle."
 WAIT = "Wait for at most 90 seconds."
@@ -26,11 +27,15 @@ CORPUS = {
 SAY_BOIL = {"for": "Boil the water", "say": "Boil water."}
 SAY_WAIT = {"for": "at most {limit} seconds", "say": "Max {limit}s."}
 TIES = [SAY_BOIL, SAY_WAIT, {"drop": "Descale", "_why": "Upkeep."}]
+NO_RECORDS = wording_files.OnRecord(set(), {})
+OLDEST = {"0.9.0": CORPUS["0.9.0"]}
 
 
 def faults(ties, *texts):
     corpus = {"1.0": {"tool kettle": list(texts)}} if texts else CORPUS
-    return list(recorder.fault_lines([wording_checks.check_entry("tool kettle", ties, corpus)], corpus))
+    return list(
+        wording_checks.fault_lines([wording_checks.check_entry("tool kettle", ties, corpus, NO_RECORDS)], corpus)
+    )
 
 
 class Faults(unittest.TestCase):
@@ -58,7 +63,9 @@ class Faults(unittest.TestCase):
         self.assert_fault("this tie serves no release", [*TIES, {"keep": "Whistle"}])
         self.assert_fault('quote serves no release: "Whistle"', [*TIES[:2], {"drop": ["Descale", "Whistle"]}])
         self.assert_fault('quote serves no release: "Heat"', [{"for": [["Boil", "Heat"]], "say": "Boil."}], BOIL)
-        self.assertIn("this entry serves no release", wording_checks.check_entry("tool oven", TIES, CORPUS).faults)
+        self.assertIn(
+            "this entry serves no release", wording_checks.check_entry("tool oven", TIES, CORPUS, NO_RECORDS).faults
+        )
 
     def test_a_value_that_is_not_used(self):
         self.assert_fault("does not use {limit}", [{**SAY_WAIT, "say": "Wait."}], WAIT)
@@ -108,7 +115,7 @@ class Files(unittest.TestCase):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         self.project = Path(folder.name)
-        self.shipped, slim = (self.project / name for name in recorder.WORDING_FILES)
+        self.shipped, slim = (self.project / name for name in wording_files.WORDING_FILES)
         slim.parent.mkdir()
         slim.write_text("{}")
         self.ship(TIES)
@@ -134,7 +141,7 @@ class Files(unittest.TestCase):
         return {path: path.read_bytes() for path in self.project.rglob("*.json")}
 
     def rows(self):
-        return recorder.read_json(self.project / recorder.RECORDS_FILE)["records"]["tool kettle"]
+        return wording_files.read_json(self.project / wording_files.RECORDS_FILE)["records"]["tool kettle"]
 
     def test_the_records(self):
         self.assertEqual(self.run_recorder(), 0)
@@ -145,7 +152,7 @@ class Files(unittest.TestCase):
     def test_a_parameter_with_no_wording_is_put_on_record_by_name(self):
         texts = {**CORPUS["0.11.0"], "parameter kettle.cups": ["How many."], "parameter oven.heat": ["How hot."]}
         self.assertEqual(self.run_recorder(corpus={"0.11.0": texts}), 0)
-        records = json.loads((self.project / recorder.RECORDS_FILE).read_bytes())["records"]
+        records = json.loads((self.project / wording_files.RECORDS_FILE).read_bytes())["records"]
         self.assertEqual(records.keys(), {"tool kettle", "parameter kettle.cups"})
 
     def test_the_layout(self):
@@ -195,14 +202,55 @@ class Files(unittest.TestCase):
         self.run_recorder()
         self.assertEqual(self.run_recorder("--check"), 0)
 
-    def test_some_releases_can_be_checked_but_not_recorded(self):
+    def test_some_releases_can_be_checked(self):
         self.run_recorder()
-        oldest = {"0.9.0": CORPUS["0.9.0"]}
-        self.assertEqual(self.run_recorder("--check", corpus=oldest), 0)
-        self.assertEqual(self.run_recorder(corpus=oldest), 2)
-        self.assertIn("0.10.0, 0.11.0", self.printed)
+        for release, texts in CORPUS.items():
+            self.assertEqual(self.run_recorder("--check", corpus={release: texts}), 0)
+        self.assertIn("not checked: 0.9.0, 0.10.0", self.printed)
         reworded = {"0.9.0": {"tool kettle": [f"Boil the water twice. {WAIT}"]}}
         self.assertEqual(self.run_recorder("--check", corpus=reworded), 1)
+
+    def test_an_edit_recorded_with_one_release_gives_the_files_that_all_would(self):
+        corpus = {**CORPUS, "0.12.0": {"tool kettle": [f"Heat the water. {WAIT.replace('Wait', 'Stay')} {DESCALE}"]}}
+        self.ship([{**SAY_BOIL, "for": [["Boil the water", "Heat the water"]]}, *TIES[1:]])
+        self.run_recorder(corpus=corpus)
+        edited = self.shipped.read_text(encoding="utf-8").replace("Boil water.", "Boil.").replace("Max", "Up to")
+        self.shipped.write_text(edited, encoding="utf-8")
+        self.assertEqual(self.run_recorder(corpus=OLDEST), 0)
+        self.assertIn('(0.12.0): not at hand; as before, the sentence with "Heat the water"', self.printed)
+        self.assertEqual(self.run_recorder("--check", corpus=corpus), 0)
+
+    def test_an_edited_tie_takes_over_no_release_that_another_tie_serves(self):
+        self.ship([{"for": ["Boil the water", "Descale"], "say": "Boil; descale."}, SAY_BOIL, SAY_WAIT])
+        self.run_recorder()
+        self.shipped.write_text(self.shipped.read_text(encoding="utf-8").replace("Boil water.", "Boil."))
+        self.assertEqual(self.run_recorder(corpus=OLDEST), 0)
+        self.assertEqual(self.run_recorder("--check"), 0)
+
+    def test_a_new_release_can_be_recorded_alone(self):
+        self.run_recorder()
+        newest = {"0.12.0": CORPUS["0.9.0"]}
+        self.assertEqual(self.run_recorder(corpus=newest), 0)
+        self.assertEqual(self.run_recorder("--check", corpus={**CORPUS, **newest}), 0)
+
+    def test_a_mistyped_quote_is_a_fault_with_one_release_too(self):
+        self.run_recorder()
+        self.ship([*TIES[:2], {"drop": ["Descale", "Descal it"]}])
+        self.assertEqual(self.run_recorder(corpus=OLDEST), 1)
+        self.assertIn('serves no release: "Descal it"', self.printed)
+
+    def test_the_shipped_wording_is_shown_with_one_release(self):
+        self.run_recorder()
+        self.assertEqual(self.run_recorder("--show", "kettle", corpus=OLDEST), 0)
+        self.assertIn(f"1 {BOIL}", self.printed)
+        self.assertIn('"Boil water. Max 90s."', self.printed)
+
+    def test_a_list_item_is_recorded_with_its_lead_in(self):
+        self.ship([{"for": ["Always:", "Boil the water"], "say": "Boil."}])
+        self.run_recorder(corpus={"1.0": {"tool kettle": [f"Always:\n- {BOIL}"]}})
+        self.assertEqual(
+            [(quote, "/" in read) for quote, _, read, _ in self.rows()], [("Always:", False), ("Boil the water", True)]
+        )
 
     def test_a_draft_is_shown_and_not_written(self):
         before = self.files()
@@ -223,7 +271,7 @@ class Names(unittest.TestCase):
             "parameter_descriptions": {"_why": "A note.", "kettle": {"_why": ["A", "note."], "cup.size": TIES}},
             "prompt_strings": {"_HINT": TIES, "PLAIN": "Text."},
         }
-        self.assertEqual(set(recorder.entries_of(wording)), {"parameter kettle.cup.size", "prompt _HINT"})
+        self.assertEqual(set(wording_files.entries_of(wording)), {"parameter kettle.cup.size", "prompt _HINT"})
 
     def test_the_texts_of_a_tool(self):
         schema = {
