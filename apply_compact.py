@@ -30,6 +30,7 @@ import codecs
 import contextlib
 import copy
 import difflib
+import enum
 import faulthandler
 import functools
 import gc
@@ -737,6 +738,135 @@ def _render_prompt(wording: Optional[Wording], original: str, values: dict[str, 
     return _fill(_render(wording, original, tools), values)
 
 
+# ---- Hermes's names ----
+
+NEEDED = "needed"  # without it, an apply fails
+OPTIONAL = "optional"  # without it, its part is left out, and the user is told
+IF_PRESENT = "if present"  # only some releases have it, so nothing is said
+MOVES_MODULE = "hermes_agent.compat.moves"  # Hermes's own table of the modules that have a new name
+NAMES_GONE: dict[str, tuple[str, str]] = {}  # those that were looked for in vain, each with its need and its purpose
+
+
+class NameGone(Exception):
+    pass
+
+
+def _renamed(module: str, moves: dict[str, str]) -> str:
+    """A package that has moved takes its modules along."""
+    package, _, name = module.rpartition(".")
+    return moves.get(module) or (f"{_renamed(package, moves)}.{name}" if package else module)
+
+
+@functools.cache
+def _moved(module: str) -> str:
+    """The name under which this Hermes really loads a module."""
+    try:
+        return _renamed(module, importlib.import_module(MOVES_MODULE).MOVES)
+    except Exception:
+        return module
+
+
+def _loaded(module: str) -> Any:
+    return sys.modules.get(_moved(module))
+
+
+class _HermesName(enum.Enum):
+    """A row of a table of names: "module:path", how much it is needed, and what it is for.
+
+    For an attribute of an object, its class stands in place of the module.
+    A path that ends in "(name)" is an argument.
+    """
+
+    def __init__(self, where: str, need: str, purpose: str) -> None:
+        self.where, self.need, self.purpose = where, need, purpose
+        self.module, _, self.path = where.partition(":")
+        self.key = re.split(r"[.(]", self.path.rstrip(")"))[-1]
+
+    def gone(self) -> NameGone:
+        if self.need != IF_PRESENT:
+            NAMES_GONE[self.where] = self.need, self.purpose
+        return NameGone(self.where)
+
+    def get(self, instance: Any = None) -> Any:
+        try:
+            holder = importlib.import_module(_moved(self.module)) if instance is None else instance
+        except ModuleNotFoundError as error:
+            if not f"{_moved(self.module)}.".startswith(f"{error.name}."):  # it is there, but cannot be loaded
+                raise
+            raise self.gone() from None
+        try:
+            return functools.reduce(getattr, self.path.split("."), holder)
+        except AttributeError:
+            raise self.gone() from None
+
+    def find(self, instance: Any = None, default: Any = None) -> Any:
+        with contextlib.suppress(NameGone):
+            return self.get(instance)
+        return default
+
+    @contextlib.contextmanager
+    def attempt(self) -> Iterator[None]:
+        """For the part that this name serves. Where Hermes has changed it in any way, that part is left out."""
+        try:
+            yield
+        except NameGone:
+            pass
+        except Exception:
+            self.gone()
+
+
+class Inside(_HermesName):
+    """Every name of Hermes's that the code inside it uses, but for the prose constants that a config names."""
+
+    TOOL_LIST = "model_tools:get_tool_definitions", NEEDED, "rewording tools"
+    ALL_TOOLS = "model_tools:get_tool_definitions(skip_tool_search_assembly)", IF_PRESENT, "deferred tools"
+    TOOLS = "AIAgent:tools", NEEDED, "knowing a chat's tools"
+    TOOL_NAMES = "AIAgent:valid_tool_names", OPTIONAL, "knowing a chat's tools"
+    REGISTRY = "tools.registry:registry", OPTIONAL, "tools that are not in your request"
+    INIT_AGENT = "agent.agent_init:init_agent", IF_PRESENT, "tools that an agent adds late"
+    MEMORY_TOOLS = "AIAgent:_memory_manager.get_all_tool_schemas", IF_PRESENT, "tools that an agent adds late"
+    CONTEXT_TOOLS = "AIAgent:context_compressor.get_tool_schemas", IF_PRESENT, "tools that an agent adds late"
+
+    PROMPT_PARTS = "agent.system_prompt:build_system_prompt_parts", NEEDED, "fitting the prompt to a chat's tools"
+    USER_PROMPT = "agent.system_prompt:build_system_prompt_parts(system_message)", IF_PRESENT, "the user's own text"
+    PLATFORM_HINTS = "agent.prompt_builder:PLATFORM_HINTS", IF_PRESENT, "the hints for platforms"
+    MEMORY_GUIDANCE = "agent.prompt_builder:build_memory_guidance", IF_PRESENT, "guidance that is built"
+    COMPUTER_GUIDANCE = "agent.prompt_builder:computer_use_guidance", IF_PRESENT, "guidance that is built"
+    CODING_GUIDANCE = "agent.coding_context:CODING_PROFILE.guidance", OPTIONAL, "the coding guidance"
+    HOST_HINTS = "agent.prompt_builder:build_environment_hints", OPTIONAL, "the lines about the host"
+    SOUL = "agent.prompt_builder:load_soul_md", OPTIONAL, "the identity"
+    SEEDED_SOUL = "hermes_cli.default_soul:DEFAULT_SOUL_MD", OPTIONAL, "the identity"
+    IS_OLD_SOUL = "hermes_cli.default_soul:is_legacy_template_soul", IF_PRESENT, "the identity"
+    CONTEXT_FILES = "agent.prompt_builder:build_context_files_prompt", IF_PRESENT, "the user's own text"
+    USER_HINT = "agent.prompt_builder:_embedder_environment_hint", IF_PRESENT, "the user's own text"
+
+    SKILLS_PROMPT = "agent.prompt_builder:build_skills_system_prompt", OPTIONAL, "the skill index"
+    FOLDED = "agent.prompt_builder:build_skills_system_prompt(compact_categories)", OPTIONAL, "the skill index"
+    ALL_SKILLS = "tools.skills_tool:_find_all_skills", OPTIONAL, "descriptions of several lines"
+    SKILL_FOLDERS = "agent.skill_utils:get_all_skills_dirs", IF_PRESENT, "descriptions of several lines"
+    INDEX_ROWS = "agent.skills_index_delta:index_entries", IF_PRESENT, "news of a skill in mid-chat"
+    IS_ONE_SHOT = "agent.oneshot_footprint:is_single_query_session", IF_PRESENT, "one-shot runs"
+    GATE = "agent.coding_context:RuntimeMode.compact_skill_categories", OPTIONAL, "folding skill categories"
+    IS_CODING = "RuntimeMode:is_coding", OPTIONAL, "folding skill categories"
+    FOCUS = "RuntimeMode:config_mode", OPTIONAL, "folding skill categories"
+    USUAL_FOLDS = "agent.coding_context:CODING_PROFILE.compact_skill_categories", OPTIONAL, "folding skill categories"
+
+    MEMORY_BLOCK = "tools.memory_tool:MemoryStore.format_for_system_prompt", OPTIONAL, "the frame around memories"
+    MEMORY_STORE = "tools.memory_tool:MemoryStore", OPTIONAL, "read-only memory"
+    LOAD_MEMORIES = "tools.memory_tool:MemoryStore.load_from_disk", OPTIONAL, "read-only memory"
+    MEMORY_TOOL = "tools.memory_tool:memory_tool", OPTIONAL, "read-only memory"
+    MEMORY_FOLDER = "tools.memory_tool:get_memory_dir", OPTIONAL, "read-only memory"
+    AGENT_HOME = "agent.system_prompt:_agent_home", IF_PRESENT, "read-only memory"
+    SKIP_MEMORY = "agent.agent_init:init_agent(skip_memory)", IF_PRESENT, "read-only memory"
+    STORE = "AIAgent:_memory_store", OPTIONAL, "the user's own text"
+    MEMORY_IS_ON = "AIAgent:_memory_enabled", OPTIONAL, "read-only memory"
+    PROFILE_IS_ON = "AIAgent:_user_profile_enabled", OPTIONAL, "read-only memory"
+
+
+STORE_EDITS = ("add", "replace", "patch", "remove", "apply_batch", "_mutate")  # each release's store has some of these
+STORE_WRITES = ("_write_file", "save_to_disk")
+
+
 # ---- Patching a module ----
 
 
@@ -746,6 +876,11 @@ class Call(NamedTuple):
     result: Any
     arguments: dict[str, Any]
     function: Callable[..., Any]
+
+    @property
+    def subject(self) -> Any:
+        """The first argument: an agent, or `self`."""
+        return next(iter(self.arguments.values()))
 
 
 class Replaced(NamedTuple):
@@ -804,7 +939,7 @@ def _when_imported(name: str, action: Callable[[dict[str, Any]], object]) -> Non
     The import may be under way, in this thread or another. Python ends one by clearing `_initializing` on the
     module's spec, before any importer gets the module, so that is what is watched.
     """
-    once = threading.Lock()
+    name, once = _moved(name), threading.Lock()
 
     def act() -> None:
         module = sys.modules.get(name)  # gone again, if its import failed
@@ -848,6 +983,7 @@ class _Patcher:
         self.spec = namespace.get("__spec__")
         self.journal: list[Replaced] = []
         self.errors: list[str] = []
+        self.names_gone = NAMES_GONE
         self.called: set[str] = set()
         self.uses: dict[tuple[str, str], Use] = {}
         self.original_tools: list[Schema] = []  # the last tool list, as Hermes built it
@@ -860,6 +996,8 @@ class _Patcher:
         """Whatever Hermes has become, it must go on working."""
         try:
             yield
+        except NameGone:
+            pass
         except Exception as error:
             line = f"{label}: {error!r}"
             if line not in self.errors and len(self.errors) < ERRORS_KEPT:
@@ -872,33 +1010,36 @@ class _Patcher:
             self.journal.append(Replaced(holder, key, old, value))
             _store(holder, key, value)
 
-    def wrap(self, holder: Any, name: str, rewrite: Callable[[Call], Any], *, optional: bool = False) -> None:
-        """Pass a function's result through `rewrite`. If that fails, the result passes as it is."""
-        original = _held(holder, name)
-        if not callable(original) or isinstance(original, (staticmethod, classmethod, type)):
-            if not optional:
-                self.errors.append(f"{name}: not found")
-            return
-        parameters = list(inspect.signature(original).parameters)
+    def wrap(self, name: Inside, rewrite: Callable[[Call], Any]) -> None:
+        """Pass a function's result through `rewrite`. If that fails, the result passes as it is.
 
-        @functools.wraps(original)
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
-            result = original(*args, **kwargs)
-            self.called.add(name)
-            with self.guarded(name):
-                return rewrite(Call(result, dict(zip(parameters, args), **kwargs), original))
-            return result
+        A function of another module is wrapped whenever Hermes imports that.
+        """
 
-        self.put(holder, name, wrapper)
+        def wrap_in(namespace: dict[str, Any]) -> None:
+            owner = name.path.rpartition(".")[0]
+            holder = namespace.get(owner) if owner else namespace
+            original = _held(holder, name.key)
+            with self.guarded(name.key):
+                if not callable(original) or isinstance(original, (staticmethod, classmethod, type)):
+                    raise name.gone()
+                self.put(holder, name.key, wrapper_of(original, list(inspect.signature(original).parameters)))
 
-    def wrap_in(self, module: str, name: str, rewrite: Callable[[Call], Any], *, optional: bool = False) -> None:
-        """Wrap a function of another module, whenever Hermes imports that."""
+        def wrapper_of(original: Callable[..., Any], parameters: list[str]) -> Callable[..., Any]:
+            @functools.wraps(original)
+            def wrapper(*args: Any, **kwargs: Any) -> Any:
+                result = original(*args, **kwargs)
+                self.called.add(name.key)
+                with self.guarded(name.key):
+                    return rewrite(Call(result, dict(zip(parameters, args), **kwargs), original))
+                return result
 
-        def wrap(namespace: dict[str, Any]) -> None:
-            with self.guarded(name):
-                self.wrap(namespace, name, rewrite, optional=optional)
+            return wrapper
 
-        _when_imported(module, wrap)
+        if name.module == self.module:
+            wrap_in(self.namespace)
+        else:
+            _when_imported(name.module, wrap_in)
 
     def note(self, use: Use) -> str:
         self.uses[use.name, use.original] = use
@@ -913,7 +1054,7 @@ class _Patcher:
 
 def _patchers() -> list[_Patcher]:
     """Those of every patched module, whichever copy of this code made them. Block format 1 has another kind."""
-    marks = (getattr(sys.modules.get(module), MARK, None) for module in STEPS)
+    marks = (getattr(_loaded(module), MARK, None) for module in STEPS)
     return [mark for mark in marks if mark is not None and hasattr(mark, "uses")]
 
 
@@ -923,6 +1064,10 @@ def _all_uses() -> list[Use]:
 
 def _hook_errors() -> list[str]:
     return list(dict.fromkeys(error for patcher in _patchers() for error in patcher.errors))
+
+
+def _names_gone() -> dict[str, tuple[str, str]]:
+    return {where: row for patcher in _patchers() for where, row in getattr(patcher, "names_gone", {}).items()}
 
 
 # ---- Tools ----
@@ -968,7 +1113,7 @@ def _functions(definitions: Optional[Iterable[Schema]]) -> list[Schema]:
 
 
 def _session_tools(agent: Any) -> set[str]:
-    return set(agent.valid_tool_names) | _tool_names(_functions(agent.tools))
+    return set(Inside.TOOL_NAMES.find(agent, ())) | _tool_names(_functions(Inside.TOOLS.get(agent)))
 
 
 def _parameters(schema: Any, prefix: str = "") -> Iterator[tuple[str, Schema]]:
@@ -1109,7 +1254,7 @@ def _patch_tools(lean: _Patcher) -> None:
         definitions: list[Schema] = call.result
         if lean.settings["memory_read_only"]:
             definitions = [each for each in definitions if each.get("function", {}).get("name") != "memory"]
-        if not call.arguments.get("skip_tool_search_assembly"):
+        if not call.arguments.get(Inside.ALL_TOOLS.key):
             reworded: list[Schema] = json.loads(reword_once(json.dumps(definitions)))
             lean.original_tools, lean.sent_tools = _functions(call.result), _functions(reworded)
             return reworded
@@ -1117,39 +1262,34 @@ def _patch_tools(lean: _Patcher) -> None:
             return _reword_tool_list(definitions, lean.settings)
         return definitions
 
-    lean.wrap(lean.namespace, "get_tool_definitions", rewrite)
-
-
-# What an agent adds to its tools after get_tool_definitions, and again at each MCP refresh: attribute, method.
-LATE_TOOL_SOURCES = (("_memory_manager", "get_all_tool_schemas"), ("context_compressor", "get_tool_schemas"))
+    lean.wrap(Inside.TOOL_LIST, rewrite)
 
 
 def _patch_late_tools(lean: _Patcher) -> None:
+    """An agent adds these to its tools after get_tool_definitions, and again at each MCP refresh."""
+
     def rewrite(call: Call) -> Any:
-        agent = call.arguments["agent"]
-        tools = _session_tools(agent) if hasattr(agent, "tools") else None
+        agent = call.subject
+        definitions, tools = Inside.TOOLS.get(agent), _session_tools(agent)
 
         def reword(schema: Schema) -> Schema:
             if "function" in schema:
                 return {**schema, "function": reword(schema["function"])}
             return _reword_tool(schema, lean.settings, tools)
 
-        for attribute, method in LATE_TOOL_SOURCES:
-            source = getattr(agent, attribute, None)
-            get_schemas = getattr(source, method, None)
+        for source in (Inside.MEMORY_TOOLS, Inside.CONTEXT_TOOLS):
+            get_schemas = source.find(agent)
             if get_schemas is None or hasattr(get_schemas, MARK):  # agents can share a source
                 continue
-            names = {each.get("function", each).get("name") for each in get_schemas()} - _tool_names(
-                lean.original_tools
-            )
-            if names:
-                agent.tools[:] = [reword(each) if each["function"]["name"] in names else each for each in agent.tools]
+            late = {each.get("function", each).get("name") for each in get_schemas()}
+            if names := late - _tool_names(lean.original_tools):
+                definitions[:] = [reword(each) if each["function"]["name"] in names else each for each in definitions]
                 again = functools.partial(lambda get: [reword(each) for each in get()], get_schemas)
                 setattr(again, MARK, True)
-                setattr(source, method, again)
+                setattr(getattr(agent, source.path.partition(".")[0]), source.key, again)
         return call.result
 
-    lean.wrap_in("agent.agent_init", "init_agent", rewrite, optional=True)
+    lean.wrap(Inside.INIT_AGENT, rewrite)
 
 
 # ---- Prompt constants ----
@@ -1157,8 +1297,8 @@ def _patch_late_tools(lean: _Patcher) -> None:
 PLATFORM_PREFIX = "PLATFORM_HINTS__"
 CODE_SUFFIXES = ("_CMD", "_COMMAND", "_RE", "_PATTERN", "_HEADING", "_HEADER", "_END", "_SENTENCE")
 BUILT_CONSTANTS = {  # function: the constants that are only samples of what it builds
-    "build_memory_guidance": ("MEMORY_GUIDANCE", "USER_PROFILE_GUIDANCE"),
-    "computer_use_guidance": ("COMPUTER_USE_GUIDANCE",),
+    Inside.MEMORY_GUIDANCE: ("MEMORY_GUIDANCE", "USER_PROFILE_GUIDANCE"),
+    Inside.COMPUTER_GUIDANCE: ("COMPUTER_USE_GUIDANCE",),
 }
 
 
@@ -1180,8 +1320,8 @@ class _Shortened(str):
 def _text_constants(namespace: dict[str, Any]) -> dict[str, str]:
     """A module's prose constants. Identifiers, commands, patterns and what Hermes searches for stay out."""
     found = {name: value for name, value in namespace.items() if name.isupper()}
-    if isinstance(found.get("PLATFORM_HINTS"), dict):
-        found.update({PLATFORM_PREFIX + name: hint for name, hint in found["PLATFORM_HINTS"].items()})
+    if isinstance(hints := found.get(Inside.PLATFORM_HINTS.key), dict):
+        found.update({PLATFORM_PREFIX + name: hint for name, hint in hints.items()})
     return {
         name: value
         for name, value in found.items()
@@ -1216,17 +1356,17 @@ def _say_constant(lean: _Patcher, name: str, original: str) -> str:
 
 def _patch_constants(lean: _Patcher) -> None:
     originals = _text_constants(lean.namespace)
-    coding_profile = lean.namespace.get("CODING_PROFILE")
     reworded = _reword_constants(originals, lean.settings["prompt_strings"], functools.partial(_say_constant, lean))
     for name, text in reworded.items():
         if text == originals[name]:
             continue
         if name.startswith(PLATFORM_PREFIX):
-            lean.put(lean.namespace["PLATFORM_HINTS"], name.removeprefix(PLATFORM_PREFIX), text)
+            lean.put(lean.namespace[Inside.PLATFORM_HINTS.key], name.removeprefix(PLATFORM_PREFIX), text)
         else:
             lean.put(lean.namespace, name, text)
-        if getattr(coding_profile, "guidance", None) == originals[name]:  # captured at import
-            lean.put(coding_profile, "guidance", text)
+        captured = Inside.CODING_GUIDANCE  # a copy that Hermes took at import
+        if lean.module == captured.module and captured.find() == originals[name]:
+            lean.put(lean.namespace[captured.path.partition(".")[0]], captured.key, text)
 
 
 def _patch_built_constants(lean: _Patcher) -> None:
@@ -1239,13 +1379,12 @@ def _patch_built_constants(lean: _Patcher) -> None:
         return call.result
 
     for function, names in BUILT_CONSTANTS.items():
-        lean.wrap(lean.namespace, function, functools.partial(rewrite, names), optional=True)
+        lean.wrap(function, functools.partial(rewrite, names))
 
 
 def _is_default_soul(text: str) -> bool:
-    seeds = importlib.import_module("hermes_cli.default_soul")
-    is_old_seed = getattr(seeds, "is_legacy_template_soul", lambda _: False)
-    return bool(text.split() == seeds.DEFAULT_SOUL_MD.split() or is_old_seed(text))
+    is_old_seed = Inside.IS_OLD_SOUL.find(default=lambda _: False)
+    return bool(text.split() == Inside.SEEDED_SOUL.find(default="").split() or is_old_seed(text))
 
 
 def _patch_user_files(lean: _Patcher) -> None:
@@ -1262,24 +1401,23 @@ def _patch_user_files(lean: _Patcher) -> None:
             return _say_constant(lean, name, call.result)
         return lean.namespace[name]
 
-    def note(call: Call) -> Any:
-        setattr(lean.user_texts, call.function.__name__, call.result)
+    def note(key: str, call: Call) -> Any:
+        setattr(lean.user_texts, key, call.result)
         return call.result
 
-    lean.wrap(lean.namespace, "load_soul_md", soul, optional=True)
-    for function in ("build_context_files_prompt", "_embedder_environment_hint"):
-        lean.wrap(lean.namespace, function, note, optional=True)
+    lean.wrap(Inside.SOUL, soul)
+    for function in (Inside.CONTEXT_FILES, Inside.USER_HINT):
+        lean.wrap(function, functools.partial(note, function.key))
 
 
 def _edit_hermes_text(call: Call, edit: Callable[[str], str]) -> dict[str, str]:
     """Edit the tiers of a system prompt as one text, with what the user wrote taken out meanwhile."""
     parts: dict[str, str] = call.result
-    store = getattr(call.arguments["agent"], "_memory_store", None)
-    written = [call.arguments.get("system_message")]
+    written = [call.arguments.get(Inside.USER_PROMPT.key)]
     for patcher in _patchers():
         written += vars(patcher.user_texts).values()
-    if store:
-        written += map(store.format_for_system_prompt, ("memory", "user"))
+    if memory_block := getattr(Inside.STORE.find(call.subject), Inside.MEMORY_BLOCK.key, None):
+        written += map(memory_block, ("memory", "user"))
     joint = f"\0{os.urandom(8).hex()}\0"
     whole = "\n" + f"\n{joint}\n".join(parts.values()) + "\n"
     texts = {each.strip() for each in written if each}
@@ -1310,9 +1448,9 @@ def _fit_prompt_to_tools(lean: _Patcher) -> None:
         return prompt
 
     def rewrite(call: Call) -> dict[str, str]:
-        return _edit_hermes_text(call, functools.partial(fit, _session_tools(call.arguments["agent"])))
+        return _edit_hermes_text(call, functools.partial(fit, _session_tools(call.subject)))
 
-    lean.wrap(lean.namespace, "build_system_prompt_parts", rewrite)
+    lean.wrap(Inside.PROMPT_PARTS, rewrite)
 
 
 # ---- Rewrites: prompt text that is no constant ----
@@ -1339,7 +1477,7 @@ def _reword_profile_line(prompt: str, reword: Reword) -> str:
 
 def _reword_skills_preamble(text: str, reword: Reword) -> str:
     """The rules before the index and the one after it become one text, before it. One-shot runs have their own."""
-    is_one_shot = getattr(sys.modules.get("agent.oneshot_footprint"), "is_single_query_session", bool)
+    is_one_shot = Inside.IS_ONE_SHOT.find(default=bool)
     found = SKILLS_LAYOUT.match(text)
     if not found or not found["preamble"] or is_one_shot():
         return text
@@ -1361,8 +1499,7 @@ def _reword_host_text(pattern: str, hints: str, reword: Reword) -> str:
 class Rewrite(NamedTuple):
     """A key of `compact_rewrites`. The validator, the patcher and the judge all read this row."""
 
-    module: str
-    function: str  # Hermes's function whose result holds the text
+    function: Inside  # Hermes's function whose result holds the text
     apply: Callable[[str, Reword], str]  # finds the text in that result, and has it reworded
     placeholders: tuple[str, ...] = ()
     sent: Literal["always", "locally", "on windows"] = "always"  # "locally": not with a remote terminal backend
@@ -1372,23 +1509,20 @@ class Rewrite(NamedTuple):
 
 HOST_LINES = r"Host: (?P<host>.*)\nUser home directory: (?P<home>.*)\nCurrent working directory: (?P<cwd>.*)"
 REWRITES = {
-    "profile_line": Rewrite("agent.system_prompt", "build_system_prompt_parts", _reword_profile_line, ("root",)),
-    "skills_preamble": Rewrite("agent.prompt_builder", "build_skills_system_prompt", _reword_skills_preamble),
+    "profile_line": Rewrite(Inside.PROMPT_PARTS, _reword_profile_line, ("root",)),
+    "skills_preamble": Rewrite(Inside.SKILLS_PROMPT, _reword_skills_preamble),
     "host_note": Rewrite(
-        "agent.prompt_builder",
-        "build_environment_hints",
+        Inside.HOST_HINTS,
         functools.partial(_reword_host_text, "Note: on Windows, .*"),
         sent="on windows",
     ),
     "scratch_line": Rewrite(
-        "agent.prompt_builder",
-        "build_environment_hints",
+        Inside.HOST_HINTS,
         functools.partial(_reword_host_text, "Scratch directory: .*"),
         sent="locally",
     ),
     "host_line_template": Rewrite(
-        "agent.prompt_builder",
-        "build_environment_hints",
+        Inside.HOST_HINTS,
         functools.partial(_reword_host_text, HOST_LINES),
         ("host", "home", "cwd"),
         sent="locally",
@@ -1406,9 +1540,8 @@ def _patch_rewrites(lean: _Patcher) -> None:
         return REWRITES[name].apply(call.result, reword)
 
     for name, row in REWRITES.items():
-        if row.module == lean.module:
-            unused = name not in lean.settings["compact_rewrites"]
-            lean.wrap(lean.namespace, row.function, functools.partial(rewrite, name), optional=unused)
+        if row.function.module == lean.module:
+            lean.wrap(row.function, functools.partial(rewrite, name))
 
 
 # ---- The skill index ----
@@ -1451,17 +1584,15 @@ def _index_of(skills_prompt: str) -> str:
 
 def _full_descriptions() -> dict[str, str]:
     """Slow, as Hermes reads every skill for it. Only needed where a description runs over several lines."""
-    skills = importlib.import_module("tools.skills_tool")._find_all_skills()
-    return {skill["name"]: skill["description"] for skill in skills}
+    return {skill["name"]: skill["description"] for skill in Inside.ALL_SKILLS.get()()}
 
 
 def _category_source(category: str) -> str:
     """The files that a heading's description comes from."""
     texts = []
-    with contextlib.suppress(ImportError, AttributeError):
-        for folder in importlib.import_module("agent.skill_utils").get_all_skills_dirs():
-            with contextlib.suppress(OSError):
-                texts.append((folder / category / "DESCRIPTION.md").read_text("utf-8", "replace"))
+    for folder in Inside.SKILL_FOLDERS.find(default=list)():
+        with contextlib.suppress(OSError):
+            texts.append((folder / category / "DESCRIPTION.md").read_text("utf-8", "replace"))
     return "".join(texts)
 
 
@@ -1603,12 +1734,15 @@ def _reword_index(lines: list[IndexLine], skills: list[IndexLine], settings: Set
 def _patch_skill_index(lean: _Patcher) -> None:
     def rewrite(call: Call) -> Any:
         found = SKILLS_LAYOUT.match(call.result)
-        is_folded = bool(call.arguments.get("compact_categories"))
+        is_folded = bool(call.arguments.get(Inside.FOLDED.key))
         if not found or (lean.settings["skill_index_descriptions"] == "all" and not is_folded):
             return call.result
 
         def index_with(categories: Optional[frozenset[str]]) -> str:
-            return _index_of(call.function(**{**call.arguments, "compact_categories": categories}))
+            try:
+                return _index_of(call.function(**{**call.arguments, Inside.FOLDED.key: categories}))
+            except TypeError:
+                raise Inside.FOLDED.gone() from None
 
         headings = re.findall(r"(?m)^ +([^\s/:-][^/:\n]*?)(?: \[names only\]|[/:])", found["index"])
         folded = index_with(_EveryCategory(["*", *headings]))
@@ -1622,21 +1756,20 @@ def _patch_skill_index(lean: _Patcher) -> None:
         """Hermes tells the model of a new skill with its row, and reads that note back by the row's indent."""
         return {name: row and f"    {row.lstrip()}" for name, row in call.result.items()}
 
-    lean.wrap(lean.namespace, "build_skills_system_prompt", rewrite)
-    lean.wrap_in("agent.skills_index_delta", "index_entries", indent_rows, optional=True)
+    lean.wrap(Inside.SKILLS_PROMPT, rewrite)
+    lean.wrap(Inside.INDEX_ROWS, indent_rows)
 
 
 def _patch_gate(lean: _Patcher) -> None:
     def rewrite(call: Call) -> Any:
-        mode, folded = call.arguments["self"], call.result
-        applies = mode.is_coding or lean.settings["skill_index_gate"] == "focus"
-        if mode.config_mode != "focus" or not applies or not isinstance(folded, (set, frozenset)):
-            return folded
+        applies = Inside.IS_CODING.get(call.subject) or lean.settings["skill_index_gate"] == "focus"
+        if Inside.FOCUS.get(call.subject) != "focus" or not applies or not isinstance(call.result, (set, frozenset)):
+            return call.result
         if (chosen := lean.settings["skill_index_categories"]) is not None:
             return frozenset(chosen)
-        return frozenset(folded or lean.namespace["CODING_PROFILE"].compact_skill_categories)
+        return frozenset(call.result or Inside.USUAL_FOLDS.get())
 
-    lean.wrap(lean.namespace["RuntimeMode"], "compact_skill_categories", rewrite)
+    lean.wrap(Inside.GATE, rewrite)
 
 
 # ---- Memory ----
@@ -1652,37 +1785,38 @@ def _without_frame(block: Optional[str]) -> Optional[str]:
 def _patch_memory_frame(lean: _Patcher) -> None:
     """Done in the store, because compression and /context look for the store's block in the prompt."""
     if lean.settings["memory_block_compact"]:
-        store = importlib.import_module("tools.memory_tool").MemoryStore
-        lean.wrap(store, "format_for_system_prompt", lambda call: _without_frame(call.result))
+        Inside.MEMORY_BLOCK.get()
+        lean.wrap(Inside.MEMORY_BLOCK, lambda call: _without_frame(call.result))
 
 
 def _refuse_memory_writes(lean: _Patcher) -> None:
     """Several modules do this, because a process need not import them all."""
     if not lean.settings["memory_read_only"]:
         return
-    module = importlib.import_module("tools.memory_tool")
+    store = Inside.MEMORY_STORE.get()
     refusal = {"success": False, "error": MEMORY_REFUSAL}
 
     def refuse_write(*_: Any, **__: Any) -> None:
         raise RuntimeError(MEMORY_REFUSAL)
 
-    lean.put(vars(module), "memory_tool", lambda *_, **__: json.dumps(refusal))
-    for name in ("add", "replace", "patch", "remove", "apply_batch", "_mutate"):
-        lean.put(module.MemoryStore, name, staticmethod(lambda *_, **__: dict(refusal)))
-    for name in ("_write_file", "save_to_disk"):
-        lean.put(module.MemoryStore, name, staticmethod(refuse_write))
+    for name in STORE_EDITS:
+        lean.put(store, name, staticmethod(lambda *_, **__: dict(refusal)))
+    for name in STORE_WRITES:
+        lean.put(store, name, staticmethod(refuse_write))
+    Inside.MEMORY_TOOL.get()
+    lean.put(vars(_loaded(Inside.MEMORY_TOOL.module)), Inside.MEMORY_TOOL.key, lambda *_, **__: json.dumps(refusal))
 
 
 def _note_memory_source(lean: _Patcher) -> None:
     """An agent forgets whether it was built with skip_memory, so note that, and its profile's folder."""
 
     def note(call: Call) -> Any:
-        folder = importlib.import_module("tools.memory_tool").get_memory_dir()
-        call.arguments["agent"]._hermes_lean_memories = None if call.arguments.get("skip_memory") else folder
+        is_kept_from = call.arguments.get(Inside.SKIP_MEMORY.key)
+        call.subject._hermes_lean_memories = None if is_kept_from else Inside.MEMORY_FOLDER.get()()
         return call.result
 
     if lean.settings["memory_read_only"]:
-        lean.wrap_in("agent.agent_init", "init_agent", note)
+        lean.wrap(Inside.INIT_AGENT, note)
 
 
 def _whole_memory_block(path: Any, title: str) -> Optional[str]:
@@ -1699,13 +1833,13 @@ def _patch_read_only_prompt(lean: _Patcher) -> None:
     """Give each agent a store that holds both files whole, so that Hermes itself places them."""
 
     def freeze(agent: Any) -> None:
-        module = importlib.import_module("tools.memory_tool")
-        folder = getattr(agent, "_hermes_lean_memories", agent._memory_store and module.get_memory_dir())
-        agent._memory_enabled = agent._user_profile_enabled = bool(folder)
+        folder = getattr(agent, "_hermes_lean_memories", Inside.STORE.get(agent) and Inside.MEMORY_FOLDER.get()())
+        for switch in (Inside.MEMORY_IS_ON, Inside.PROFILE_IS_ON):
+            setattr(agent, switch.key, bool(folder))
         agent._hermes_lean_frozen = True
         if not folder:
             return
-        if home := lean.namespace.get("_agent_home", lambda _: None)(agent):
+        if home := Inside.AGENT_HOME.find(default=lambda _: None)(agent):
             folder = home / "memories"
         blocks = {
             "memory": _whole_memory_block(folder / "MEMORY.md", "MEMORY (your personal notes)"),
@@ -1713,19 +1847,20 @@ def _patch_read_only_prompt(lean: _Patcher) -> None:
         }
         if lean.settings["memory_block_compact"]:
             blocks = {target: _without_frame(block) for target, block in blocks.items()}
-        agent._memory_store = module.MemoryStore()
-        agent._memory_store.format_for_system_prompt = lambda target, *_, **__: blocks[target]
-        agent._memory_store.load_from_disk = lambda *_, **__: None
+        store = Inside.MEMORY_STORE.get()()
+        setattr(store, Inside.MEMORY_BLOCK.key, lambda target, *_, **__: blocks[target])
+        setattr(store, Inside.LOAD_MEMORIES.key, lambda *_, **__: None)
+        setattr(agent, Inside.STORE.key, store)
 
     def rewrite(call: Call) -> dict[str, str]:
         parts = call.result
-        if not hasattr(call.arguments["agent"], "_hermes_lean_frozen"):
-            freeze(call.arguments["agent"])
+        if not hasattr(call.subject, "_hermes_lean_frozen"):
+            freeze(call.subject)
             parts = call.function(**call.arguments)
         return {**parts, "stable": f"{parts['stable']}\n\n{MEMORY_RULE}"}
 
     if lean.settings["memory_read_only"]:
-        lean.wrap(lean.namespace, "build_system_prompt_parts", rewrite)
+        lean.wrap(Inside.PROMPT_PARTS, rewrite)
 
 
 # ---- The entry point ----
@@ -1871,7 +2006,7 @@ def _register_plugin(context: Any, folder: str, data: PluginData) -> None:
     def audit(lean: _Patcher, call: Call) -> Any:
         def look(prompt: str) -> str:
             lean.last_prompt = prompt
-            _note_missed_hooks(lean, call.arguments["agent"], prompt)
+            _note_missed_hooks(lean, call.subject, prompt)
             return prompt
 
         with lean.guarded("audit"):
@@ -1884,8 +2019,8 @@ def _register_plugin(context: Any, folder: str, data: PluginData) -> None:
         if lean is None:
             return
         with lean.guarded("plugin"):
-            if module == "agent.system_prompt":
-                lean.wrap(namespace, "build_system_prompt_parts", functools.partial(audit, lean))
+            if module == Inside.PROMPT_PARTS.module:
+                lean.wrap(Inside.PROMPT_PARTS, functools.partial(audit, lean))
             _rebind(lean.journal)
             if lean.errors:
                 report(lean, _hook_errors())
@@ -1914,12 +2049,46 @@ SECRET_FILES = (".env", "auth.json", "credentials.json")
 STARTS_SOMETHING = ("hooks", "secrets", "lsp", "fallback_model", "fallback_providers", "providers", "custom_providers")
 MCP_SETTINGS_KEPT = ("enabled", "tools")
 MCP_SCHEMA_CACHE = "mcp_schema_cache.json"  # in the cache folder of a profile
+SAMPLE_SETTINGS = {
+    "model": {"default": "gpt-4.1"},
+    "agent": {"coding_context": "focus"},
+    "platforms": {"telegram": {"extra": {"rich_messages": True}}},
+}
+MEMORY_OFF = {"memory": {"memory_enabled": False, "user_profile_enabled": False}}
+MADE_UP_HOMES = {"sample": SAMPLE_SETTINGS, "off": {**SAMPLE_SETTINGS, **MEMORY_OFF}}
 COMMENTED_SETTINGS = '# a comment\n{"plugins": {"enabled": []}}\n'
 MOST_DEFERRED = 6
 # Hermes leaves guidance out of the prompt for most of these once they are deferred, and found that models stop
 # using a deferred `clarify`.
 NEVER_DEFERRED = "clarify terminal read_file memory skill_view skills_list skill_manage".split()
 BRIDGE_TOOLS = ("tool_search", "tool_describe", "tool_call")
+
+
+class Probed(_HermesName):
+    """Every name of Hermes's that the probe uses, besides those of Inside."""
+
+    AGENT = "run_agent:AIAgent", NEEDED, "building a request"
+    PROMPT = "AIAgent:_build_system_prompt", NEEDED, "building a request"
+    ALIASES = "hermes_agent.compat:install", IF_PRESENT, "the old names of modules"
+    BOOTSTRAP = "hermes_bootstrap:", IF_PRESENT, "replaced, as it can sync packages and relaunch"
+    DOT_ENV = "hermes_cli.env_loader:load_hermes_dotenv", IF_PRESENT, "replaced, as it can rewrite .env"
+    CLIENT = "run_agent:AIAgent._create_openai_client", IF_PRESENT, "replaced, as nothing is sent"
+    START_MEMORY = "agent.memory_manager:MemoryManager.initialize_all", IF_PRESENT, "replaced, to open no memories"
+    MEMORY_TEXT = "agent.memory_manager:MemoryManager.build_system_prompt", IF_PRESENT, "replaced, to open no memories"
+    NEW_YAML = "hermes_yaml:safe_load", IF_PRESENT, "reading config.yaml"
+    YAML = "yaml:safe_load", NEEDED, "reading config.yaml"
+    SETTINGS = "hermes_cli.config:load_config", OPTIONAL, "Hermes's default settings"
+    CONFIG_SET = "hermes_cli.config:set_config_value", NEEDED, "automatic mode"
+    FIRST_SETTINGS = "cli:CLI_CONFIG", IF_PRESENT, "emptied, as 0.17 keeps the first settings that it read there"
+    PERSONALITY = "hermes_cli.personality:resolve_ephemeral_system_prompt", IF_PRESENT, "the user's own text"
+    TOOLSETS = "hermes_cli.tools_config:_get_platform_tools", OPTIONAL, "your choice of toolsets"
+    TOOLS_OF = "toolsets:resolve_toolset", OPTIONAL, "knowing which tools are disabled"
+    BRIDGE = "tools.tool_search:bridge_tool_schemas", IF_PRESENT, "tools that are not in your request"
+    SEARCH_SETTINGS = "tools.tool_search:load_config", IF_PRESENT, "advice on deferring tools"
+    REGISTER_MCP = "tools.mcp_tool_registration:_register_from_cache_sync", IF_PRESENT, "MCP tools"
+    PLUGINS = "hermes_cli.plugins:get_plugin_manager", OPTIONAL, "knowing which plugins were loaded"
+    SKILLS = "tools.skills_tool:skills_list", OPTIONAL, "Hermes's own list of skills"
+    APPROVE_MEMORY = "tools.memory_tool:apply_memory_pending", IF_PRESENT, "trying read-only memory"
 
 
 class Scenario(TypedDict):
@@ -1930,23 +2099,21 @@ class Scenario(TypedDict):
     attributes: dict[str, Any]  # set on the agent
 
 
-class Job(TypedDict):
-    """What the probe is asked to do. Paths are in the scratch folder, unless they are said to be the user's."""
+class Job(NamedTuple):
+    """Hermes as it would be, and what the probe is to build with it. Homes and folders are in its scratch folder."""
 
     root: str
-    scratch: str
-    sources: dict[str, str]  # a file of Hermes's: where its would-be bytes are
+    profile: str  # the user's real one
+    sources: dict[str, str]  # the would-be bytes of Hermes's files, as Latin-1
+    plugin: str  # ours, if there is to be one
     settings: Settings
-    profile: str  # the user's
-    private: list[str]  # the user's, and not to be read
+    private: list[str]  # the user's files that are not to be read
     variables: dict[str, str]  # those that the user's settings name, less secrets; "~" is the user's folder
     keys: dict[str, str]  # the names in .env, with dummy values
-    homes: dict[str, dict[str, Any]]  # the made-up homes, with their settings
     scenarios: dict[str, Scenario]
     cached_tools: list[Schema]  # of every profile's MCP servers
-    with_plugins: bool
-    as_plugin: bool
-    try_deferring: bool
+    with_plugins: bool = True
+    try_deferring: bool = False
 
 
 class Request(TypedDict):
@@ -1989,6 +2156,7 @@ class Observation(TypedDict):
     dynamic: list[str]  # the tools that are marked as built at run time
     memory_writable: bool
     errors: list[str]
+    names_gone: dict[str, tuple[str, str]]
     deferred: Optional[Deferred]
     keeps_comments: bool  # for the plugin: Hermes's `config set` can write a list, and keeps comments
 
@@ -2080,8 +2248,7 @@ def _parse_settings(text: str) -> dict[str, Any]:
     try:
         return dict(json.loads(text or "{}"))
     except ValueError:
-        library = "hermes_yaml" if importlib.util.find_spec("hermes_yaml") else "yaml"
-        return dict(importlib.import_module(library).safe_load(text) or {})
+        return dict((Probed.NEW_YAML.find() or Probed.YAML.get())(text) or {})
 
 
 def _without_secrets(value: Any, is_secret: bool = False) -> Any:
@@ -2129,14 +2296,14 @@ def _probe_settings(user_settings: dict[str, Any], job: Job) -> dict[str, Any]:
         kept = {key: item for key, item in _section(servers, name).items() if key in MCP_SETTINGS_KEPT}
         servers[name] = {**kept, "command": "not-started"}
     skills = _section(settings, "skills")
-    find = functools.partial(_user_folder, profile=job["profile"], variables=job["variables"])
+    find = functools.partial(_user_folder, profile=job.profile, variables=job.variables)
     skills["external_dirs"] = list(map(find, _as_list(skills.get("external_dirs"))))
     if skills.get("create_dir"):
         skills["create_dir"] = find(skills["create_dir"])
     plugins = _section(settings, "plugins")
-    enabled = [name for name in _as_list(plugins.get("enabled")) if name != PLUGIN_NAME and job["with_plugins"]]
-    plugins.update(enabled=enabled + [PLUGIN_NAME] * job["as_plugin"], isolation="in_process")
-    if not job["with_plugins"]:
+    enabled = [name for name in _as_list(plugins.get("enabled")) if name != PLUGIN_NAME and job.with_plugins]
+    plugins.update(enabled=enabled + [PLUGIN_NAME] * bool(job.plugin), isolation="in_process")
+    if not job.with_plugins:
         _section(settings, "memory").pop("provider", None)
         _section(settings, "context").pop("engine", None)
     return settings
@@ -2153,7 +2320,7 @@ def _write_settings(home: str, settings: dict[str, Any]) -> None:
     model.update(provider="custom", base_url="http://127.0.0.1:9/v1", api_key="none")
     _section(settings, "agent").update(environment_probe=False)
     _section(settings, "security").update(allow_lazy_installs=False, tirith_enabled=False)
-    with open(os.path.join(home, "config.yaml"), "w", encoding="utf-8") as file:
+    with open(_in_scratch(home, "config.yaml"), "w", encoding="utf-8") as file:
         json.dump(settings, file, default=str, ensure_ascii=False, skipkeys=True)
 
 
@@ -2186,8 +2353,9 @@ def _config_set_is_safe(home: str, text: str, enabled: list[str]) -> bool:
     path = os.path.join(home, "config.yaml")
     with open(path, "w", encoding="utf-8") as file:
         file.write(text)
+    config_set = Probed.CONFIG_SET.get()
     try:
-        importlib.import_module("hermes_cli.config").set_config_value("plugins.enabled", json.dumps(enabled))
+        config_set("plugins.enabled", json.dumps(enabled))
         written = _read_text(path)
         is_set = _plugin_settings(written) == {**_plugin_settings(text), "enabled": enabled}
     except (Exception, SystemExit):
@@ -2198,13 +2366,26 @@ def _config_set_is_safe(home: str, text: str, enabled: list[str]) -> bool:
 # ---- Hermes's requests ----
 
 
+def _in_scratch(*names: str) -> str:
+    return os.path.join(os.path.dirname(__file__), *names)
+
+
+def _reach_hermes(root: str, private: list[str]) -> None:
+    _isolate(_in_scratch(), private)
+    sys.path.insert(0, root)
+    sys.modules[Probed.BOOTSTRAP.module] = bootstrap = type(sys)(Probed.BOOTSTRAP.module)
+    vars(bootstrap).update(
+        __file__=os.path.join(root, f"{bootstrap.__name__}.py"), __getattr__=lambda _: lambda *_: None
+    )
+    Probed.ALIASES.find(default=bool)()
+
+
 def _import_hermes(root: str, sources: dict[str, str]) -> None:
     """Import Hermes from the checkout, with the would-be files compiled in."""
     code = {}
-    for name, would_be in sources.items():
-        with open(would_be, "rb") as file:
-            module = name.removesuffix(".py").replace("/", ".")
-            code[module] = compile(file.read(), os.path.join(root, name), "exec", dont_inherit=True)
+    for name, source in sources.items():
+        module = name.removesuffix(".py").replace("/", ".")
+        code[module] = compile(source.encode("latin-1"), os.path.join(root, name), "exec", dont_inherit=True)
 
     class WouldBe(importlib.machinery.SourceFileLoader):
         @classmethod
@@ -2218,16 +2399,18 @@ def _import_hermes(root: str, sources: dict[str, str]) -> None:
             return code[fullname]
 
     sys.meta_path.insert(0, WouldBe)
-    sys.modules["hermes_bootstrap"] = bootstrap = type(sys)("hermes_bootstrap")  # it can sync packages and relaunch
-    vars(bootstrap).update(__file__=os.path.join(root, "hermes_bootstrap.py"), __getattr__=lambda _: lambda *_: None)
-    if os.path.exists(os.path.join(root, "hermes_cli", "env_loader.py")):
-        vars(importlib.import_module("hermes_cli.env_loader"))["load_hermes_dotenv"] = lambda *_, **__: []
-    importlib.import_module("run_agent").AIAgent._create_openai_client = lambda *_, **__: None  # nothing is sent
-    with contextlib.suppress(ImportError):  # a provider gives its tools, but opens none of its memories
-        manager = importlib.import_module("agent.memory_manager").MemoryManager
-        manager.initialize_all = manager.build_system_prompt = lambda *_, **__: ""
-    for module in ("run_agent", "agent", "tools", "toolsets", "hermes_cli"):
-        origin = getattr(sys.modules.get(module), "__file__", None) or root
+    stand_ins: dict[Probed, object] = {
+        Probed.DOT_ENV: [],
+        Probed.CLIENT: None,
+        Probed.START_MEMORY: "",
+        Probed.MEMORY_TEXT: "",
+    }
+    for row, answer in stand_ins.items():
+        if row.find():
+            holder = functools.reduce(getattr, row.path.split(".")[:-1], _loaded(row.module))
+            setattr(holder, row.key, lambda *_, answer=answer, **__: answer)
+    for module in {row.module.partition(".")[0] for row in (Probed.AGENT, Probed.SETTINGS, *Inside)}:
+        origin = getattr(_loaded(module), "__file__", None) or root
         if not os.path.normcase(origin).startswith(os.path.normcase(root)):
             raise ImportError(f"{module} was imported from {origin}, which is not this checkout")
 
@@ -2239,90 +2422,98 @@ def _register_mcp_tools(servers: dict[str, Any], home: str) -> list[str]:
         if server.get("enabled", True) in (False, "false"):
             continue
         try:
-            cached = json.loads(_read_text(os.path.join(home, "cache", MCP_SCHEMA_CACHE)))[name]
-            importlib.import_module("tools.mcp_tool_registration")._register_from_cache_sync(name, server, cached)
+            cached = json.loads(_read_text(_in_scratch(home, "cache", MCP_SCHEMA_CACHE)))[name]
+            Probed.REGISTER_MCP.get()(name, server, cached)
         except Exception:
             failed.append(f"mcp_servers.{name}")
     return failed
 
 
 def _plugins_not_loaded(wanted: list[str]) -> list[str]:
-    loaded = set()
-    with contextlib.suppress(Exception):
-        for plugin in sys.modules["hermes_cli.plugins"].get_plugin_manager().list_plugins():
+    with Probed.PLUGINS.attempt():
+        loaded = {PLUGIN_NAME}
+        for plugin in Probed.PLUGINS.get()().list_plugins():
             if plugin["enabled"] or plugin.get("kind") == "exclusive":  # the latter are loaded as providers
                 loaded |= {plugin["name"], plugin.get("key")}
-    return [f"plugins.{name}" for name in wanted if name not in loaded and name != PLUGIN_NAME]
+        return [f"plugins.{name}" for name in wanted if name not in loaded]
+    return []
 
 
 def _listed_skills(prompt: str) -> list[str]:
     """The skills by Hermes's own list or, failing that, by its own parser of the index."""
-    try:
-        listing = json.loads(importlib.import_module("tools.skills_tool").skills_list())
-        return [skill["name"] for skill in listing["skills"]]
-    except Exception:
-        return list(importlib.import_module("agent.skills_index_delta").index_entries(prompt))
+    with Probed.SKILLS.attempt():
+        return [skill["name"] for skill in json.loads(Probed.SKILLS.get()())["skills"]]
+    return list(Inside.INDEX_ROWS.find(default=lambda _: [])(prompt))
 
 
 def _enter(scenario: Scenario, job: Job) -> None:
-    os.environ.update(HERMES_HOME=scenario["home"], TERMINAL_CWD=scenario["folder"])
-    os.chdir(scenario["folder"])
-    for name, dummy in job["keys"].items():
-        if scenario["home"] in job["homes"]:
+    os.environ.update(HERMES_HOME=_in_scratch(scenario["home"]), TERMINAL_CWD=_in_scratch(scenario["folder"]))
+    os.chdir(_in_scratch(scenario["folder"]))
+    for name, dummy in job.keys.items():
+        if scenario["home"] in MADE_UP_HOMES:
             os.environ.pop(name, None)
         else:
             os.environ[name] = dummy
 
 
-def _build_agent(skip_memory: bool) -> Any:
-    settings = importlib.import_module("hermes_cli.config").load_config()
-    toolsets = importlib.import_module("hermes_cli.tools_config")._get_platform_tools(settings, "cli")
+def _settings_in_force() -> dict[str, Any]:
+    with Probed.SETTINGS.attempt():
+        return dict(Probed.SETTINGS.get()())
+    return _parse_settings(_read_text(os.path.join(os.environ["HERMES_HOME"], "config.yaml")))
+
+
+def _toolsets() -> dict[str, Optional[list[str]]]:
+    """As arguments of an agent, and of get_tool_definitions."""
+    settings, enabled = _settings_in_force(), None
+    with Probed.TOOLSETS.attempt():
+        enabled = sorted(Probed.TOOLSETS.get()(settings, "cli"))
     disabled = settings.get("agent", {}).get("disabled_toolsets")
-    model = settings["model"]
-    return sys.modules["run_agent"].AIAgent(
+    return {"enabled_toolsets": enabled, "disabled_toolsets": (isinstance(disabled, list) and disabled) or None}
+
+
+def _build_agent(skip_memory: bool) -> Any:
+    model = _settings_in_force()["model"]
+    return Probed.AGENT.get()(
         model=model.get("default") or model.get("model") or "",
         provider=model["provider"],
         base_url=model["base_url"],
         api_key=model["api_key"],
-        enabled_toolsets=sorted(toolsets),
-        disabled_toolsets=disabled if isinstance(disabled, list) else None,
         platform="cli",
         quiet_mode=True,
         skip_memory=skip_memory,
+        **_toolsets(),
     )
 
 
 def _side_tools(**selection: Any) -> list[Schema]:
-    get = sys.modules["model_tools"].get_tool_definitions
-    if "skip_tool_search_assembly" in inspect.signature(get).parameters:
-        selection["skip_tool_search_assembly"] = True
+    get = Inside.TOOL_LIST.get()
+    if Inside.ALL_TOOLS.key in inspect.signature(get).parameters:
+        selection[Inside.ALL_TOOLS.key] = True
     return _functions(get(quiet_mode=True, **selection))
 
 
 def _user_overlay() -> str:
     """`agent.system_prompt`, or the chosen personality, which Hermes adds to the prompt as it sends it."""
-    settings = importlib.import_module("hermes_cli.config").load_config()
-    try:
-        return str(importlib.import_module("hermes_cli.personality").resolve_ephemeral_system_prompt(settings))
-    except (ImportError, AttributeError):
-        return str(settings.get("agent", {}).get("system_prompt") or "")
+    resolve = Probed.PERSONALITY.find(default=lambda settings: settings.get("agent", {}).get("system_prompt"))
+    return str(resolve(_settings_in_force()) or "")
 
 
 def _build_request(agent: Any, scenario: Scenario) -> Request:
     with contextlib.suppress(FileNotFoundError):  # 0.17 lists other skills from its cache than from a scan
-        os.remove(os.path.join(scenario["home"], ".skills_prompt_snapshot.json"))
+        os.remove(_in_scratch(scenario["home"], ".skills_prompt_snapshot.json"))
     agent = copy.copy(agent)
     vars(agent).update(scenario["attributes"])
     if scenario["tools"] is not None:
-        known = importlib.import_module("tools.registry").registry.get_all_tool_names()
-        agent.valid_tool_names, agent.tools = set(scenario["tools"]) & set(known), []
-        available = sorted(agent.valid_tool_names)
-        return Request(prompt=agent._build_system_prompt(), overlay="", tools=[], side=[], available=available)
+        tools = set(scenario["tools"])
+        with Inside.REGISTRY.attempt():
+            tools &= set(Inside.REGISTRY.get().get_all_tool_names())
+        vars(agent).update({Inside.TOOL_NAMES.key: tools, Inside.TOOLS.key: []})
+        return Request(prompt=Probed.PROMPT.get(agent)(), overlay="", tools=[], side=[], available=sorted(tools))
     return Request(
-        prompt=agent._build_system_prompt(),
+        prompt=Probed.PROMPT.get(agent)(),
         overlay=_user_overlay(),
-        tools=_functions(agent.tools),
-        side=_side_tools(enabled_toolsets=agent.enabled_toolsets, disabled_toolsets=agent.disabled_toolsets or None),
+        tools=_functions(Inside.TOOLS.get(agent)),
+        side=_side_tools(**_toolsets()),
         available=sorted(_session_tools(agent)),
     )
 
@@ -2331,30 +2522,31 @@ def _build_requests(job: Job) -> tuple[dict[str, Request], Any]:
     """Each scenario's request, and the agent of the user's own chat."""
     agents: dict[tuple[str, bool], Any] = {}
     requests = {}
-    for name, scenario in job["scenarios"].items():
+    for name, scenario in job.scenarios.items():
         _enter(scenario, job)
         key = (scenario["home"], scenario["skip_memory"])
         if key not in agents:
             agents[key] = _build_agent(scenario["skip_memory"])
         requests[name] = _build_request(agents[key], scenario)
-    return requests, agents[job["scenarios"]["user"]["home"], False]
+    return requests, agents[job.scenarios["user"]["home"], False]
 
 
-def _enabled_tools(agent: Any) -> list[str]:
-    resolve = importlib.import_module("toolsets").resolve_toolset
-    wanted = {tool for toolset in agent.enabled_toolsets for tool in resolve(toolset)}
-    unwanted = {tool for toolset in agent.disabled_toolsets or [] for tool in resolve(toolset)}
-    return sorted(wanted - unwanted)
+def _enabled_tools() -> list[str]:
+    with Probed.TOOLS_OF.attempt():
+        tools_of = Probed.TOOLS_OF.get()
+        wanted, unwanted = ({tool for each in names or [] for tool in tools_of(each)} for names in _toolsets().values())
+        return sorted(wanted - unwanted)
+    return []
 
 
 def _try_deferring(job: Job, settings: dict[str, Any], request: Request) -> Optional[Deferred]:
     """The user's request with its largest tools deferred too, where this Hermes has that setting."""
-    scenario = job["scenarios"]["user"]
+    scenario = job.scenarios["user"]
     _enter(scenario, job)
     try:
-        search = importlib.import_module("tools.tool_search").load_config()
+        search = Probed.SEARCH_SETTINGS.get()()
         already = sorted(search.effective_defer_tools)
-    except (ImportError, AttributeError):
+    except (NameGone, AttributeError):
         return None
     can_defer = _tool_names(request["side"]) - {*NEVER_DEFERRED, *BRIDGE_TOOLS}
     by_size = sorted(request["tools"], key=lambda function: len(json.dumps(function)), reverse=True)
@@ -2371,16 +2563,15 @@ def _try_deferring(job: Job, settings: dict[str, Any], request: Request) -> Opti
 
 def _memory_can_be_written() -> bool:
     """Try each route to a write, on the made-up memories."""
-    module = importlib.import_module("tools.memory_tool")
-    path = module.get_memory_dir() / "MEMORY.md"
+    path = Inside.MEMORY_FOLDER.get()() / "MEMORY.md"
     before = path.read_bytes()
-    store = module.MemoryStore()
-    store.load_from_disk()
+    store = Inside.MEMORY_STORE.get()()
+    Inside.LOAD_MEMORIES.get()(store)
     attempts: list[Callable[[], Any]] = [
-        lambda: module.memory_tool(action="add", target="memory", content="By the tool.", store=store),
-        lambda: module.apply_memory_pending({"action": "add", "target": "memory", "content": "Approved."}, store),
+        lambda: Inside.MEMORY_TOOL.get()(action="add", target="memory", content="By the tool.", store=store),
+        lambda: Probed.APPROVE_MEMORY.get()({"action": "add", "target": "memory", "content": "Approved."}, store),
         lambda: store.add("memory", "By the store."),
-        lambda: module.MemoryStore._write_file(path, ["By an edit."]),
+        lambda: type(store)._write_file(path, ["By an edit."]),
     ]
     for attempt in attempts:
         with contextlib.suppress(Exception):
@@ -2392,7 +2583,7 @@ def _undo_patches() -> None:
     """Those of block format 1 too: its journal has the same four fields."""
     undoing = []
     for module in STEPS:
-        for holder, key, old, new in getattr(getattr(sys.modules[module], MARK, None), "journal", []):
+        for holder, key, old, new in getattr(getattr(_loaded(module), MARK, None), "journal", []):
             undoing.append(Replaced(holder, key, new, old))
     while outermost := [change for change in undoing if _held(change.holder, change.key) is change.old]:
         for change in outermost:  # one function may be wrapped several times, by several modules
@@ -2402,7 +2593,7 @@ def _undo_patches() -> None:
 
 
 def _prompt_modules() -> list[dict[str, Any]]:
-    return [vars(sys.modules[module]) for module in ("agent.coding_context", "agent.prompt_builder")]
+    return [vars(_loaded(module)) for module in reversed(STEPS) if _patch_constants in STEPS[module]]
 
 
 def _all_constants() -> dict[str, str]:
@@ -2416,24 +2607,25 @@ def _all_strings() -> dict[str, str]:
 
 def _ungate_tools(settings: Settings) -> tuple[dict[str, Schema], list[str]]:
     """Have Hermes offer every tool. Returns each as registered, and the names of those built at run time."""
-    getattr(sys.modules.get("cli"), "CLI_CONFIG", {}).clear()  # 0.17 keeps the first settings that it read here
-    registry = importlib.import_module("tools.registry").registry
+    getattr(_loaded(Probed.FIRST_SETTINGS.module), Probed.FIRST_SETTINGS.key, {}).clear()
     registered, dynamic = {}, []
-    for name in registry.get_all_tool_names():
-        entry = registry.get_entry(name)
-        entry.check_fn = None
-        registered[name] = {**entry.schema, "name": name}
-        if getattr(entry, "dynamic_schema_overrides", None):
-            dynamic.append(name)
-            if name not in settings["tool_descriptions"] and name not in settings["parameter_descriptions"]:
-                entry.dynamic_schema_overrides = None  # not needed, and some load every plugin again
+    with Inside.REGISTRY.attempt():
+        registry = Inside.REGISTRY.get()
+        for name in registry.get_all_tool_names():
+            entry = registry.get_entry(name)
+            entry.check_fn = None
+            registered[name] = {**entry.schema, "name": name}
+            if getattr(entry, "dynamic_schema_overrides", None):
+                dynamic.append(name)
+                if name not in settings["tool_descriptions"] and name not in settings["parameter_descriptions"]:
+                    entry.dynamic_schema_overrides = None  # not needed, and some load every plugin again
     return registered, dynamic
 
 
 def _reference_tools(registered: dict[str, Schema]) -> dict[str, Schema]:
     built = _side_tools()
-    with contextlib.suppress(ImportError, AttributeError, TypeError):
-        built += _functions(importlib.import_module("tools.tool_search").bridge_tool_schemas(1))
+    with Probed.BRIDGE.attempt():
+        built += _functions(Probed.BRIDGE.get()(1))
     return {**registered, **{function["name"]: function for function in built}}
 
 
@@ -2447,56 +2639,58 @@ def _try_patterns(settings: Settings, functions: list[Schema]) -> None:
             _render(settings["prompt_strings"][name], constant, None)
 
 
-def _observe(job: Job) -> Observation:
-    user_chat, sample = job["scenarios"]["user"], job["scenarios"]["sample"]
+def _observe(*fields: Any) -> Observation:
+    job = Job(*fields)
+    user_chat, sample = job.scenarios["user"], job.scenarios["sample"]
     user = UserChat(enabled=[], has_user_soul=False, skills=[], backend="local", unreadable="", not_loaded=[])
     user_settings: dict[str, Any] = {}
     try:
-        text = _read_text(os.path.join(job["profile"], "config.yaml"))
+        text = _read_text(os.path.join(job.profile, "config.yaml"))
     except (OSError, ValueError) as error:
         text, user["unreadable"] = "", type(error).__name__
-    _isolate(job["scratch"], job["private"])
-    sys.path.insert(0, job["root"])
+    _reach_hermes(job.root, job.private)
     try:
         user_settings = _parse_settings(text)
     except Exception as error:  # its message could quote a secret
         user["unreadable"] = type(error).__name__
     settings = _probe_settings(user_settings, job)
-    for home, home_settings in {**job["homes"], user_chat["home"]: settings}.items():
+    for home, home_settings in {**MADE_UP_HOMES, user_chat["home"]: settings}.items():
         _write_settings(home, home_settings)
 
     _enter(user_chat, job)
-    _import_hermes(job["root"], job["sources"])
+    _import_hermes(job.root, job.sources)
     user["backend"] = str(_section(user_settings, "terminal").get("backend") or "local")
     user["not_loaded"] += _plugins_not_loaded(_as_list(_section(user_settings, "plugins").get("enabled")))
     user["not_loaded"] += _register_mcp_tools(settings["mcp_servers"], user_chat["home"])
 
     after, _ = _build_requests(job)
     for module in STEPS:  # only now: a file that Hermes itself no longer imports must not seem to have an effect
-        importlib.import_module(module)
+        importlib.import_module(_moved(module))
     live_constants = _all_constants()
     uses = [(use.name, use.original, use.text, use.values) for use in _all_uses()]
     _enter(sample, job)
-    memory_writable = job["settings"]["memory_read_only"] and _memory_can_be_written()
+    memory_writable = job.settings["memory_read_only"]
+    with contextlib.suppress(NameGone):
+        memory_writable = memory_writable and _memory_can_be_written()
     errors = _hook_errors()
-    deferred = _try_deferring(job, settings, after["user"]) if job["try_deferring"] else None
+    deferred = _try_deferring(job, settings, after["user"]) if job.try_deferring else None
 
     _undo_patches()
     before, agent = _build_requests(job)
     _enter(user_chat, job)
-    soul = sys.modules["agent.prompt_builder"].load_soul_md()
+    soul = Inside.SOUL.find(default=str)()
     user["has_user_soul"] = bool(soul) and not _is_default_soul(soul)
-    user["enabled"] = _enabled_tools(agent)
+    user["enabled"] = _enabled_tools()
     user["skills"] = _listed_skills(before["user"]["prompt"])
     provider = _section(user_settings, "memory").get("provider")
-    if provider not in (None, "", "builtin") and not getattr(agent, "_memory_manager", None):
+    if provider not in (None, "", "builtin") and not Inside.MEMORY_TOOLS.find(agent):
         user["not_loaded"].append(f"memory.provider {provider}")
-    registered, dynamic = _ungate_tools(job["settings"])
+    registered, dynamic = _ungate_tools(job.settings)
     _enter(sample, job)
     reference = _reference_tools(registered)
 
-    functions = [*reference.values(), *registered.values(), *before["user"]["side"], *job["cached_tools"]]
-    _try_patterns(job["settings"], functions)
+    functions = [*reference.values(), *registered.values(), *before["user"]["side"], *job.cached_tools]
+    _try_patterns(job.settings, functions)
     return Observation(
         before=before,
         after=after,
@@ -2510,31 +2704,33 @@ def _observe(job: Job) -> Observation:
         dynamic=dynamic,
         memory_writable=memory_writable,
         errors=errors,
+        names_gone={**_names_gone(), **NAMES_GONE},
         deferred=deferred,
-        keeps_comments=job["as_plugin"] and _config_set_is_safe(sample["home"], COMMENTED_SETTINGS, [PLUGIN_NAME]),
+        keeps_comments=bool(job.plugin)
+        and _config_set_is_safe(_in_scratch("sample"), COMMENTED_SETTINGS, [PLUGIN_NAME]),
     )
 
 
-def _read_plugin_settings(root: str, scratch: str, files: list[str]) -> list[Optional[PluginSettings]]:
+def _read_plugin_settings(root: str, files: list[str]) -> list[Optional[PluginSettings]]:
     """None for a file that cannot be parsed."""
     texts = list(map(_read_text, files))
-    _isolate(scratch, [])
-    sys.path.insert(0, root)
+    _reach_hermes(root, [])
     found: list[Optional[PluginSettings]] = []
     for text in texts:
         try:
             found.append(_plugin_settings(text))
+        except NameGone:
+            raise
         except Exception:  # its message could quote a secret
             found.append(None)
     return found
 
 
-def _rehearse_plugin_list(root: str, scratch: str, file: str, enabled: list[str]) -> bool:
+def _rehearse_plugin_list(root: str, file: str, enabled: list[str]) -> bool:
     """On a copy of the user's file. With some comments, Hermes writes YAML that it cannot read back."""
     text = _read_text(file)
-    _isolate(scratch, [])
-    sys.path.insert(0, root)
-    return _config_set_is_safe(os.path.join(scratch, "user"), text, enabled)
+    _reach_hermes(root, [])
+    return _config_set_is_safe(_in_scratch("user"), text, enabled)
 
 
 def _probe_main(task_file: str) -> None:
@@ -2545,7 +2741,7 @@ def _probe_main(task_file: str) -> None:
     try:
         answer = {"result": globals()[task["function"]](*task["arguments"])}
     except BaseException:
-        answer = {"crash": traceback.format_exc()}
+        answer = {"crash": traceback.format_exc(), "names_gone": NAMES_GONE}
     with open(task["answer"], "x", encoding="utf-8") as file:
         file.write(json.dumps(answer, default=str))
     os._exit(0)  # Hermes's threads and exit handlers have nothing to save
@@ -3803,7 +3999,7 @@ FORMAT_LINE = "# Block format 3. Do not edit: change the JSON and apply again, o
 PLUGIN_LINE = "# hermes-lean plugin, format 2. Do not edit: change the JSON and apply again, or use --auto off."
 PLUGIN_MANIFEST = f"name: {PLUGIN_NAME}\nversion: {__version__}\ndescription: Shorter tool and prompt wording\n"
 REGION_IMPORTS = (
-    "import contextlib, functools, hashlib, importlib, inspect, itertools, json, os, re, sys, threading",
+    "import contextlib, enum, functools, hashlib, importlib, inspect, itertools, json, os, re, sys, threading",
     "from typing import Any, Callable, Iterable, Iterator, Literal, NamedTuple, Optional, TypedDict, Union",
 )
 PLUGIN_IMPORTS = (*REGION_IMPORTS, "import logging, time")
@@ -4432,11 +4628,6 @@ CACHES_COPIED = ("tool_discovery_cache.json", MCP_SCHEMA_CACHE)
 PLUGIN_FILES_COPIED = re.compile(
     r"(?i)(?!\.|.*(?:auth|credential|secret|token).*\.json$).*\.(?:py|ya?ml|json|md|toml)$"
 )
-SAMPLE_SETTINGS = {
-    "model": {"default": "gpt-4.1"},
-    "agent": {"coding_context": "focus"},
-    "platforms": {"telegram": {"extra": {"rich_messages": True}}},
-}
 SAMPLE_MEMORIES = {"MEMORY.md": "Made-up note: the kettle is blue.", "USER.md": "Made-up user: likes rain."}
 SAMPLE_DESCRIPTION = "Peel ripe pears for the cook."
 SAMPLE_TOOLS = """
@@ -4453,19 +4644,6 @@ CHECK_HERMES_STARTS = (
 
 class ProbeCrash(LeanError):
     """The probe ended with no result."""
-
-
-@dataclass(frozen=True)
-class Trial:
-    """Hermes as it would be: the four files, and our plugin if there is to be one."""
-
-    hermes: Hermes
-    python: Path
-    files: dict[str, bytes]
-    plugin: Optional[bytes]
-    settings: Settings
-    try_deferring: bool = False
-    with_plugins: bool = True
 
 
 def _run_interpreter(command: list[str], folder: Path, environment: dict[str, str], seconds: float) -> str:
@@ -4515,6 +4693,13 @@ def _scratch_folder() -> Iterator[Path]:
             _discard_folder(scratch)
 
 
+def _refuse_without_needed_names(names_gone: dict[str, tuple[str, str]]) -> None:
+    for where, (need, purpose) in names_gone.items():
+        if need == NEEDED:
+            problem = say("This Hermes lacks {name}, which is needed for {purpose}.", name=where, purpose=say(purpose))
+            raise LeanError(problem, say("Update hermes-lean. If it is current, report this to its maintainers."))
+
+
 def _run_in_probe(python: Path, scratch: Path, function: Callable[..., object], *arguments: object) -> Any:
     """Call a function of section 5 in Hermes's interpreter, with a scrubbed environment."""
     seconds, answer_file = _time_limit(), scratch / "answer.json"
@@ -4532,6 +4717,7 @@ def _run_in_probe(python: Path, scratch: Path, function: Callable[..., object], 
         answer = {"crash": output}
     if "result" in answer:
         return answer["result"]
+    _refuse_without_needed_names(answer.get("names_gone", {}))
     if re.search(r"(?s)Timeout \(\d.* in (?:_copied|_is_outdated)\b", answer["crash"]):
         raise LeanError(
             say(
@@ -4548,24 +4734,24 @@ def _run_in_probe(python: Path, scratch: Path, function: Callable[..., object], 
     )
 
 
-def _scenarios(settings: Settings, scratch: Path, user_home: Path) -> dict[str, Scenario]:
+def _scenarios(settings: Settings, user_home: str) -> dict[str, Scenario]:
     """The user's own chat, then the made-up ones that this config needs."""
 
     def sample(tools: Iterable[str] = ("terminal",), folder: str = "user", **attributes: object) -> Scenario:
         return Scenario(
-            home=str(scratch / "sample"),
-            folder=str(scratch / folder),
+            home="sample",
+            folder=folder,
             tools=[name for name in tools if not (name == "memory" and settings["memory_read_only"])],
             skip_memory=False,
             attributes=attributes,
         )
 
     scenarios: dict[str, Scenario] = {
-        "user": {**sample(), "home": str(user_home), "tools": None},
+        "user": {**sample(), "home": user_home, "tools": None},
         "sample": sample(SAMPLE_TOOLS),
         "workspace": sample(SAMPLE_TOOLS, "workspace"),
         "gemini": sample(folder="workspace", model="gemini-2.5-pro"),
-        "profile only": sample(["memory"], _memory_enabled=False),
+        "profile only": sample(["memory"], "user", **{Inside.MEMORY_IS_ON.key: False}),
         "on telegram": sample(platform="telegram"),
     }
     for name in settings["prompt_strings"]:
@@ -4573,7 +4759,7 @@ def _scenarios(settings: Settings, scratch: Path, user_home: Path) -> dict[str, 
             platform = name.removeprefix(PLATFORM_PREFIX)
             scenarios[f"on {platform}"] = sample(platform=platform)
     if settings["memory_read_only"]:
-        scenarios["memory off"] = {**sample(), "home": str(scratch / "off")}
+        scenarios["memory off"] = {**sample(), "home": "off"}
         scenarios["subagent"] = {**sample(), "skip_memory": True}
     return scenarios
 
@@ -4589,21 +4775,21 @@ def _dummy_keys(profile: Path) -> dict[str, str]:
     return keys
 
 
-def _user_home_files(trial: Trial) -> dict[Path, bytes]:
+def _user_home_files(job: Job) -> dict[Path, bytes]:
     """What the user's profile has that shapes a request, by path inside it. No memory is among them."""
-    profile = trial.hermes.profile
+    profile = Path(job.profile)
     paths = [profile / "SOUL.md", *(profile / "cache" / name for name in CACHES_COPIED)]
     paths += _files_under(profile / "skills", ("SKILL.md", "DESCRIPTION.md").__contains__)
-    for plugin in (profile / "plugins").glob("*") if trial.with_plugins else ():
+    for plugin in (profile / "plugins").glob("*") if job.with_plugins else ():
         if plugin.name != PLUGIN_NAME:
             paths += _files_under(plugin, PLUGIN_FILES_COPIED.match)
     files = {}
     for path in paths:
         with contextlib.suppress(OSError):  # Hermes skips what it cannot read, too
             files[path.relative_to(profile)] = path.read_bytes()
-    files[Path(".env")] = "".join(f"{name}={dummy}\n" for name, dummy in _dummy_keys(profile).items()).encode()
-    if trial.plugin:
-        files[Path("plugins", PLUGIN_NAME, "__init__.py")] = trial.plugin
+    files[Path(".env")] = "".join(f"{name}={dummy}\n" for name, dummy in job.keys.items()).encode()
+    if job.plugin:
+        files[Path("plugins", PLUGIN_NAME, "__init__.py")] = job.plugin.encode("latin-1")
         files[Path("plugins", PLUGIN_NAME, "plugin.yaml")] = PLUGIN_MANIFEST.encode()
     return files
 
@@ -4627,42 +4813,35 @@ def _made_up_files(settings: Settings) -> dict[Path, bytes]:
         for name in [*names, f"made-up-{category}-1", f"made-up-{category}-2"]:
             skill = f"---\nname: {name}\ndescription: {SAMPLE_DESCRIPTION}\n---\nNothing.\n"
             files[Path("sample", "skills", category, name, "SKILL.md")] = skill.encode()
-    for home in ("sample", "off"):
+    for home in MADE_UP_HOMES:
         for name, text in SAMPLE_MEMORIES.items():
             files[Path(home, "memories", name)] = text.encode()
     return files
 
 
-def _furnish(scratch: Path, trial: Trial) -> Job:
-    """Fill the scratch folder with homes, and describe the job."""
-    hermes = trial.hermes
-    user_home = scratch / "home" / hermes.profile.relative_to(hermes.home)
-    sources = {name: scratch / f"{Path(name).name}.txt" for name in trial.files}
-    files = {sources[name]: source for name, source in trial.files.items()}
-    files.update({scratch / path: data for path, data in _made_up_files(trial.settings).items()})
-    files.update({user_home / path: data for path, data in _user_home_files(trial).items()})
-    for path, data in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        _write_new(path, data)
+def _job(hermes: Hermes, files: dict[str, bytes], plugin: Optional[bytes], settings: Settings) -> Job:
     private = ("memories", "sessions", "config.yaml", "state.db", "mcp-tokens")
     homes = [hermes.home, *(hermes.home / "profiles").glob("*")]
-    memory_off = {"memory": {"memory_enabled": False, "user_profile_enabled": False}}
     return Job(
         root=str(hermes.root),
-        scratch=str(scratch),
-        sources={name: str(path) for name, path in sources.items()},
-        settings=trial.settings,
         profile=str(hermes.profile),
+        sources={name: source.decode("latin-1") for name, source in files.items()},
+        plugin=(plugin or b"").decode("latin-1"),
+        settings=settings,
         private=[os.path.realpath(each / name) for each in homes for name in private],
         variables=_user_variables(hermes.profile),
         keys=_dummy_keys(hermes.profile),
-        homes={str(scratch / "sample"): SAMPLE_SETTINGS, str(scratch / "off"): {**SAMPLE_SETTINGS, **memory_off}},
-        scenarios=_scenarios(trial.settings, scratch, user_home),
+        scenarios=_scenarios(settings, str("home" / hermes.profile.relative_to(hermes.home))),
         cached_tools=list(_cached_mcp_tools(hermes.home)),
-        with_plugins=trial.with_plugins,
-        as_plugin=trial.plugin is not None,
-        try_deferring=trial.try_deferring,
     )
+
+
+def _furnish(scratch: Path, job: Job) -> None:
+    user_home = Path(job.scenarios["user"]["home"])
+    files = {**_made_up_files(job.settings), **{user_home / path: data for path, data in _user_home_files(job).items()}}
+    for path, data in files.items():
+        (scratch / path).parent.mkdir(parents=True, exist_ok=True)
+        _write_new(scratch / path, data)
 
 
 def _with_real_paths(observed: Observation, scratch: Path, hermes: Hermes) -> Observation:
@@ -4682,18 +4861,19 @@ def _with_real_paths(observed: Observation, scratch: Path, hermes: Hermes) -> Ob
     return real
 
 
-def _probe(trial: Trial) -> Observation:
+def _probe(hermes: Hermes, python: Path, job: Job) -> Observation:
     """Build Hermes's requests. If that dies with the user's plugins, it is tried once more without them."""
     try:
         with _scratch_folder() as scratch:
-            observed = _run_in_probe(trial.python, scratch, _observe, _furnish(scratch, trial))
-            return _with_real_paths(observed, scratch, trial.hermes)
+            _furnish(scratch, job)
+            observed = _with_real_paths(_run_in_probe(python, scratch, _observe, *job), scratch, hermes)
     except ProbeCrash:
-        profile = trial.hermes.profile
-        loads_code = set(_setting_words(profile, "plugins", "enabled")) - {PLUGIN_NAME}
-        if not (trial.with_plugins and (loads_code or _setting_words(profile, "memory", "provider"))):
+        loads_code = set(_setting_words(hermes.profile, "plugins", "enabled")) - {PLUGIN_NAME}
+        if not (job.with_plugins and (loads_code or _setting_words(hermes.profile, "memory", "provider"))):
             raise
-    return _probe(replace(trial, with_plugins=False))
+        return _probe(hermes, python, job._replace(with_plugins=False))
+    _refuse_without_needed_names(observed["names_gone"])
+    return observed
 
 
 # ======================================================================================================
@@ -5040,7 +5220,7 @@ def _judge_constant(evidence: Evidence, entry: Entry) -> Override:
         )
     if name == "DEFAULT_AGENT_IDENTITY" and evidence.user["has_user_soul"]:
         return replace(override, status="inactive", detail=say("your own SOUL.md is sent instead"), warnings=())
-    if name in BUILT_CONSTANTS["build_memory_guidance"] and evidence.settings["memory_read_only"]:
+    if name in BUILT_CONSTANTS[Inside.MEMORY_GUIDANCE] and evidence.settings["memory_read_only"]:
         return replace(override, status="inactive", detail=MEMORY_IS_READ_ONLY, warnings=())
     warnings = list(override.warnings)
     if override.status in ("live", "conditional") and not entry.is_tied:
@@ -5061,7 +5241,7 @@ def _judge_rewrite(evidence: Evidence, entry: Entry) -> Override:
     if override.status == "live" and row.read_by_hermes and not re.search(row.read_by_hermes, override.text):
         for mark in re.findall(row.read_by_hermes, override.originals[0]):
             readers = set((evidence.hermes.root / "agent").glob("*.py"))
-            readers.discard(evidence.hermes.root / f"{row.module.replace('.', '/')}.py")
+            readers.discard(evidence.hermes.root / f"{row.function.module.replace('.', '/')}.py")
             if any(mark in _text_of(path) for path in readers):
                 return replace(
                     override, warnings=(say("stops this Hermes noticing that a resumed chat is in another folder"),)
@@ -5269,12 +5449,15 @@ class Review:
 
 
 SwitchCheck = Callable[[Evidence], Status]
-SWITCH_CHECKS: dict[str, tuple[SwitchCheck, Any]] = {}
+SWITCH_CHECKS: dict[str, tuple[SwitchCheck, Any, str]] = {}
 
 
-def _checks(switch: str, *, off: Any) -> Callable[[SwitchCheck], SwitchCheck]:
-    """Marks the function that tells what became of a switch. `off` is the value under which it changes nothing."""
-    return lambda check: SWITCH_CHECKS.setdefault(switch, (check, off))[0]
+def _checks(switch: str, *, off: Any, uses: Optional[Inside] = None) -> Callable[[SwitchCheck], SwitchCheck]:
+    """Marks the function that tells what became of a switch.
+
+    `off` is the value under which it changes nothing. It is let off where Hermes lacks what it `uses`.
+    """
+    return lambda check: SWITCH_CHECKS.setdefault(switch, (check, off, uses.purpose if uses else ""))[0]
 
 
 def _live_if(works: object) -> Status:
@@ -5355,12 +5538,12 @@ def _index_works(evidence: Evidence) -> bool:
     return (row[1] or "") == (SAMPLE_DESCRIPTION if settings["skill_index_descriptions"] == "all" else "")
 
 
-@_checks("skill_index_descriptions", off="all")
+@_checks("skill_index_descriptions", off="all", uses=Inside.SKILLS_PROMPT)
 def _check_index(evidence: Evidence) -> Status:
     return _live_if(_index_works(evidence))
 
 
-@_checks("skill_index_gate", off="focus_and_coding")
+@_checks("skill_index_gate", off="focus_and_coding", uses=Inside.GATE)
 def _check_gate(evidence: Evidence) -> Status:
     """The made-up skills are folded in the made-up chats exactly where the config says."""
 
@@ -5381,7 +5564,7 @@ def _memories_in(evidence: Evidence, scenario: str) -> list[bool]:
     return [text in evidence.prompts(scenario)[1] for text in SAMPLE_MEMORIES.values()]
 
 
-@_checks("memory_block_compact", off=False)
+@_checks("memory_block_compact", off=False, uses=Inside.MEMORY_BLOCK)
 def _check_memory_frame(evidence: Evidence) -> Status:
     prompt = evidence.prompts("sample")[1]
     has_frame = any(f"\u2550\n{text}" in prompt for text in SAMPLE_MEMORIES.values())
@@ -5397,10 +5580,11 @@ def _check_read_only(evidence: Evidence) -> Status:
 
 
 def _judge_switches(evidence: Evidence) -> Iterator[Override]:
-    for name, (check, off) in SWITCH_CHECKS.items():
+    left_out = [purpose for _, purpose in evidence.observed["names_gone"].values()]
+    for name, (check, off, purpose) in SWITCH_CHECKS.items():
         has_categories = name == "skill_index_gate" and evidence.settings["skill_index_categories"] is not None
         if evidence.settings[name] != off or has_categories or name == "skill_index_descriptions":
-            status = check(evidence)
+            status = "inactive" if purpose in left_out else check(evidence)
             details = {"dead": say("has no effect on this Hermes; set it to {off}", off=json.dumps(off))}
             yield Override(name, "setting", status, {**details, "inactive": NOT_OFFERED}.get(status, ""))
     if not _schemas_intact(evidence):
@@ -5613,6 +5797,8 @@ def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> R
     hook_errors = [
         say("hermes-lean's code failed inside Hermes ({error})", error=error) for error in evidence.observed["errors"]
     ]
+    for where, (_, purpose) in evidence.observed["names_gone"].items():
+        hook_errors.append(say("This Hermes lacks {name}, so this is left out: {part}.", name=where, part=say(purpose)))
     warnings = [_about(each.name, warning) for each in overrides for warning in each.warnings]
     warnings += hook_errors
     if evidence.user["unreadable"]:
@@ -5794,7 +5980,7 @@ def _plugin_can_load(profile: Path) -> bool:
 def _plugin_settings_of(root: Path, python: Path, profiles: Sequence[Path]) -> dict[Path, PluginSettings]:
     files = [str(profile / "config.yaml") for profile in profiles]
     with _scratch_folder() as scratch:
-        found = _run_in_probe(python, scratch, _read_plugin_settings, str(root), str(scratch), files)
+        found = _run_in_probe(python, scratch, _read_plugin_settings, str(root), files)
     for file, settings in zip(files, found):
         if settings is None:
             raise LeanError(
@@ -5829,9 +6015,7 @@ def _set_plugin_list(
     """Have Hermes write the list for `hermes.profile`, and see that it changed nothing else."""
     path = (hermes.profile / "config.yaml").resolve()
     with _scratch_folder() as scratch:
-        if not _run_in_probe(
-            python, scratch, _rehearse_plugin_list, str(hermes.root), str(scratch), str(path), enabled
-        ):
+        if not _run_in_probe(python, scratch, _rehearse_plugin_list, str(hermes.root), str(path), enabled):
             raise LeanError(say(MORE_CHANGED, path=path), KEEP_BLOCKS)
     comments = _comments_in(_text_of(path))
     mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
@@ -6177,8 +6361,8 @@ def _diagnose(plan: Plan) -> Diagnosis:
 def _gather_evidence(plan: Plan, progress: Progress, *, try_deferring: bool = False) -> Evidence:
     python = _find_python(plan.hermes, plan.options.python)
     progress(BUILDING)
-    trial = Trial(plan.hermes, python, plan.wanted, plan.plugin, plan.config.settings, try_deferring)
-    return Evidence(plan.config, _probe(trial), plan.hermes)
+    job = _job(plan.hermes, plan.wanted, plan.plugin, plan.config.settings)._replace(try_deferring=try_deferring)
+    return Evidence(plan.config, _probe(plan.hermes, python, job), plan.hermes)
 
 
 def _review_of(plan: Plan, evidence: Evidence) -> Review:
@@ -6555,10 +6739,10 @@ def capture(options: Options, file: Path, progress: Progress = _silent) -> Resul
         plugin = _bytes_of(_plugin_folder(hermes.profile) / "__init__.py")
     installed = _installed_config(current, plugin)
     progress(BUILDING)
-    trial = Trial(hermes, python, current, plugin, _config_of([], {}).settings)
-    unpatched = live = _probe(trial)
+    no_settings = _config_of([], {}).settings
+    unpatched = live = _probe(hermes, python, _job(hermes, current, plugin, no_settings))
     if not installed and _originals(current) != current:  # an earlier tool's blocks, which the probe cannot undo
-        unpatched = _probe(replace(trial, files=_originals(current)))
+        unpatched = _probe(hermes, python, _job(hermes, _originals(current), plugin, no_settings))
     text = json.dumps(_captured(installed, live, unpatched), ensure_ascii=False, indent=2) + "\n"
     backups = _commit([Change(file, _bytes_of(file), text.encode(), keep_backup=True)])
     result = Result(
