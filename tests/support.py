@@ -27,6 +27,9 @@ ODD_NAME = "王 小明 (x) & Ø"
 BASIC = {"tool_descriptions": {"terminal": "Run it."}, "prompt_strings": {"TASK_COMPLETION_GUIDANCE": "Finish."}}
 SKILLS = {"creative/poems": "Writes verse.", "creative/songs": "Writes tunes.", "work/hermes-agent": "About the toy."}
 
+# For a test or a class. Sweeps, waits and rarer cases take it, so that the README's command stays quick.
+slow = unittest.skipUnless(os.environ.get("HERMES_LEAN_TEST_ALL"), "slow: HERMES_LEAN_TEST_ALL=1 runs it")
+
 
 def need(present, what):
     """Skip without it, unless this run is meant to skip nothing."""

@@ -9,7 +9,7 @@ import sys
 import unittest
 from unittest import mock
 
-from support import BASIC, TESTS, WINDOWS, ToyCase, edit, lean, run, tree, write
+from support import BASIC, TESTS, WINDOWS, ToyCase, edit, lean, run, slow, tree, write
 from test_ties import TERMINAL
 
 SETTINGS = '# my comment\n{"model": {"default": "m"}, "plugins": {"enabled": []}}'
@@ -263,6 +263,7 @@ class Faults(AutoCase):
         self.assertTrue(self.is_short())
         self.assertRegex(self.config.read_text(), r'(?s)\A# my comment\n.*"default": "m"')
 
+    @slow
     def test_a_failed_write_at_any_step_of_turning_it_on_changes_nothing(self):
         self.cli("--yes")
         plan = lean._plan(self.options, lean.find_hermes(self.home), auto=True)
@@ -284,6 +285,7 @@ class Faults(AutoCase):
         self.assertGreater(number, 8)
         self.assert_one_mode_works()
 
+    @slow
     @unittest.skipIf(WINDOWS, "a process is slow to start there, and the steps are the same")
     def test_a_kill_at_any_step_of_turning_it_on_or_off_leaves_a_mode_that_works(self):
         self.environ(TMPDIR=self.user)  # a killed run leaves its scratch folder

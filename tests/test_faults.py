@@ -12,7 +12,7 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from support import SCRIPT, TESTS, WINDOWS, ToyCase, edit, lean, run, tree, write
+from support import SCRIPT, TESTS, WINDOWS, ToyCase, edit, lean, run, slow, tree, write
 
 
 class Failing:
@@ -84,9 +84,11 @@ class FileFaults(ToyCase):
                     break
         self.assertGreater(failures, 80)
 
+    @slow
     def test_apply(self):
         self.fail_everywhere(lean.apply, self.original, self.patched)
 
+    @slow
     def test_restore(self):
         self.fail_everywhere(lean.restore, self.patched, self.original)
 
@@ -143,6 +145,7 @@ class FileFaults(ToyCase):
             self.cli(action)
 
 
+@slow
 class Signals(ToyCase):
     def stopped(self, name, action):
         """Yields the exit code of a run that got the signal at each stage in turn."""
@@ -216,6 +219,7 @@ class Verifier(ToyCase):
     def on_import(self, code):
         edit(self.root / "toolsets.py", "from tools", f"import os, sys, time\n{code}\nfrom tools")
 
+    @slow
     def test_it_hangs(self):
         self.on_import("time.sleep(60)")
         self.environ(HERMES_LEAN_TIMEOUT=1)

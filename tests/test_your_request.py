@@ -3,7 +3,7 @@
 import sys
 import unittest
 
-from support import SCRIPT, WINDOWS, ToyCase, edit, lean, run, write
+from support import SCRIPT, WINDOWS, ToyCase, edit, lean, run, slow, write
 
 PLUGIN = "def register(context):\n    context.register_tool('ticket', 'Looks up one ticket in the tracker.', **{})\n"
 PROVIDER = """
@@ -54,11 +54,13 @@ class Busy(ToyCase):
         [warning] = self.json("--yes")["warnings"]
         self.assertIn('Did you mean "mcp__sums__add_up"?', warning)
 
+    @slow
     def test_a_pattern_that_would_hang_fails(self):
         self.environ(HERMES_LEAN_TIMEOUT=15 if WINDOWS else 6)
         self.configure({"tool_descriptions": {"note_find": {"text": [{"copy": "(a+)+b"}]}}})
         self.assertIn("would hang Hermes", self.refused())
 
+    @slow
     def test_so_does_one_on_another_profiles_mcp_tool(self):
         self.environ(HERMES_LEAN_TIMEOUT=15 if WINDOWS else 6)
         cached = {"shop": {"tools": [{"name": "look-up", "description": "a" * 40}]}}
@@ -66,6 +68,7 @@ class Busy(ToyCase):
         self.configure({"tool_descriptions": {"mcp__shop__look_up": {"text": [{"copy": "(a+)+b"}]}}})
         self.assertIn("would hang Hermes", self.refused())
 
+    @slow
     def test_so_does_one_on_a_tool_that_is_not_offered_yet(self):
         self.environ(HERMES_LEAN_TIMEOUT=15 if WINDOWS else 6)
         edit(self.root / "tools/registry.py", "Types into a field of the page.", "a" * 40)
