@@ -55,6 +55,7 @@ import textwrap
 import threading
 import time
 import traceback
+import types
 from ast import literal_eval
 from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -858,6 +859,8 @@ class Inside(_HermesName):
     MEMORY_FOLDER = "tools.memory_tool:get_memory_dir", OPTIONAL, "read-only memory"
     AGENT_HOME = "agent.system_prompt:_agent_home", IF_PRESENT, "read-only memory"
     SKIP_MEMORY = "agent.agent_init:init_agent(skip_memory)", IF_PRESENT, "read-only memory"
+    MEMORY_CONTEXT = "agent.agent_init:init_agent(memory_agent_context)", IF_PRESENT, "read-only memory"
+    PLATFORM = "AIAgent:platform", IF_PRESENT, "knowing a subagent"
     STORE = "AIAgent:_memory_store", OPTIONAL, "the user's own text"
     MEMORY_IS_ON = "AIAgent:_memory_enabled", OPTIONAL, "read-only memory"
     PROFILE_IS_ON = "AIAgent:_user_profile_enabled", OPTIONAL, "read-only memory"
@@ -920,6 +923,31 @@ def _store(holder: Any, key: str, value: Any) -> None:
         setattr(holder, key, value)
     else:
         object.__setattr__(holder, key, value)  # frozen dataclasses too
+
+
+class _StandIn:
+    """Is called in place of a function of Hermes's. Whatever else is asked of it, such as cache_clear, that answers."""
+
+    def __init__(self, original: Any, call: Callable[..., Any]) -> None:
+        vars(self).update({"__wrapped__": original, MARK: call})
+        vars(self).update({name: getattr(original, name, None) for name in ("__doc__", "__module__")})
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return vars(self)[MARK](*args, **kwargs)
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        is_method = instance is not None and hasattr(type(self.__wrapped__), "__get__")
+        return types.MethodType(self, instance) if is_method else self
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("__dict__", "__call__", "__get__") or name in vars(self):
+            return object.__getattribute__(self, name)
+        if name == "__reduce_ex__":  # copied and pickled by name, as a function is
+            return lambda _: self.__qualname__
+        return getattr(self.__wrapped__, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self.__wrapped__, name, value)
 
 
 def _rebind(changes: list[Replaced]) -> None:
@@ -1026,7 +1054,6 @@ class _Patcher:
                 self.put(holder, name.key, wrapper_of(original, list(inspect.signature(original).parameters)))
 
         def wrapper_of(original: Callable[..., Any], parameters: list[str]) -> Callable[..., Any]:
-            @functools.wraps(original)
             def wrapper(*args: Any, **kwargs: Any) -> Any:
                 result = original(*args, **kwargs)
                 self.called.add(name.key)
@@ -1034,7 +1061,7 @@ class _Patcher:
                     return rewrite(Call(result, dict(zip(parameters, args), **kwargs), original))
                 return result
 
-            return wrapper
+            return _StandIn(original, wrapper)
 
         if name.module == self.module:
             wrap_in(self.namespace)
@@ -1277,6 +1304,9 @@ def _patch_late_tools(lean: _Patcher) -> None:
                 return {**schema, "function": reword(schema["function"])}
             return _reword_tool(schema, lean.settings, tools)
 
+        def reword_all(get_schemas: Callable[..., list[Schema]], *args: Any, **kwargs: Any) -> list[Schema]:
+            return list(map(reword, get_schemas(*args, **kwargs)))
+
         for source in (Inside.MEMORY_TOOLS, Inside.CONTEXT_TOOLS):
             get_schemas = source.find(agent)
             if get_schemas is None or hasattr(get_schemas, MARK):  # agents can share a source
@@ -1284,8 +1314,7 @@ def _patch_late_tools(lean: _Patcher) -> None:
             late = {each.get("function", each).get("name") for each in get_schemas()}
             if names := late - _tool_names(lean.original_tools):
                 definitions[:] = [reword(each) if each["function"]["name"] in names else each for each in definitions]
-                again = functools.partial(lambda get: [reword(each) for each in get()], get_schemas)
-                setattr(again, MARK, True)
+                again = _StandIn(get_schemas, functools.partial(reword_all, get_schemas))
                 setattr(getattr(agent, source.path.partition(".")[0]), source.key, again)
         return call.result
 
@@ -1799,19 +1828,23 @@ def _refuse_memory_writes(lean: _Patcher) -> None:
     def refuse_write(*_: Any, **__: Any) -> None:
         raise RuntimeError(MEMORY_REFUSAL)
 
+    def refuse(holder: Any, name: str, answer: Callable[..., Any]) -> None:
+        lean.put(holder, name, _StandIn(_held(holder, name), answer))
+
     for name in STORE_EDITS:
-        lean.put(store, name, staticmethod(lambda *_, **__: dict(refusal)))
+        refuse(store, name, lambda *_, **__: dict(refusal))
     for name in STORE_WRITES:
-        lean.put(store, name, staticmethod(refuse_write))
+        refuse(store, name, refuse_write)
     Inside.MEMORY_TOOL.get()
-    lean.put(vars(_loaded(Inside.MEMORY_TOOL.module)), Inside.MEMORY_TOOL.key, lambda *_, **__: json.dumps(refusal))
+    refuse(vars(_loaded(Inside.MEMORY_TOOL.module)), Inside.MEMORY_TOOL.key, lambda *_, **__: json.dumps(refusal))
 
 
 def _note_memory_source(lean: _Patcher) -> None:
-    """An agent forgets whether it was built with skip_memory, so note that, and its profile's folder."""
+    """An agent forgets whether Hermes keeps memories from it, so note that, and its profile's folder."""
 
     def note(call: Call) -> Any:
-        is_kept_from = call.arguments.get(Inside.SKIP_MEMORY.key)
+        roles = call.arguments.get(Inside.MEMORY_CONTEXT.key), Inside.PLATFORM.find(call.subject)
+        is_kept_from = call.arguments.get(Inside.SKIP_MEMORY.key) or "subagent" in roles
         call.subject._hermes_lean_memories = None if is_kept_from else Inside.MEMORY_FOLDER.get()()
         return call.result
 
@@ -3999,7 +4032,7 @@ FORMAT_LINE = "# Block format 3. Do not edit: change the JSON and apply again, o
 PLUGIN_LINE = "# hermes-lean plugin, format 2. Do not edit: change the JSON and apply again, or use --auto off."
 PLUGIN_MANIFEST = f"name: {PLUGIN_NAME}\nversion: {__version__}\ndescription: Shorter tool and prompt wording\n"
 REGION_IMPORTS = (
-    "import contextlib, enum, functools, hashlib, importlib, inspect, itertools, json, os, re, sys, threading",
+    "import contextlib, enum, functools, hashlib, importlib, inspect, itertools, json, os, re, sys, threading, types",
     "from typing import Any, Callable, Iterable, Iterator, Literal, NamedTuple, Optional, TypedDict, Union",
 )
 PLUGIN_IMPORTS = (*REGION_IMPORTS, "import logging, time")
