@@ -695,6 +695,7 @@ class Wording(TypedDict, total=False):
     optional: bool  # with pieces: no failure where Hermes lacks the name
     release_1_0: dict[str, Any]  # with pieces: see the section "Release 1.0's configs"
     ties: list[Tie]
+    is_shipped: bool  # with ties: every statement is on record, so none is the user's
 
 
 Settings = dict[str, Any]  # the entries, under their keys in a config, and each switch under its name
@@ -824,6 +825,8 @@ class Inside(_HermesName):
     TOOLS = "AIAgent:tools", NEEDED, "knowing a chat's tools"
     TOOL_NAMES = "AIAgent:valid_tool_names", OPTIONAL, "knowing a chat's tools"
     REGISTRY = "tools.registry:registry", OPTIONAL, "tools that are not in your request"
+    SEARCH_INDEX = "tools.tool_search:build_catalog", OPTIONAL, "rewording deferred tools"
+    FAILED_CALL = "tools.tool_search:validate_deferred_call_args", IF_PRESENT, "the schema after a failed call"
     INIT_AGENT = "agent.agent_init:init_agent", IF_PRESENT, "tools that an agent adds late"
     MEMORY_TOOLS = "AIAgent:_memory_manager.get_all_tool_schemas", IF_PRESENT, "tools that an agent adds late"
     CONTEXT_TOOLS = "AIAgent:context_compressor.get_tool_schemas", IF_PRESENT, "tools that an agent adds late"
@@ -860,10 +863,14 @@ class Inside(_HermesName):
     AGENT_HOME = "agent.system_prompt:_agent_home", IF_PRESENT, "read-only memory"
     SKIP_MEMORY = "agent.agent_init:init_agent(skip_memory)", IF_PRESENT, "read-only memory"
     MEMORY_CONTEXT = "agent.agent_init:init_agent(memory_agent_context)", IF_PRESENT, "read-only memory"
-    PLATFORM = "AIAgent:platform", IF_PRESENT, "knowing a subagent"
     STORE = "AIAgent:_memory_store", OPTIONAL, "the user's own text"
     MEMORY_IS_ON = "AIAgent:_memory_enabled", OPTIONAL, "read-only memory"
     PROFILE_IS_ON = "AIAgent:_user_profile_enabled", OPTIONAL, "read-only memory"
+
+    PLATFORM = "AIAgent:platform", IF_PRESENT, "telling chats apart"
+    SESSION_ID = "AIAgent:session_id", IF_PRESENT, "telling chats apart"
+    SESSION_KEY = "AIAgent:_gateway_session_key", IF_PRESENT, "telling chats apart"
+    SESSION = "gateway.session_context:get_session_env", IF_PRESENT, "telling chats apart"
 
 
 STORE_EDITS = ("add", "replace", "patch", "remove", "apply_batch", "_mutate")  # each release's store has some of these
@@ -1014,10 +1021,9 @@ class _Patcher:
         self.names_gone = NAMES_GONE
         self.called: set[str] = set()
         self.uses: dict[tuple[str, str], Use] = {}
-        self.original_tools: list[Schema] = []  # the last tool list, as Hermes built it
-        self.sent_tools: list[Schema] = []
+        self.original_tools: dict[str, Schema] = {}  # each tool that was reworded, as Hermes last built it
         self.user_texts = threading.local()  # what this thread last loaded of the user's own text
-        self.last_prompt = ""  # kept by the plugin alone
+        self.chats: dict[str, Any] = {}  # kept by the plugin alone
 
     @contextlib.contextmanager
     def guarded(self, label: str) -> Iterator[None]:
@@ -1109,6 +1115,7 @@ FILLER_WORDS = set(
 PLAIN_WORDS = """available complete content detailed get list listing perform retrieve return run show
     branch change commit difference directory dropdown element field file form keyboard metadata multiple name page
     simultaneously snippet system text timezone uri url view web window"""  # what such a tool is taken to work on
+ROW_LENGTH = 100
 CAUTION = (  # small words, which are no filler here
     r"(?i)\b(?:not?|never|without|only|all|any|other|before|after|should|if|when|while|needs?)\b|n't\b"
 )
@@ -1139,8 +1146,21 @@ def _functions(definitions: Optional[Iterable[Schema]]) -> list[Schema]:
     return [each["function"] for each in definitions or [] if "function" in each]
 
 
+def _as_sent(*functions: Schema) -> str:
+    definitions = [{"type": "function", "function": function} for function in functions]
+    return json.dumps(definitions, ensure_ascii=False, separators=(",", ":"))[1:-1]
+
+
 def _session_tools(agent: Any) -> set[str]:
     return set(Inside.TOOL_NAMES.find(agent, ())) | _tool_names(_functions(Inside.TOOLS.get(agent)))
+
+
+def _registered(name: str) -> Optional[Schema]:
+    """A tool as it was registered, whether or not a chat has it."""
+    with Inside.REGISTRY.attempt():
+        if entry := Inside.REGISTRY.get().get_entry(name):
+            return {"description": "", **entry.schema, "name": name}
+    return None
 
 
 def _parameters(schema: Any, prefix: str = "") -> Iterator[tuple[str, Schema]]:
@@ -1182,9 +1202,11 @@ def _worded_descriptions(functions: Iterable[Schema], settings: Settings) -> Ite
 def _reword_tool(function: Schema, settings: Settings, tools: ToolNames) -> Schema:
     wording = settings["tool_descriptions"].get(function.get("name", ""))
     by_path = settings["parameter_descriptions"].get(function.get("name", ""), {})
-    if wording is None and not by_path:
+    if wording is None and not by_path and "$schema" not in repr(function):
         return function
     reworded: Schema = json.loads(json.dumps(function))  # Hermes shares these dicts, even between parameters
+    for schema in [reworded.get("parameters") or {}, *(each for _, each in _parameters(reworded.get("parameters")))]:
+        schema.pop("$schema", None)  # it says nothing to a model
     original, catalog = _split_catalog(function)
     if wording is not None and not _is_outdated(wording, original, {}):
         text = _render(wording, original, tools)
@@ -1217,23 +1239,26 @@ def _without_loose_end(description: str) -> str:
     return " ".join(words).rstrip(",") + "\u2026"
 
 
-def _shorten_rows(rows: dict[str, str]) -> str:
-    """Tools whose description adds only plain words to their name go on one line, without it."""
+def _shorten_rows(rows: dict[str, str], worded: Iterable[str]) -> str:
+    """Tools whose description adds only plain words to their name go on one line, without it, above the others."""
     bare, described, plain = [], [], _stems(PLAIN_WORDS)
     for name, description in rows.items():
         added = _stems(re.sub(r"MCP server '.*'", "", description)) - _stems(name) - plain
-        if added or re.search(CAUTION, description):
+        if added or name in worded or re.search(CAUTION, description):
             described.append(f"\n- {name}: {_without_loose_end(description)}")
         else:
             bare.append(name)
     return ("\n" + ", ".join(bare) if bare else "") + "".join(described)
 
 
-def _shorten_catalog(catalog: str) -> str:
-    """Every name stays. A heading that each of its names repeats is dropped, and those rows go first."""
+def _shorten_catalog(catalog: str, worded: Iterable[str] = ()) -> str:
+    """Every name stays. A heading that each of its names repeats is dropped, and those rows go first, as one group.
+
+    So a line of bare names always follows a heading. Under a row, it would read as the end of that row.
+    """
 
     def shorten(group: re.Match[str]) -> str:
-        return _shorten_rows(dict(re.findall(r"(?m)^- (\w+): (.*)", group[0])))
+        return _shorten_rows(dict(re.findall(r"(?m)^- ([^\s:]+)(?:: (.*))?", group[0])), worded)
 
     intro, *groups = re.split(r"(?=\n\S+ tools \(\d+\):\n)", catalog)
     headless, headed = [], []
@@ -1243,11 +1268,33 @@ def _shorten_catalog(catalog: str) -> str:
             headless.append(f"\n{rows}")
         else:
             headed.append(group)
-    return "".join(re.sub(r"(?:\n- \w+: .*)+", shorten, part) for part in (intro, *headless, *headed))
+    return re.sub(r"(?m)(?:\n- [^\s:]+(?:: .*)?$)+", shorten, "".join([intro, *headless, *headed]))
 
 
 def _without_memory_row(catalog: str) -> str:
     return re.sub(r"(?m)\n- memory\b.*|\nmemory$|(?<=\n)memory, |, memory(?=, |$)", "", catalog)
+
+
+def _user_rows(settings: Settings, tools: set[str]) -> dict[str, str]:
+    """The first sentence of the user's wording for each tool, as Hermes makes a row of the catalog from its own."""
+    rows = {}
+    for name, wording in settings["tool_descriptions"].items():
+        if name in tools and not wording.get("is_shipped") and (function := _registered(name)):
+            text = _reword_tool(function, settings, tools)["description"]
+            if text != function["description"]:
+                first = _split_sentences(text)[0].text
+                rows[name] = first if len(first) <= ROW_LENGTH else first[:ROW_LENGTH] + "\u2026"
+    return rows
+
+
+def _reword_catalog(catalog: str, settings: Settings, tools: set[str]) -> str:
+    rows = _user_rows(settings, tools) if settings["compact_tool_search_schemas"] else {}
+    catalog = re.sub(
+        r"(?m)^- (\w+)\b.*", lambda row: f"- {row[1]}: {rows[row[1]]}" if row[1] in rows else row[0], catalog
+    )
+    if settings["memory_read_only"]:
+        catalog = _without_memory_row(catalog)
+    return _shorten_catalog(catalog, rows) if settings["tool_catalog_compact"] else catalog
 
 
 def _reword_tool_list(definitions: list[Schema], settings: Settings) -> list[Schema]:
@@ -1262,11 +1309,7 @@ def _reword_tool_list(definitions: list[Schema], settings: Settings) -> list[Sch
         function = _reword_tool(definition["function"], settings, tools)
         if catalog := _split_catalog(definition["function"])[1]:
             head = function["description"].removesuffix(catalog)
-            if settings["memory_read_only"]:
-                catalog = _without_memory_row(catalog)
-            if settings["tool_catalog_compact"]:
-                catalog = _shorten_catalog(catalog)
-            function = {**function, "description": head + catalog}
+            function = {**function, "description": head + _reword_catalog(catalog, settings, tools)}
         reworded.append({**definition, "function": function})
     return reworded
 
@@ -1281,15 +1324,37 @@ def _patch_tools(lean: _Patcher) -> None:
         definitions: list[Schema] = call.result
         if lean.settings["memory_read_only"]:
             definitions = [each for each in definitions if each.get("function", {}).get("name") != "memory"]
-        if not call.arguments.get(Inside.ALL_TOOLS.key):
-            reworded: list[Schema] = json.loads(reword_once(json.dumps(definitions)))
-            lean.original_tools, lean.sent_tools = _functions(call.result), _functions(reworded)
-            return reworded
-        if lean.settings["compact_tool_search_schemas"]:
-            return _reword_tool_list(definitions, lean.settings)
-        return definitions
+        is_for_search = call.arguments.get(Inside.ALL_TOOLS.key)
+        can_rank = Inside.SEARCH_INDEX.where not in NAMES_GONE
+        if is_for_search and not (lean.settings["compact_tool_search_schemas"] and can_rank):
+            return definitions
+        lean.original_tools.update({each["name"]: each for each in _functions(call.result)})
+        return list(json.loads(reword_once(json.dumps(definitions))))
 
     lean.wrap(Inside.TOOL_LIST, rewrite)
+
+
+def _patch_tool_search(lean: _Patcher) -> None:
+    """tool_describe hands out the reworded tools by itself. These two need a hand."""
+
+    def rank_on_originals(call: Call) -> Any:
+        sent = {each["name"]: each for each in _functions(call.subject)}
+        originals = [{"type": "function", "function": lean.original_tools.get(name, sent[name])} for name in sent]
+        entries = call.function(originals)
+        for entry in entries:
+            entry.description = sent[entry.name].get("description", "")
+        return entries
+
+    def reword_schema(call: Call) -> Any:
+        error = json.loads(call.result or "{}")
+        if "parameters" not in error:
+            return call.result
+        function = _reword_tool({"name": call.subject, "parameters": error["parameters"]}, lean.settings, None)
+        return json.dumps({**error, "parameters": function["parameters"]}, ensure_ascii=False)
+
+    if lean.settings["compact_tool_search_schemas"]:
+        lean.wrap(Inside.SEARCH_INDEX, rank_on_originals)
+        lean.wrap(Inside.FAILED_CALL, reword_schema)
 
 
 def _patch_late_tools(lean: _Patcher) -> None:
@@ -1311,9 +1376,10 @@ def _patch_late_tools(lean: _Patcher) -> None:
             get_schemas = source.find(agent)
             if get_schemas is None or hasattr(get_schemas, MARK):  # agents can share a source
                 continue
-            late = {each.get("function", each).get("name") for each in get_schemas()}
-            if names := late - _tool_names(lean.original_tools):
-                definitions[:] = [reword(each) if each["function"]["name"] in names else each for each in definitions]
+            offered = [each.get("function", each) for each in get_schemas()]
+            if late := {each["name"]: each for each in offered if not _registered(each["name"])}:
+                lean.original_tools.update(late)
+                definitions[:] = [reword(each) if each["function"]["name"] in late else each for each in definitions]
                 again = _StandIn(get_schemas, functools.partial(reword_all, get_schemas))
                 setattr(getattr(agent, source.path.partition(".")[0]), source.key, again)
         return call.result
@@ -1324,6 +1390,7 @@ def _patch_late_tools(lean: _Patcher) -> None:
 # ---- Prompt constants ----
 
 PLATFORM_PREFIX = "PLATFORM_HINTS__"
+TIER_JOINT = f"\n\0{os.urandom(8).hex()}\0\n"
 CODE_SUFFIXES = ("_CMD", "_COMMAND", "_RE", "_PATTERN", "_HEADING", "_HEADER", "_END", "_SENTENCE")
 BUILT_CONSTANTS = {  # function: the constants that are only samples of what it builds
     Inside.MEMORY_GUIDANCE: ("MEMORY_GUIDANCE", "USER_PROFILE_GUIDANCE"),
@@ -1439,16 +1506,14 @@ def _patch_user_files(lean: _Patcher) -> None:
         lean.wrap(function, functools.partial(note, function.key))
 
 
-def _edit_hermes_text(call: Call, edit: Callable[[str], str]) -> dict[str, str]:
-    """Edit the tiers of a system prompt as one text, with what the user wrote taken out meanwhile."""
-    parts: dict[str, str] = call.result
+def _without_user_text(call: Call) -> tuple[str, dict[str, str]]:
+    """The tiers of a system prompt as one text, with a stand-in for each text of the user's; and those texts."""
     written = [call.arguments.get(Inside.USER_PROMPT.key)]
     for patcher in _patchers():
         written += vars(patcher.user_texts).values()
     if memory_block := getattr(Inside.STORE.find(call.subject), Inside.MEMORY_BLOCK.key, None):
         written += map(memory_block, ("memory", "user"))
-    joint = f"\0{os.urandom(8).hex()}\0"
-    whole = "\n" + f"\n{joint}\n".join(parts.values()) + "\n"
+    whole = "\n" + TIER_JOINT.join(call.result.values()) + "\n"
     texts = {each.strip() for each in written if each}
     for text in list(texts):
         if text not in whole:  # Hermes has changed a line of it, as it does where a heading of its own is quoted
@@ -1458,10 +1523,15 @@ def _edit_hermes_text(call: Call, edit: Callable[[str], str]) -> dict[str, str]:
         stand_in = f"\0{os.urandom(8).hex()}\0"
         whole = whole.replace(f"\n{text}\n", f"\n{stand_in}\n", 1)
         hidden[stand_in] = text
+    return whole, hidden
+
+
+def _edit_hermes_text(call: Call, edit: Callable[[str], str]) -> dict[str, str]:
+    whole, hidden = _without_user_text(call)
     whole = edit(whole)
     for stand_in, text in hidden.items():
         whole = whole.replace(stand_in, text)
-    return dict(zip(parts, whole[1:-1].split(f"\n{joint}\n")))
+    return dict(zip(call.result, whole[1:-1].split(TIER_JOINT)))
 
 
 def _fit_prompt_to_tools(lean: _Patcher) -> None:
@@ -1899,7 +1969,7 @@ def _patch_read_only_prompt(lean: _Patcher) -> None:
 # ---- The entry point ----
 
 STEPS: dict[str, tuple[Callable[[_Patcher], None], ...]] = {
-    "model_tools": (_patch_tools, _patch_late_tools, _refuse_memory_writes, _note_memory_source),
+    "model_tools": (_patch_tools, _patch_tool_search, _patch_late_tools, _refuse_memory_writes, _note_memory_source),
     "agent.prompt_builder": (
         _patch_constants,
         _patch_built_constants,
@@ -1944,12 +2014,30 @@ def _install(module: str, namespace: dict[str, Any], settings: Settings) -> Opti
 REPORT_FILE = "report.json"
 MEASURED_FILE = "measured.json"
 SENTENCES_SHOWN = 10
+CHATS_KEPT = 100
 
 
 class PluginData(TypedDict):
     settings: Settings
     build: str  # tells this plugin from one that was generated with other wording or code
-    words: dict[str, str]  # what /lean says
+    words: dict[str, dict[str, str]]  # what /lean says, in each language
+
+
+class Baseline(TypedDict):
+    """What the last apply saw, in MEASURED_FILE. It shows what an update does to the user's entries."""
+
+    language: str
+    saved: int  # tokens a request
+    sentences: dict[str, list[str]]  # for each entry that would hide a new sentence, the marks of those known
+    required: list[str]  # the entries that would fail an apply if their name had gone
+
+
+class Measured(TypedDict):
+    """The first request of a real chat, less the user's own text."""
+
+    sizes: list[int]  # characters and tokens in Hermes's wording, then the same in ours
+    unread: list[str]
+    sentences: dict[str, list[str]]  # the marks of Hermes's text under each entry of the baseline that has one
 
 
 class PluginReport(TypedDict):
@@ -1959,108 +2047,167 @@ class PluginReport(TypedDict):
     build: str
     started: float
     faults: list[str]
+    measured: Optional[Measured]
 
 
-class Measured(TypedDict):
-    """For /lean: tokens saved on a request, and the sentences that are sent in full."""
-
-    saved: int
-    unread: list[str]
+class Chat(NamedTuple):
+    prompt: str
+    tools: list[tuple[Schema, Schema]]  # each as Hermes built it, and as it is sent
 
 
-def _note_missed_hooks(lean: _Patcher, agent: Any, prompt: str) -> None:
-    """A hook that is in place may still be bypassed, so look at what this agent is about to send."""
+def _sentence_marks(text: str) -> list[str]:
+    """Paths are left out, as they differ from one profile to the next."""
+    return [_fingerprint(re.sub(r"\S*[/\\]\S*", "", each)) for each in _plain_sentences(text)]
+
+
+def _entries_upset(baseline: Baseline, measured: Measured) -> tuple[list[str], list[str]]:
+    """Those that now hide a sentence of Hermes's, and those whose name has gone."""
+    now = measured["sentences"]
+    hiding = [name for name, known in baseline["sentences"].items() if not set(now.get(name, [])) <= set(known)]
+    return hiding, [name for name in baseline["required"] if name not in now]
+
+
+def _original_tools() -> dict[str, Schema]:
+    return {
+        name: each for patcher in _patchers() for name, each in dict(getattr(patcher, "original_tools", {})).items()
+    }
+
+
+def _original_text(name: str) -> list[str]:
+    """Of an entry: every form of it that this process has seen."""
+    tool, _, path = name.partition(".")
+    forms = [use.original for use in _all_uses() if use.name == name]
+    return forms or _descriptions(_original_tools().get(tool), path) or _descriptions(_registered(tool), path)
+
+
+def _note_missed_hooks(lean: _Patcher, chat: Chat) -> None:
+    """A hook that is in place may still be bypassed, so look at what this chat is about to send."""
     called = {name for patcher in _patchers() for name in patcher.called}
-    in_use = [module for module in STEPS if module in sys.modules or agent.tools]  # an agent with tools uses them all
-    missed = [module for module in in_use if not hasattr(sys.modules.get(module), MARK)]
-    original = {each["name"]: each for patcher in _patchers() for each in patcher.original_tools}
-    sent = {each["name"]: each for patcher in _patchers() for each in patcher.sent_tools}
-    replaced = [function for name, function in original.items() if function != sent.get(name)]
-    as_built = any(function in replaced for function in _functions(agent.tools))
-    if agent.tools and (as_built or "get_tool_definitions" not in called):
-        missed.append("get_tool_definitions")
-    if "\n</available_skills>" in prompt and "build_skills_system_prompt" not in called:
-        missed.append("build_skills_system_prompt")
+    in_use = [module for module in STEPS if _loaded(module) or chat.tools]  # an agent with tools uses them all
+    missed = [module for module in in_use if not hasattr(_loaded(module), MARK)]
+    names = _tool_names(sent for _, sent in chat.tools)
+    as_built = any(built == sent != _reword_tool(built, lean.settings, names) for built, sent in chat.tools)
+    if chat.tools and (as_built or Inside.TOOL_LIST.key not in called):
+        missed.append(Inside.TOOL_LIST.key)
+    if "\n</available_skills>" in chat.prompt and Inside.SKILLS_PROMPT.key not in called:
+        missed.append(Inside.SKILLS_PROMPT.key)
     for use in _all_uses():
-        if use.original.strip() in prompt and use.original.strip() not in use.text and use.text.strip() not in prompt:
+        original, text = use.original.strip(), use.text.strip()
+        if original in chat.prompt and original not in text and text not in chat.prompt:
             missed.append(use.name)
     lean.errors += [line for name in missed if (line := f"{name}: bypassed") not in lean.errors]
 
 
-def _measure_last_request(prompt: str) -> Measured:
-    saved, unread = 0, []
-    for use in {use.name: use for use in _all_uses()}.values():
-        is_sent = any(line in prompt for line in use.text.strip().splitlines()[:1])
-        if is_sent:
-            saved += estimate_tokens(use.original) - estimate_tokens(use.text)
-            unread += _unread(use.wording["ties"], use.original) if use.wording and "ties" in use.wording else []
-    for patcher in _patchers():
-        for tools, sign in ((patcher.original_tools, 1), (patcher.sent_tools, -1)):
-            saved += sign * estimate_tokens(json.dumps(tools, ensure_ascii=False, separators=(",", ":")))
-        for wording, original in _worded_descriptions(patcher.original_tools, patcher.settings):
-            if "ties" in wording:
-                unread += _unread(wording["ties"], original)
-    return Measured(saved=saved, unread=unread)
+def _faults() -> list[str]:
+    return [*_hook_errors(), *(f"{where}: not found" for where in _names_gone())]
 
 
-def _lean_command(folder: str, words: dict[str, str]) -> str:
+def _measure(chat: Chat, settings: Settings, baseline: Baseline) -> Measured:
+    is_sent = [use for use in _all_uses() if any(line in chat.prompt for line in use.text.strip().splitlines()[:1])]
+    uses = {use.name: use for use in is_sent}.values()
+    built, sent = ([pair[side] for pair in chat.tools] for side in (0, 1))
+    worded = [*((use.wording or {}, use.original) for use in uses), *_worded_descriptions(built, settings)]
+    unread = [sentence for each, text in worded if "ties" in each for sentence in _unread(each["ties"], text)]
+    before = chat.prompt + _as_sent(*built) + "".join(use.original for use in uses)
+    counted_twice, after = "".join(use.text for use in uses), chat.prompt + _as_sent(*sent)
+    sizes = [size(before) - size(counted_twice) for size in (len, estimate_tokens)]
+    texts = {name: _original_text(name) for name in [*baseline["sentences"], *baseline["required"]]}
+    sentences = {name: _sentence_marks("\n".join(forms)) for name, forms in texts.items() if forms}
+    return Measured(sizes=[*sizes, len(after), estimate_tokens(after)], unread=unread, sentences=sentences)
+
+
+def _read_baseline(folder: str) -> Baseline:
+    baseline = Baseline(language="en", saved=0, sentences={}, required=[])
+    with contextlib.suppress(OSError, ValueError), open(os.path.join(folder, MEASURED_FILE), encoding="utf-8") as file:
+        baseline.update(json.load(file))
+    return baseline
+
+
+def _asking_chat() -> Optional[Chat]:
+    """The chat in which /lean was typed, if this process built its prompt."""
+    chats: dict[str, Chat] = {
+        key: chat for patcher in _patchers() for key, chat in dict(getattr(patcher, "chats", {})).items()
+    }
+    variable = Inside.SESSION.find(default=os.environ.get)
+    if asker := variable("HERMES_SESSION_KEY") or variable("HERMES_SESSION_ID"):
+        return chats.get(asker)
+    return next(iter(chats.values())) if len(chats) == 1 else None
+
+
+def _lean_command(folder: str, data: PluginData) -> str:
     """The answer to /lean."""
-    if faults := _hook_errors():
+    baseline, chat = _read_baseline(folder), _asking_chat()
+    words = data["words"].get(baseline["language"], data["words"]["en"])
+    if faults := _faults():
         return words["faults"].format(faults="; ".join(faults))
-    prompt = "".join(patcher.last_prompt for patcher in _patchers())
-    if prompt:
-        measured = _measure_last_request(prompt)
-        lines = [words["on"].format(saved=measured["saved"])]
-    else:
-        with open(os.path.join(folder, MEASURED_FILE), encoding="utf-8") as file:
-            measured = json.load(file)
-        lines = [words["waiting"].format(saved=measured["saved"])]
+    if chat is None:
+        return words["unknown"].format(saved=baseline["saved"])
+    measured = _measure(chat, data["settings"], baseline)
+    lines = [words["on"].format(saved=measured["sizes"][1] - measured["sizes"][3])]
+    for key, names in zip(("hiding", "gone"), _entries_upset(baseline, measured)):
+        if names:
+            lines.append(words[key].format(names=", ".join(names)))
     lines.append(words["unread"].format(count=len(measured["unread"])))
     return "\n".join(lines + [f"- {sentence}" for sentence in measured["unread"][:SENTENCES_SHOWN]])
+
+
+def _keep_chat(lean: _Patcher, agent: Any, prompt: str) -> Chat:
+    originals = _original_tools()
+    chat = Chat(prompt, [(originals.get(sent["name"], sent), sent) for sent in _functions(Inside.TOOLS.get(agent))])
+    if Inside.PLATFORM.find(agent) != "subagent":
+        keys = [key for name in (Inside.SESSION_ID, Inside.SESSION_KEY) if (key := name.find(agent))]
+        lean.chats.update(dict.fromkeys(keys or [str(len(lean.chats))], chat))
+    for oldest in list(lean.chats)[:-CHATS_KEPT]:
+        lean.chats.pop(oldest, None)
+    return chat
 
 
 def _register_plugin(context: Any, folder: str, data: PluginData) -> None:
     """Hermes may call this before, during or after the imports of the modules, and once for each profile."""
     started = time.time()
-    reported: list[list[str]] = []
+    reported: list[tuple[list[str], bool]] = []
 
-    def report(lean: _Patcher, faults: list[str]) -> None:
-        if faults in reported:
+    def report(lean: _Patcher, chat: Optional[Chat]) -> None:
+        """The first chat of the process is measured. After that, only new faults are worth a report."""
+        faults = _faults()
+        if (faults, bool(chat)) in reported:
             return
-        if faults and not any(reported):
-            logging.getLogger("hermes-lean").warning("%s", data["words"]["faults"].format(faults="; ".join(faults)))
-        reported.append(faults)
+        if faults and not any(earlier for earlier, _ in reported):
+            logging.getLogger("hermes-lean").warning(
+                "%s", data["words"]["en"]["faults"].format(faults="; ".join(faults))
+            )
+        reported.append((faults, bool(chat)))
         root = os.path.realpath(lean.namespace["__file__"])
-        for _ in lean.module.split("."):
+        for _ in _moved(lean.module).split("."):
             root = os.path.dirname(root)
+        measured = _measure(chat, data["settings"], _read_baseline(folder)) if chat else None
         with contextlib.suppress(OSError), open(os.path.join(folder, REPORT_FILE), "w", encoding="utf-8") as file:
-            json.dump(PluginReport(root=root, build=data["build"], started=started, faults=faults), file)
+            json.dump(
+                PluginReport(root=root, build=data["build"], started=started, faults=faults, measured=measured), file
+            )
 
     def audit(lean: _Patcher, call: Call) -> Any:
-        def look(prompt: str) -> str:
-            lean.last_prompt = prompt
-            _note_missed_hooks(lean, call.subject, prompt)
-            return prompt
-
+        chat = None
         with lean.guarded("audit"):
-            _edit_hermes_text(call, look)
-        report(lean, _hook_errors())
+            chat = _keep_chat(lean, call.subject, _without_user_text(call)[0])
+            _note_missed_hooks(lean, chat)
+        report(lean, chat)
         return call.result
 
     def patch(module: str, namespace: dict[str, Any]) -> None:
-        lean = _install(module, namespace, data["settings"])
+        lean = None if MARK in namespace else _install(module, namespace, data["settings"])
         if lean is None:
             return
         with lean.guarded("plugin"):
             if module == Inside.PROMPT_PARTS.module:
                 lean.wrap(Inside.PROMPT_PARTS, functools.partial(audit, lean))
             _rebind(lean.journal)
-            if lean.errors:
-                report(lean, _hook_errors())
+            if _faults():
+                report(lean, None)
 
     for module in STEPS:
         _when_imported(module, functools.partial(patch, module))
-    context.register_command("lean", lambda *_: _lean_command(folder, data["words"]), data["words"]["help"])
+    context.register_command("lean", lambda *_: _lean_command(folder, data), data["words"]["en"]["help"])
 
 
 # endregion
@@ -3431,7 +3578,9 @@ def _put_on_record(ties: list[Tie], records: list[Record]) -> list[Tie]:
 def _with_records(entry: Entry, records: list[Record]) -> Entry:
     if not entry.is_tied:
         return entry
-    return replace(entry, wording=Wording(ties=_put_on_record(entry.wording["ties"], records)), records=records)
+    ties = entry.wording["ties"]
+    is_shipped = set(map(_statement_key, ties)) <= {record.statement for record in records}
+    return replace(entry, wording=Wording(ties=_put_on_record(ties, records), is_shipped=is_shipped), records=records)
 
 
 # ---- Release 1.0's configs ----
@@ -4047,6 +4196,22 @@ BLOCKS = {  # the files that take a block, with the entries that it holds. Each 
     "agent/coding_context.py": ("prompt_strings", "compact_rewrites"),
     "agent/system_prompt.py": ("compact_rewrites",),
 }
+LEAN_WORDS = {
+    "help": "Show whether the short wording is on, and what it saves",
+    "on": "hermes-lean: the short wording is on, and saves about {saved:,} tokens a request.",
+    "unknown": (
+        "hermes-lean cannot tell what this chat is sent, as it has not seen its prompt being built. Ask again in a "
+        "new chat, after its first message; if this answer stays, run hermes-lean again. When last verified, the "
+        "short wording saved about {saved:,} tokens a request."
+    ),
+    "hiding": "Warning: Hermes has added text that your wording hides: {names}. Read it with hermes-lean.",
+    "gone": "Warning: your wording is for names that are gone from this Hermes: {names}.",
+    "unread": "Sentences that are newer than the wording, and sent in full: {count}",
+    "faults": (
+        "hermes-lean: part of the short wording is off, and Hermes's own text is sent there ({faults}). Update "
+        "hermes-lean."
+    ),
+}
 
 
 @functools.cache
@@ -4078,24 +4243,11 @@ def _render_block(name: str, settings: Settings) -> bytes:
     return "\n".join([BEGIN_MARKER, FORMAT_LINE, *function, *call, END_MARKER]).encode("ascii")
 
 
-def _in_both_languages(template: str) -> str:
-    return "\n".join(dict.fromkeys([template, _catalog("zh-TW").get(template, template)]))
-
-
 def _render_plugin(settings: Settings) -> bytes:
     """The plugin's __init__.py."""
     words = {
-        "on": _in_both_languages("hermes-lean: the short wording is on, and saves about {saved:,} tokens a request."),
-        "waiting": _in_both_languages(
-            "hermes-lean: the short wording is on. When last verified it saved about {saved:,} tokens a request; ask "
-            "again in a new chat, after its first message, for today's figure."
-        ),
-        "unread": _in_both_languages("Sentences that are newer than the wording, and sent in full: {count}"),
-        "faults": _in_both_languages(
-            "hermes-lean: part of the short wording is off, and Hermes's own text is sent there ({faults}). Update "
-            "hermes-lean."
-        ),
-        "help": str(say("Show whether the short wording is on, and what it saves")),
+        language: {key: _catalog(language).get(template, template) for key, template in LEAN_WORDS.items()}
+        for language in LANGUAGES
     }
     code = [*PLUGIN_IMPORTS, "", _region("inside Hermes"), "\n", _region("inside the plugin"), "\n"]
     code += [f"config = {_literal(settings)}", f"words = {_literal(words)}"]
@@ -4588,6 +4740,7 @@ class SavedWindow:
     hermes_root: str = ""
     add_configs: list[str] = field(default_factory=list)
     profile: str = ""
+    language: str = ""
 
 
 def _storable(value: Any) -> Any:
@@ -4974,6 +5127,10 @@ class Evidence:
         )
         return set(re.findall(r"\w+", everything.replace("\\n", " ")))
 
+    def lacks(self, name: Inside) -> bool:
+        """True where this name is gone from Hermes, or another that serves the same purpose."""
+        return any(purpose == name.purpose for _, purpose in self.observed["names_gone"].values())
+
     def preview(self, function: Schema) -> Schema:
         """A tool that is not in the request, as it would be. Each of its entries asks for it."""
         if id(function) not in self._previews:
@@ -5108,7 +5265,7 @@ def _tool_route(evidence: Evidence, entry: Entry) -> Override:
         override = _judged(entry, "live")
     elif not (originals := _descriptions(evidence.original_side.get(name), path)):
         return _judged(entry, "inactive", NOT_OFFERED)
-    elif evidence.settings["compact_tool_search_schemas"]:
+    elif evidence.settings["compact_tool_search_schemas"] and not evidence.lacks(Inside.SEARCH_INDEX):
         sent, tools = evidence.sent_side.get(name), set(evidence.sent_side)
         override = _judged(entry, "conditional", say("sent by tool_describe"))
     else:
@@ -5481,8 +5638,9 @@ class Review:
 # ---- Switches ----
 
 
+PROSE_KEYS = ("description", "$schema")
 SwitchCheck = Callable[[Evidence], Status]
-SWITCH_CHECKS: dict[str, tuple[SwitchCheck, Any, str]] = {}
+SWITCH_CHECKS: dict[str, tuple[SwitchCheck, Any, Optional[Inside]]] = {}
 
 
 def _checks(switch: str, *, off: Any, uses: Optional[Inside] = None) -> Callable[[SwitchCheck], SwitchCheck]:
@@ -5490,7 +5648,7 @@ def _checks(switch: str, *, off: Any, uses: Optional[Inside] = None) -> Callable
 
     `off` is the value under which it changes nothing. It is let off where Hermes lacks what it `uses`.
     """
-    return lambda check: SWITCH_CHECKS.setdefault(switch, (check, off, uses.purpose if uses else ""))[0]
+    return lambda check: SWITCH_CHECKS.setdefault(switch, (check, off, uses))[0]
 
 
 def _live_if(works: object) -> Status:
@@ -5501,7 +5659,7 @@ def _without_prose(schema: Any) -> Any:
     if isinstance(schema, list):
         return [_without_prose(each) for each in schema]
     if isinstance(schema, dict):
-        return {k: _without_prose(v) for k, v in schema.items() if not (k == "description" and isinstance(v, str))}
+        return {k: _without_prose(v) for k, v in schema.items() if not (k in PROSE_KEYS and isinstance(v, str))}
     return schema
 
 
@@ -5613,11 +5771,10 @@ def _check_read_only(evidence: Evidence) -> Status:
 
 
 def _judge_switches(evidence: Evidence) -> Iterator[Override]:
-    left_out = [purpose for _, purpose in evidence.observed["names_gone"].values()]
-    for name, (check, off, purpose) in SWITCH_CHECKS.items():
+    for name, (check, off, uses) in SWITCH_CHECKS.items():
         has_categories = name == "skill_index_gate" and evidence.settings["skill_index_categories"] is not None
         if evidence.settings[name] != off or has_categories or name == "skill_index_descriptions":
-            status = "inactive" if purpose in left_out else check(evidence)
+            status = "inactive" if uses and evidence.lacks(uses) else check(evidence)
             details = {"dead": say("has no effect on this Hermes; set it to {off}", off=json.dumps(off))}
             yield Override(name, "setting", status, {**details, "inactive": NOT_OFFERED}.get(status, ""))
     if not _schemas_intact(evidence):
@@ -5657,15 +5814,9 @@ def _size(text: str) -> Size:
     return Size(len(text), estimate_tokens(text))
 
 
-def _as_sent(function: Optional[Schema]) -> str:
-    if function is None:
-        return ""
-    return json.dumps({"type": "function", "function": function}, ensure_ascii=False, separators=(",", ":"))
-
-
 def _request_size(request: Request) -> Size:
     prompt = "\n\n".join(filter(None, [request["prompt"], request["overlay"]]))
-    return _size(f"{prompt}[{','.join(map(_as_sent, request['tools']))}]")
+    return _size(f"{prompt}[{_as_sent(*request['tools'])}]")
 
 
 def _prompt_parts(evidence: Evidence, overrides: Sequence[Override]) -> Iterator[Part]:
@@ -5689,8 +5840,9 @@ def _prompt_parts(evidence: Evidence, overrides: Sequence[Override]) -> Iterator
     yield Part("rest of the prompt", "prompt", _size(before + overlay), _size(after + overlay))
 
 
-def _tool_parts(original: dict[str, Schema], sent: dict[str, Schema]) -> list[Part]:
-    return [Part(name, "tool", _size(_as_sent(original[name])), _size(_as_sent(sent.get(name)))) for name in original]
+def _tool_parts(originals: dict[str, Schema], sent: dict[str, Schema]) -> Iterator[Part]:
+    for name, original in originals.items():
+        yield Part(name, "tool", _size(_as_sent(original)), _size(_as_sent(sent[name]) if name in sent else ""))
 
 
 def _largest_first(parts: Iterable[Part]) -> tuple[Part, ...]:
@@ -6162,6 +6314,8 @@ class Options:
     skip_missing: bool = False
     strict: bool = False
     profile: Optional[str] = None
+    platform: Optional[str] = None
+    language: str = ""  # that of /lean; by default the system's
 
 
 def _silent(step: str) -> None:
@@ -6486,12 +6640,25 @@ def _verified_install(plan: Plan, review: Review, sources: list[Source]) -> Save
     )
 
 
-def _measured_changes(plan: Plan, review: Review) -> list[Change]:
-    """For /lean, until a chat has given it figures of its own."""
-    unread = [sentence for each in review.overrides if each.in_request for sentence in each.unread]
-    measured = Measured(saved=review.saving.before.tokens - review.saving.after.tokens, unread=unread)
+def _baseline_changes(plan: Plan, evidence: Evidence, review: Review) -> list[Change]:
+    saved = review.saving.before.tokens - review.saving.after.tokens
+    baseline = Baseline(language=plan.options.language or _system_language(), saved=saved, sentences={}, required=[])
+    judged = {(each.kind, each.name): each for each in review.overrides}
+    for entry in plan.config.entries:
+        override = judged.get((entry.kind, entry.name))
+        if override is None:
+            continue
+        registered = _descriptions(evidence.observed["registered"].get(entry.tool), entry.path)
+        if not entry.optional and (registered or entry.name in evidence.constants):
+            baseline["required"].append(entry.name)
+        if override.reference is not None and not entry.is_tied:
+            forms = [override.reference, *override.originals, *registered]
+            forms += [use.original for use in evidence.uses if use.name == entry.name]
+            if override.changes:  # the warning is to stand until the user accepts
+                forms = [str(plan.saved.accepted.get(review.drifted[entry.name], ""))]
+            baseline["sentences"][entry.name] = sorted(set(_sentence_marks("\n".join(forms))))
     paths = [_plugin_folder(profile) / MEASURED_FILE for profile in _profile_folders(plan.hermes.home).values()]
-    return [Change(path, _bytes_of(path), json.dumps(measured).encode()) for path in paths]
+    return [Change(path, _bytes_of(path), json.dumps(baseline).encode()) for path in paths]
 
 
 def _then_restart(result: Result) -> Result:
@@ -6524,7 +6691,7 @@ def _carry_out(plan: Plan, progress: Progress) -> Result:
 
     with Transaction() as transaction:
         if plan.plugin:
-            transaction.write(plan.plugin_changes + _measured_changes(plan, review))
+            transaction.write(plan.plugin_changes + _baseline_changes(plan, evidence, review))
             _enable_plugin(transaction, hermes, python, plugin_settings)
         transaction.write(changes)
     for path in [change.path for change in changes] + [profile / "config.yaml" for profile in plugin_settings]:
@@ -6747,8 +6914,12 @@ def accept(options: Options, name: str = "", progress: Progress = _silent, *, ex
         if exact:
             names = [each for each in names if each == name]
         saved = replace(plan.saved, accepted={**plan.saved.accepted, **review.settled(names)})
-        review = _review_of(replace(plan, saved=saved), evidence)
-        _commit([plan.save(saved if plan.due else replace(saved, warnings=list(review.warnings)))])
+        plan = replace(plan, saved=saved)
+        review = _review_of(plan, evidence)
+        changes = [plan.save(saved if plan.due else replace(saved, warnings=list(review.warnings)))]
+        if plan.plugin and not plan.due:
+            changes += _baseline_changes(plan, evidence, review)
+        _commit(changes)
     message = (
         say("Accepted: {names}.", names=", ".join(names))
         if names
@@ -6972,15 +7143,17 @@ def reset_wording(options: Options, kind: Kind, name: str) -> str:
 
 
 def remembered_options() -> Options:
-    """The folder, the added config files and the profile that the window last used."""
+    """The folder, the added config files, the profile and the language that the window last used."""
     saved = SavedWindow(**_stored_fields(data_folder() / WINDOW_FILE, "window", SavedWindow()))
     root = Path(saved.hermes_root) if saved.hermes_root else None
     added = tuple(Path(str(each)) for each in saved.add_configs)
-    return Options(root, add_configs=added, profile=saved.profile or None)
+    return Options(root, add_configs=added, profile=saved.profile or None, language=saved.language)
 
 
 def remember_options(options: Options) -> None:
-    saved = SavedWindow(str(options.hermes_root or ""), list(map(str, options.add_configs)), options.profile or "")
+    saved = SavedWindow(
+        str(options.hermes_root or ""), list(map(str, options.add_configs)), options.profile or "", options.language
+    )
     _refuse_unwritable_data(data_folder())
     _commit([_state_change(data_folder() / WINDOW_FILE, "window", saved)])
 
@@ -7327,10 +7500,11 @@ def _parser(language: str) -> _Parser:
     add("--hermes-root", say("Hermes's checkout, or the Hermes home"), type=_path_argument, metavar="P")
     add("--python", say("Hermes's interpreter"), type=_path_argument, metavar="P")
     add("--profile", say("whose request is measured; one config serves every profile"), metavar="NAME")
+    add("--platform", say("measure and verify the request of cron, telegram or another platform"), metavar="NAME")
     add("--skip-missing", say("apply the rest when names are gone from Hermes"))
     add("--strict", say("fail on warnings, and on sentences newer than the wording"))
     add("--verbose", say("show the files, the backups and what became of each entry"))
-    add("--lang", say("the language; by default the system's"), choices=LANGUAGES, dest="language")
+    add("--lang", say("the language; by default the system's"), choices=LANGUAGES, dest="language", default="")
     add("--json", say("print one JSON object, in English"))
     return parser
 
