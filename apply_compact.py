@@ -2546,6 +2546,10 @@ def _config_set_is_safe(home: str, text: str, enabled: list[str]) -> bool:
 # ---- Hermes's requests ----
 
 
+def _module_of(file: str) -> str:
+    return file.removesuffix(".py").replace("/", ".")
+
+
 def _in_scratch(*names: str) -> str:
     return os.path.join(os.path.dirname(__file__), *names)
 
@@ -2564,8 +2568,7 @@ def _import_hermes(root: str, sources: dict[str, str]) -> None:
     """Import Hermes from the checkout, with the would-be files compiled in."""
     code = {}
     for name, source in sources.items():
-        module = name.removesuffix(".py").replace("/", ".")
-        code[module] = compile(source.encode("latin-1"), os.path.join(root, name), "exec", dont_inherit=True)
+        code[_module_of(name)] = compile(source.encode("latin-1"), os.path.join(root, name), "exec", dont_inherit=True)
 
     class WouldBe(importlib.machinery.SourceFileLoader):
         @classmethod
@@ -2919,6 +2922,8 @@ def _probe_main(task_file: str) -> None:
     task = json.loads(_read_text(task_file))
     faulthandler.dump_traceback_later(task["seconds"], exit=True)  # shows where it hangs, and works if we were killed
     try:
+        if "site" in task:
+            importlib.import_module("site").addsitedir(task["site"])
         answer = {"result": globals()[task["function"]](*task["arguments"])}
     except BaseException:
         answer = {"crash": traceback.format_exc(), "names_gone": NAMES_GONE}
@@ -3780,8 +3785,9 @@ def _without_member(text: str, member: Member) -> str:
 # ======================================================================================================
 
 SITE_FOLDERS = ("lib/python*/site-packages", "lib/python*/dist-packages", "Lib/site-packages", "site-packages")
+BUNDLE_FOLDERS = (".", "agent-payload", "resources/agent-payload", "Contents/Resources/agent-payload")
 PROFILE_MARKS = ("config.yaml", ".env", "SOUL.md", "profile.yaml", "auth.json", "state.db")
-HERMES_PACKAGES = ("acp_adapter", "agent", "cron", "gateway", "hermes_cli", "plugins", "pm", "providers", "tools")
+HERMES_PACKAGES = "acp_adapter agent cron gateway hermes_agent hermes_cli plugins pm providers tools".split()
 NAME_THE_FOLDER = say("Name the folder that holds model_tools.py, or the Hermes home above it, with --hermes-root.")
 NAME_THE_PYTHON = say("Name the Python that runs Hermes with --python, or repair Hermes with `hermes update`.")
 UPDATE_YOURSELF = say("Run `hermes update` yourself, then apply.")
@@ -3846,6 +3852,29 @@ def _json_field(path: Path, *keys: str) -> str:
     return value if isinstance(value, str) else ""
 
 
+class Bundle(NamedTuple):
+    """The desktop app's Hermes, or Nix's. Its launcher runs `python` with `site` added."""
+
+    root: Path
+    python: Path
+    site: Path
+    launcher: Path
+
+
+def _bundle_in(folder: Path) -> Optional[Bundle]:
+    """By the manifest in that folder, whose paths are relative to it or absolute."""
+    keys = [("repoDir",), ("storePython",), ("sitePackages",), ("commands", "hermes")]
+    root, *others = (_json_field(folder / "manifest.json", "runtime", *key) for key in keys)
+    if not root or not _is_checkout(folder / root):
+        return None
+    return Bundle((folder / root).resolve(), *(folder / path for path in others))
+
+
+def _bundle_of(root: Path) -> Optional[Bundle]:
+    folders = [*list(root.parents)[:2], *_folders_on_path()]
+    return next((bundle for bundle in map(_bundle_in, folders) if bundle and bundle.root == root), None)
+
+
 def _is_checkout(folder: Path) -> bool:
     return any(os.path.lexists(folder / name) for name in ("model_tools.py", "run_agent.py", "hermes_cli"))
 
@@ -3867,7 +3896,11 @@ def _installed_in(environment: Path) -> Optional[Path]:
 
 
 def _checkout_in(folder: Path) -> Optional[Path]:
-    return folder if _is_checkout(folder) else _installed_in(folder)
+    if _is_checkout(folder):
+        return folder
+    for bundle in filter(None, (_bundle_in(folder / inside) for inside in BUNDLE_FOLDERS)):
+        return bundle.root
+    return _installed_in(folder)
 
 
 def _launcher_trail() -> list[Path]:
@@ -3881,12 +3914,12 @@ def _launcher_trail() -> list[Path]:
     return [Path(found).resolve(), *(path for path in paths if path.anchor)]  # not one with an unknown variable
 
 
+def _folders_on_path() -> list[Path]:
+    return [folder for path in _launcher_trail() for folder in (path, *path.parents)[:4]]
+
+
 def _checkout_on_path() -> Optional[Path]:
-    for path in _launcher_trail():
-        for folder in (path, *path.parents)[:4]:
-            if checkout := _checkout_in(folder):
-                return checkout.resolve()
-    return None
+    return next((checkout.resolve() for checkout in map(_checkout_in, _folders_on_path()) if checkout), None)
 
 
 def _install_at(root: Path, named_as: Optional[Path] = None) -> Hermes:
@@ -3965,6 +3998,8 @@ def _find_python(hermes: Hermes, given: Optional[Path]) -> Path:
         if not os.path.isfile(python):
             raise LeanError(say("There is no interpreter at {path}.", path=given), NAME_THE_PYTHON)
         return python
+    if (bundle := _bundle_of(hermes.root)) and os.path.isfile(bundle.python):
+        return bundle.python
     recorded = _recorded_environment(hermes)
     if recorded:  # a venv in the checkout may be stale, so it is no fallback
         environments = [Path(recorded)]
@@ -3988,6 +4023,8 @@ def _find_python(hermes: Hermes, given: Optional[Path]) -> Path:
 
 def _find_launcher(hermes: Hermes, python: Optional[Path]) -> str:
     """The `hermes` command of this install: the one on PATH, unless that leads to another install."""
+    if (bundle := _bundle_of(hermes.root)) and os.path.isfile(bundle.launcher):
+        return str(bundle.launcher)
     found = shutil.which("hermes")
     if not found or _checkout_on_path() not in (None, hermes.root):
         found = shutil.which("hermes", path=_find_python(hermes, python).parent)
@@ -3998,7 +4035,7 @@ def _find_launcher(hermes: Hermes, python: Optional[Path]) -> str:
 
 def _refuse_other_copy(hermes: Hermes, given_python: Optional[Path]) -> None:
     """A recorded environment has a snapshot of the checkout, but Hermes's launcher puts the checkout first."""
-    if _recorded_environment(hermes):
+    if _recorded_environment(hermes) or _bundle_of(hermes.root):
         return
     try:
         python = _find_python(hermes, given_python)
@@ -4035,7 +4072,7 @@ def _sealed_by(root: Path) -> str:
     for pattern, owner in (("^/nix/store/", "Nix"), ("/WindowsApps/", "Store"), (r"\.app/Contents/", "macOS app")):
         if re.search(pattern, root.as_posix() + "/"):
             return owner
-    if _json_field(root.parent / "manifest.json", "repo") == root.name:
+    if _json_field(root.parent / "manifest.json", "repo") == root.name or _bundle_of(root):
         return "app bundle"
     method = _text_of(root / ".install_method").strip().lower()
     if method in ("docker", "nix", "nixos"):
@@ -4223,6 +4260,10 @@ def _region(name: str) -> str:
     return region.encode("ascii", "backslashreplace").decode()
 
 
+def _file_of(module: str) -> str:
+    return module.replace(".", "/") + ".py"
+
+
 def _literal(value: Any, depth: int = 0) -> str:
     """Python source for config data, an entry to a line. ASCII, so no text can pose as a marker or as code."""
     if not (isinstance(value, dict) and value) or (depth > 1 and not all(isinstance(v, dict) for v in value.values())):
@@ -4235,9 +4276,8 @@ def _literal(value: Any, depth: int = 0) -> str:
 def _render_block(name: str, settings: Settings) -> bytes:
     """All is inside one function, so that the only name left in Hermes's module is MARK."""
     data = _literal({key: value for key, value in settings.items() if key in (*BLOCKS[name], *SWITCHES)})
-    module = name.removesuffix(".py").replace("/", ".")
     body = [*REGION_IMPORTS, "", f"config = {data}", "", _region("inside Hermes"), ""]
-    body.append(f"_install({module!r}, namespace, config)")
+    body.append(f"_install({_module_of(name)!r}, namespace, config)")
     function = ["def _hermes_lean_block(namespace):", textwrap.indent("\n".join(body), "    ")]
     call = ["_hermes_lean_block(globals())", "del _hermes_lean_block"]
     return "\n".join([BEGIN_MARKER, FORMAT_LINE, *function, *call, END_MARKER]).encode("ascii")
@@ -4318,11 +4358,11 @@ def _originals(files: dict[str, bytes]) -> dict[str, bytes]:
     return {name: _without_blocks(source, name) for name, source in files.items()}
 
 
-def _with_block(source: bytes, name: str, settings: Settings) -> bytes:
+def _with_block(source: bytes, name: str, settings: Settings, moved_from: str = "") -> bytes:
     """The file with one block, at its very end, in the file's own line ends."""
     original = _without_blocks(source, name)
     newline = b"\r\n" if original.partition(b"\n")[0].endswith(b"\r") else b"\n"
-    block = _render_block(name, settings).replace(b"\n", newline)
+    block = _render_block(moved_from or name, settings).replace(b"\n", newline)
     return original + block + newline if original.endswith(b"\n") else original + newline + block
 
 
@@ -4390,10 +4430,24 @@ def _is_link(path: Path) -> bool:
     return stat.S_ISLNK(status.st_mode) or bool(is_reparse_point)
 
 
+def _targets(root: Path) -> dict[str, str]:
+    """Where each file of BLOCKS is in this Hermes, by its own table of moves: {its path now: its key in BLOCKS}."""
+    table = re.search(r"(?ms)^MOVES\b[^=]*= *(\{.*?\})", _text_of(root / _file_of(MOVES_MODULE)))
+    moves: dict[str, str] = {}
+    with contextlib.suppress(ValueError, SyntaxError):
+        moves = literal_eval(table[1]) if table else {}
+    return {_file_of(_renamed(_module_of(name), moves)): name for name in BLOCKS}
+
+
+def _targets_ever(root: Path) -> list[str]:
+    """A block or a backup may also be where a file used to be."""
+    return list(dict.fromkeys([*_targets(root), *BLOCKS]))
+
+
 def _read_targets(root: Path, *, need_all: bool = True) -> dict[str, bytes]:
     """The files that take a block."""
     files = {}
-    for name in BLOCKS:
+    for name in _targets(root) if need_all else _targets_ever(root):
         if (source := _bytes_of(root / name)) is not None:
             files[name] = source
         elif need_all:
@@ -4886,10 +4940,12 @@ def _refuse_without_needed_names(names_gone: dict[str, tuple[str, str]]) -> None
             raise LeanError(problem, say("Update hermes-lean. If it is current, report this to its maintainers."))
 
 
-def _run_in_probe(python: Path, scratch: Path, function: Callable[..., object], *arguments: object) -> Any:
+def _run_in_probe(root: Path, python: Path, scratch: Path, function: Callable[..., object], *arguments: object) -> Any:
     """Call a function of section 5 in Hermes's interpreter, with a scrubbed environment."""
     seconds, answer_file = _time_limit(), scratch / "answer.json"
     task = {"function": function.__name__, "arguments": arguments, "seconds": seconds, "answer": str(answer_file)}
+    if bundle := _bundle_of(root):
+        task["site"] = str(bundle.site)
     _write_new(scratch / "probe.py", _render_probe())
     _write_new(scratch / "task.json", json.dumps(task).encode())
     environment = {name: os.environ[name] for name in KEPT_ENVIRONMENT if name in os.environ}
@@ -5052,7 +5108,7 @@ def _probe(hermes: Hermes, python: Path, job: Job) -> Observation:
     try:
         with _scratch_folder() as scratch:
             _furnish(scratch, job)
-            observed = _with_real_paths(_run_in_probe(python, scratch, _observe, *job), scratch, hermes)
+            observed = _with_real_paths(_run_in_probe(hermes.root, python, scratch, _observe, *job), scratch, hermes)
     except ProbeCrash:
         loads_code = set(_setting_words(hermes.profile, "plugins", "enabled")) - {PLUGIN_NAME}
         if not (job.with_plugins and (loads_code or _setting_words(hermes.profile, "memory", "provider"))):
@@ -5430,8 +5486,11 @@ def _judge_rewrite(evidence: Evidence, entry: Entry) -> Override:
         override = replace(override, reference=reference.original)
     if override.status == "live" and row.read_by_hermes and not re.search(row.read_by_hermes, override.text):
         for mark in re.findall(row.read_by_hermes, override.originals[0]):
-            readers = set((evidence.hermes.root / "agent").glob("*.py"))
-            readers.discard(evidence.hermes.root / f"{row.function.module.replace('.', '/')}.py")
+            places = {
+                _module_of(key): evidence.hermes.root / name for name, key in _targets(evidence.hermes.root).items()
+            }
+            writer = places[row.function.module]
+            readers = set(writer.parent.glob("*.py")) - {writer}
             if any(mark in _text_of(path) for path in readers):
                 return replace(
                     override, warnings=(say("stops this Hermes noticing that a resumed chat is in another folder"),)
@@ -6165,7 +6224,7 @@ def _plugin_can_load(profile: Path) -> bool:
 def _plugin_settings_of(root: Path, python: Path, profiles: Sequence[Path]) -> dict[Path, PluginSettings]:
     files = [str(profile / "config.yaml") for profile in profiles]
     with _scratch_folder() as scratch:
-        found = _run_in_probe(python, scratch, _read_plugin_settings, str(root), files)
+        found = _run_in_probe(root, python, scratch, _read_plugin_settings, str(root), files)
     for file, settings in zip(files, found):
         if settings is None:
             raise LeanError(
@@ -6200,7 +6259,7 @@ def _set_plugin_list(
     """Have Hermes write the list for `hermes.profile`, and see that it changed nothing else."""
     path = (hermes.profile / "config.yaml").resolve()
     with _scratch_folder() as scratch:
-        if not _run_in_probe(python, scratch, _rehearse_plugin_list, str(hermes.root), str(path), enabled):
+        if not _run_in_probe(hermes.root, python, scratch, _rehearse_plugin_list, str(hermes.root), str(path), enabled):
             raise LeanError(say(MORE_CHANGED, path=path), KEEP_BLOCKS)
     comments = _comments_in(_text_of(path))
     mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
@@ -6428,7 +6487,9 @@ def _plan(options: Options, hermes: Hermes, auto: Optional[bool] = None) -> Plan
     config = _config_of(config_files(options, hermes), saved.accepted)
     current = _read_targets(hermes.root)
     if not auto:
-        wanted = {name: _with_block(source, name, config.settings) for name, source in current.items()}
+        wanted = {
+            name: _with_block(current[name], name, config.settings, key) for name, key in _targets(hermes.root).items()
+        }
         return Plan(options, hermes, config, saved, current, wanted, None, [])
     plugin = _render_plugin(config.settings)
     changes = _plugin_changes(hermes.home, plugin)
@@ -6485,7 +6546,7 @@ def _dropped_file_notes(plan: Plan) -> tuple[str, ...]:
 
 def _sources_changed(plan: Plan) -> bool:
     """Since the last verification, apart from the four files."""
-    verified, sources = plan.saved.verified, _source_files(plan.hermes.root, BLOCKS)
+    verified, sources = plan.saved.verified, _source_files(plan.hermes.root, plan.current)
     if verified.get("stat") == _stat_print(sources):
         return False
     return verified.get("content") != _content_print(plan.hermes.root, sources)
@@ -6626,7 +6687,7 @@ def _verified_install(plan: Plan, review: Review, sources: list[Source]) -> Save
     """`sources` is from before the verification."""
     root, saving = plan.hermes.root, review.saving
     verified = {"stat": _stat_print(sources), "content": _content_print(root, sources), "targets": plan.digest}
-    if _stat_print(_source_files(root, BLOCKS)) != verified["stat"]:
+    if _stat_print(_source_files(root, plan.current)) != verified["stat"]:
         raise LeanError(say(CHANGED_MEANWHILE, path=root), LET_IT_FINISH)
     return SavedInstall(
         verified,
@@ -6677,7 +6738,7 @@ def _carry_out(plan: Plan, progress: Progress) -> Result:
     for profile, settings in plugin_settings.items():
         _refuse_useless_plugin(profile, settings)
 
-    sources = _source_files(hermes.root, BLOCKS)
+    sources = _source_files(hermes.root, plan.current)
     evidence = _gather_evidence(plan, progress)
     if plan.plugin and plan.profiles_due and not evidence.observed["keeps_comments"]:
         raise LeanError(
@@ -6745,13 +6806,13 @@ def set_auto(options: Options, on: bool, progress: Progress = _silent, *, dry_ru
 
 def _take_blocks_out(root: Path, current: dict[str, bytes]) -> tuple[str, ...]:
     backups = _commit(_target_changes(root, current, _originals(current)))
-    for name in BLOCKS:
+    for name in _targets_ever(root):
         _prune_beside(root / name, backups)
     return backups
 
 
 def _backups_of(hermes: Hermes) -> list[Path]:
-    files = [hermes.root / name for name in BLOCKS]
+    files = [hermes.root / name for name in _targets_ever(hermes.root)]
     files += [(profile / "config.yaml").resolve() for profile in _profile_folders(hermes.home).values()]
     return [backup for file in files for backup in _left_beside(file, ".bak")]
 
@@ -6776,7 +6837,7 @@ def _hermes_or_leftovers(options: Options) -> Hermes:
             for root in filter(os.path.isdir, (_home_of(place) / "hermes-agent", *_site_folders(place), place)):
                 for home in (_home_of(place), _home_of(_ambient_profile())):
                     left = Hermes(root, home, home)
-                    has_backups = any(_left_beside(root / name, ".bak") for name in BLOCKS)
+                    has_backups = any(_left_beside(root / name, ".bak") for name in _targets_ever(root))
                     if has_backups or (home == _home_of(place) and _profiles_with_plugin(home)):
                         return left
         raise
@@ -6933,7 +6994,7 @@ def capture(options: Options, file: Path, progress: Progress = _silent) -> Resul
     hermes = _hermes_of(options)
     file, current = file.expanduser().resolve(), _read_targets(hermes.root)
     python = _find_python(hermes, options.python)
-    in_use = [*(hermes.root / name for name in BLOCKS), *(path.resolve() for path in options.add_configs)]
+    in_use = [*(hermes.root / name for name in current), *(path.resolve() for path in options.add_configs)]
     if file in in_use or file.is_dir():
         raise LeanError(
             say("A capture cannot be saved as {path}, which is in use.", path=file), say("Name another .json file.")
