@@ -11,16 +11,17 @@ would, and each uses only those above it:
  5. Inside the probe     the code that builds Hermes's real requests, in an isolated subprocess
  6. Config               reading, validating, merging and editing the JSON layers
  7. Finding Hermes       its checkout, home, interpreter and skills; a fingerprint of its sources
- 8. Generated code       rendering blocks and the plugin, and splicing blocks: bytes in, bytes out
- 9. Safe writes          refusals, the lock, all-or-nothing changes
-10. Saved state          what is remembered between runs
-11. Running the probe    its scratch folder, its process and its answer
-12. Judging entries      whether each one reaches the model, and what is wrong with it
-13. Review               the whole picture: switches, drift, the saving, captures
-14. Automatic mode       putting the plugin into each profile, and taking it out
-15. Operations           the public functions; they never print or exit
-16. Private settings     the public functions through which the window edits the config
-17. Command line
+ 8. The Hermes that runs its gateways, and the chats that it has recorded
+ 9. Generated code       rendering blocks and the plugin, and splicing blocks: bytes in, bytes out
+10. Safe writes          refusals, the lock, all-or-nothing changes
+11. Saved state          what is remembered between runs
+12. Running the probe    its scratch folder, its process and its answer
+13. Judging entries      whether each one reaches the model, and what is wrong with it
+14. Review               the whole picture: switches, drift, the saving, captures
+15. Automatic mode       putting the plugin into each profile, and taking it out
+16. Operations           the public functions; they never print or exit
+17. Private settings     the public functions through which the window edits the config
+18. Command line
 """
 
 from __future__ import annotations
@@ -61,7 +62,8 @@ from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
-from typing import Any, Callable, Literal, NamedTuple, NoReturn, Optional, TextIO, TypedDict, Union
+from typing import Any, Callable, Literal, NamedTuple, NoReturn, Optional, TextIO, TypedDict, TypeVar, Union, cast
+from urllib.parse import quote as url_quote
 from urllib.parse import unquote
 from warnings import catch_warnings, simplefilter
 
@@ -149,7 +151,7 @@ State = Literal["ok", "needs_apply", "error"]
 Status = Literal["live", "conditional", "inactive", "absent", "missing", "dead", "own"]
 Kind = Literal["tool", "parameter", "prompt", "rewrite", "setting", "skill"]
 Mode = Literal["blocks", "auto", ""]
-Cause = Literal["never", "restored", "hermes_changed", "config_changed", "unverified", "new_profile", ""]
+Cause = Literal["never", "restored", "hermes_changed", "config_changed", "unverified", "new_profile", "not_sent", ""]
 Origin = Literal["shipped", "private", "other", ""]
 Progress = Callable[[str], None]
 
@@ -289,6 +291,13 @@ class Result:
     outcome: str = ""
     next_step: str = ""
     obstacle: Optional[Obstacle] = None
+    restart_needed: bool = False
+    gateways: tuple[str, ...] = ()  # the profiles whose live gateway is older than the last change
+    restarted: Optional[bool] = None  # whether a new process came up, if a restart was run
+    unsent_platforms: tuple[str, ...] = ()  # with the cause "not_sent": where the latest chat got the long text
+    unconfirmed: bool = False  # automatic mode is on, but no chat has confirmed it since Hermes changed
+    platform: str = ""
+    texts: tuple[Override, ...] = field(default=(), repr=False)  # from an apply: the overrides that `wordings` lists
 
 
 @dataclass(frozen=True)
@@ -2224,7 +2233,7 @@ def _register_plugin(context: Any, folder: str, data: PluginData) -> None:
 
 PLUGIN_NAME = "hermes-lean"
 DUMMY = "dummy-not-a-key"
-SECRET_NAME = re.compile(r"(?i)(?:^|_)(?:\w*key|\w*token|secret|password|passwd|credentials?|cookies?|auth)(?:$|_id$)")
+SECRET_WORDS = r"keys?|tokens?|secrets?|passw(?:or)?ds?|passphrases?|credentials?|cookies?|(?:^|_)auth(?:orization)?"
 SECRET_FILES = (".env", "auth.json", "credentials.json")
 STARTS_SOMETHING = ("hooks", "secrets", "lsp", "fallback_model", "fallback_providers", "providers", "custom_providers")
 MCP_SETTINGS_KEPT = ("enabled", "tools")
@@ -2236,6 +2245,8 @@ SAMPLE_SETTINGS = {
 }
 MEMORY_OFF = {"memory": {"memory_enabled": False, "user_profile_enabled": False}}
 MADE_UP_HOMES = {"sample": SAMPLE_SETTINGS, "off": {**SAMPLE_SETTINGS, **MEMORY_OFF}}
+PLUGIN_KEYS = ("enabled", "disabled", "isolation")
+OTHER_LOADERS = ("model-providers", "memory", "context_engine", "cron_providers", "computer_use")  # kinds of plugin
 COMMENTED_SETTINGS = '# a comment\n{"plugins": {"enabled": []}}\n'
 MOST_DEFERRED = 6
 # Hermes leaves guidance out of the prompt for most of these once they are deferred, and found that models stop
@@ -2284,6 +2295,7 @@ class Job(NamedTuple):
 
     root: str
     profile: str  # the user's real one
+    managed: str  # the folder of an administrator's settings, which outrank the user's
     sources: dict[str, str]  # the would-be bytes of Hermes's files, as Latin-1
     plugin: str  # ours, if there is to be one
     settings: Settings
@@ -2338,16 +2350,17 @@ class Observation(TypedDict):
     errors: list[str]
     names_gone: dict[str, tuple[str, str]]
     deferred: Optional[Deferred]
-    keeps_comments: bool  # for the plugin: Hermes's `config set` can write a list, and keeps comments
 
 
-class PluginSettings(TypedDict):
-    """Of one config.yaml."""
+class PluginSettings(TypedDict, total=False):
+    """What one config.yaml sets under `plugins`, and what a rehearsal on it showed."""
 
-    enabled: list[str]
-    disabled: list[str]
-    isolation: str
+    enabled: Any  # a list, unless the file is wrong
+    disabled: Any
+    isolation: Any
     rest: str  # a digest of everything but `enabled`
+    hermes_can_set: bool  # Hermes's `config set` can write a list, and keeps comments
+    is_safe_to_set: bool  # with this very file, too
 
 
 # ---- The guard ----
@@ -2431,13 +2444,21 @@ def _parse_settings(text: str) -> dict[str, Any]:
         return dict((Probed.NEW_YAML.find() or Probed.YAML.get())(text) or {})
 
 
+def _is_secret_name(name: object) -> bool:
+    """However it is spelt: api_key, apiKey, api-keys, X-Api-Key, SECRET_KEY_ID."""
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", str(name)).lower()
+    return bool(re.search(f"(?:{SECRET_WORDS})(?:_(?:id|json|value|hash|b64|base64|[0-9]+))?$", words))
+
+
 def _without_secrets(value: Any, is_secret: bool = False) -> Any:
     """Secrets become dummies, as some tools are offered only where one is set."""
     if isinstance(value, dict):
-        return {
-            key: _without_secrets(item, is_secret or key in ("env", "headers") or bool(SECRET_NAME.search(str(key))))
-            for key, item in value.items()
-        }
+        masked = {}
+        for key, item in value.items():
+            is_count = str(key).lower().endswith("tokens") and str(item).isdigit()  # as max_tokens is
+            has_secret = key in ("env", "headers") or (_is_secret_name(key) and not is_count)
+            masked[key] = _without_secrets(item, is_secret or has_secret)
+        return masked
     if isinstance(value, list):
         return [_without_secrets(item, is_secret) for item in value]
     if isinstance(value, str) and re.fullmatch(r"\w+://\S+", value):  # an address can hold a key anywhere
@@ -2508,28 +2529,31 @@ def _plugin_settings(text: str) -> PluginSettings:
     settings = _parse_settings(text)
     plugins = _section(settings, "plugins")
     settings.pop("_config_version", None)  # Hermes's own mark, which it may add to a file that it writes
-    enabled = plugins.pop("enabled", None)
+    found = {key: plugins[key] for key in PLUGIN_KEYS if plugins.get(key) is not None}
+    plugins.pop("enabled", None)
 
     def ordered(value: Any) -> Any:
         if isinstance(value, dict):
             return sorted((repr(key), repr(ordered(item))) for key, item in value.items())
         return list(map(ordered, value)) if isinstance(value, list) else value
 
-    return PluginSettings(
-        enabled=list(map(str, enabled)) if isinstance(enabled, list) else [],
-        disabled=list(map(str, _as_list(plugins.get("disabled")))),
-        isolation=str(plugins.get("isolation", "")).strip().lower(),
-        rest=_digest(ascii(ordered(settings)).encode()),
-    )
+    return cast(PluginSettings, {**found, "rest": _digest(ascii(ordered(settings)).encode())})
+
+
+def _wanted_list(settings: PluginSettings, on: bool) -> list[Any]:
+    enabled = _as_list(settings.get("enabled"))
+    if on:
+        return enabled if PLUGIN_NAME in enabled else [*enabled, PLUGIN_NAME]
+    return [name for name in enabled if name != PLUGIN_NAME]
 
 
 def _comments_in(text: str) -> set[str]:
     return {comment.strip() for comment in re.findall(r"(?m)(?:^|[ \t])#(.*)", text)}
 
 
-def _config_set_is_safe(home: str, text: str, enabled: list[str]) -> bool:
+def _config_set_is_safe(text: str, enabled: list[str]) -> bool:
     """Try Hermes's `config set` on these settings, in a scratch home. It must set the plugin list, and nothing else."""
-    os.environ["HERMES_HOME"] = home
+    home = os.environ["HERMES_HOME"] = tempfile.mkdtemp()
     path = os.path.join(home, "config.yaml")
     with open(path, "w", encoding="utf-8") as file:
         file.write(text)
@@ -2612,13 +2636,20 @@ def _register_mcp_tools(servers: dict[str, Any], home: str) -> list[str]:
     return failed
 
 
-def _plugins_not_loaded(wanted: list[str]) -> list[str]:
+def _plugins_not_loaded(root: str, wanted: list[str]) -> list[str]:
     with Probed.PLUGINS.attempt():
         loaded = {PLUGIN_NAME}
         for plugin in Probed.PLUGINS.get()().list_plugins():
             if plugin["enabled"] or plugin.get("kind") == "exclusive":  # the latter are loaded as providers
                 loaded |= {plugin["name"], plugin.get("key")}
-        return [f"plugins.{name}" for name in wanted if name not in loaded]
+        for kind in OTHER_LOADERS:
+            for folder in (
+                os.path.join(root, "plugins", kind),
+                os.path.join(os.environ["HERMES_HOME"], "plugins", kind),
+            ):
+                loaded.update(os.listdir(folder) if os.path.isdir(folder) else [])
+        others = [name for name in map(str, wanted) if name.partition("/")[0] not in OTHER_LOADERS]
+        return [f"plugins.{name}" for name in others if name not in loaded]
     return []
 
 
@@ -2822,20 +2853,35 @@ def _try_patterns(settings: Settings, functions: list[Schema]) -> None:
             _render(settings["prompt_strings"][name], constant, None)
 
 
+def _overlaid(settings: Any, over: Any) -> Any:
+    if not (isinstance(settings, dict) and isinstance(over, dict)):
+        return over
+    return {**settings, **{key: _overlaid(settings.get(key), item) for key, item in over.items()}}
+
+
+def _reach_user_settings(job: Job) -> tuple[dict[str, Any], str]:
+    """Returns the kind of error too, if one cannot be read. Its message could quote a secret."""
+    settings: dict[str, Any] = {}
+    texts, error_kind = [], ""
+    for folder in (job.profile, job.managed):
+        try:
+            texts.append(_read_text(os.path.join(folder, "config.yaml")))
+        except (OSError, ValueError) as error:
+            error_kind = type(error).__name__
+    _reach_hermes(job.root, job.private)
+    for text in texts:
+        try:
+            settings = _overlaid(settings, _parse_settings(text))
+        except Exception as error:
+            error_kind = type(error).__name__
+    return settings, error_kind
+
+
 def _observe(*fields: Any) -> Observation:
     job = Job(*fields)
     user_chat, sample = job.scenarios["user"], job.scenarios["sample"]
     user = UserChat(enabled=[], has_user_soul=False, skills=[], backend="local", unreadable="", not_loaded=[])
-    user_settings: dict[str, Any] = {}
-    try:
-        text = _read_text(os.path.join(job.profile, "config.yaml"))
-    except (OSError, ValueError) as error:
-        text, user["unreadable"] = "", type(error).__name__
-    _reach_hermes(job.root, job.private)
-    try:
-        user_settings = _parse_settings(text)
-    except Exception as error:  # its message could quote a secret
-        user["unreadable"] = type(error).__name__
+    user_settings, user["unreadable"] = _reach_user_settings(job)
     settings = _probe_settings(user_settings, job)
     for home, home_settings in {**MADE_UP_HOMES, user_chat["home"]: settings}.items():
         _write_settings(home, home_settings)
@@ -2843,7 +2889,7 @@ def _observe(*fields: Any) -> Observation:
     _enter(user_chat, job)
     _import_hermes(job.root, job.sources)
     user["backend"] = str(_section(user_settings, "terminal").get("backend") or "local")
-    user["not_loaded"] += _plugins_not_loaded(_as_list(_section(user_settings, "plugins").get("enabled")))
+    user["not_loaded"] += _plugins_not_loaded(job.root, _as_list(_section(user_settings, "plugins").get("enabled")))
     user["not_loaded"] += _register_mcp_tools(settings["mcp_servers"], user_chat["home"])
 
     after, _ = _build_requests(job)
@@ -2889,35 +2935,34 @@ def _observe(*fields: Any) -> Observation:
         errors=errors,
         names_gone={**_names_gone(), **NAMES_GONE},
         deferred=deferred,
-        keeps_comments=bool(job.plugin)
-        and _config_set_is_safe(_in_scratch("sample"), COMMENTED_SETTINGS, [PLUGIN_NAME]),
     )
 
 
-def _read_plugin_settings(root: str, files: list[str]) -> list[Optional[PluginSettings]]:
-    """None for a file that cannot be parsed."""
+def _read_plugin_settings(root: str, files: list[str], rehearse: Optional[bool]) -> list[Optional[PluginSettings]]:
+    """None for a file that cannot be parsed. `rehearse` has the plugin turned on or off on a copy, where that is due.
+
+    That is needed for each file: with some comments, Hermes writes YAML that it cannot read back.
+    """
     texts = list(map(_read_text, files))
     _reach_hermes(root, [])
     found: list[Optional[PluginSettings]] = []
     for text in texts:
         try:
-            found.append(_plugin_settings(text))
-        except NameGone:
+            settings = _plugin_settings(text)
+        except (NameGone, ImportError):
             raise
         except Exception:  # its message could quote a secret
             found.append(None)
+            continue
+        if rehearse is not None and _wanted_list(settings, rehearse) != _as_list(settings.get("enabled")):
+            settings["hermes_can_set"] = _config_set_is_safe(COMMENTED_SETTINGS, [PLUGIN_NAME])
+            settings["is_safe_to_set"] = _config_set_is_safe(text, _wanted_list(settings, rehearse))
+        found.append(settings)
     return found
 
 
-def _rehearse_plugin_list(root: str, file: str, enabled: list[str]) -> bool:
-    """On a copy of the user's file. With some comments, Hermes writes YAML that it cannot read back."""
-    text = _read_text(file)
-    _reach_hermes(root, [])
-    return _config_set_is_safe(_in_scratch("user"), text, enabled)
-
-
 def _probe_main(task_file: str) -> None:
-    """The task names one of the three functions above, and has its arguments."""
+    """The task names one of the functions above, and has its arguments."""
     gc.disable()  # the process is short-lived, and collecting slows Hermes's imports
     task = json.loads(_read_text(task_file))
     faulthandler.dump_traceback_later(task["seconds"], exit=True)  # shows where it hangs, and works if we were killed
@@ -4127,28 +4172,37 @@ def _content_print(root: Path, sources: list[Source]) -> str:
 # ---- Its settings and skills, without running it ----
 
 
+def _yaml_value(rest: str, indent: Optional[str]) -> str:
+    """The source of the value that `rest` starts with. `indent` is its key's, or None inside braces."""
+    if rest.lstrip()[:1] in ("[", "{"):
+        depth = 0
+        for bracket in re.finditer(r"[][{}]", rest):
+            depth += 1 if bracket[0] in "[{" else -1
+            if not depth:
+                return rest[: bracket.end()].strip()
+    if quoted := re.match(r"""[ \t]*("[^"]*"|'[^']*')""", rest):
+        return quoted[1]
+    return re.split(r"[,}]" if indent is None else rf"\n(?!{indent}[ -]|\s*\n)", rest)[0]
+
+
 def _yaml_values(text: str, key: str) -> Iterator[str]:
     """The source of each value that has this key, in block or flow style."""
     for found in re.finditer(rf"""(?m)(?:^( *)|[{{,]\s*)["']?{key}["']?[ \t]*:""", text):
-        rest, indent = text[found.end() :], found[1]
-        if rest.lstrip()[:1] in ("[", "{"):
-            depth = 0
-            for bracket in re.finditer(r"[][{}]", rest):
-                depth += 1 if bracket[0] in "[{" else -1
-                if not depth:
-                    yield rest[: bracket.end()].strip()
-                    break
-        elif quoted := re.match(r"""[ \t]*("[^"]*"|'[^']*')""", rest):
-            yield quoted[1]
-        elif indent is None:  # a bare word, inside braces
-            yield re.split(r"[,}]", rest)[0]
-        else:
-            yield re.split(rf"\n(?!{indent}[ -]|\s*\n)", rest)[0]
+        yield _yaml_value(text[found.end() :], found[1])
+
+
+def _without_anchors(text: str) -> str:
+    """Each alias gives way to its anchor's value, indented far enough for any place. Anchors and tags go."""
+    anchored = {}
+    for found in re.finditer(r"(?m)^( *).*[ \[{,]&([\w-]+)", text):
+        anchored[found[2]] = _yaml_value(text[found.end() :], found[1]).replace("\n", "\n" + " " * 20)
+    text = re.sub(r"(?<=[ \[{,])\*([\w-]+)", lambda alias: anchored.get(alias[1], alias[0]), text)
+    return re.sub(r"(?<=[ \[{,])(?:&[\w-]+|!!\w+)", "", text)
 
 
 def _settings_source(profile: Path, section: str) -> list[str]:
     text = re.sub(r"(?m)(?:^|[ \t])#.*|\r", "", _text_of(profile / "config.yaml"))
-    return list(_yaml_values(text, section))
+    return list(_yaml_values(_without_anchors(text), section))
 
 
 def _setting_words(profile: Path, section: str, key: str) -> list[str]:
@@ -4164,6 +4218,19 @@ def _setting_words(profile: Path, section: str, key: str) -> list[str]:
     return [word[1:-1].replace("\\\\", "\\") if word[0] == '"' else word.strip("'") for word in words]
 
 
+def _managed_folder() -> Path:
+    """Where an administrator can pin settings, over every profile's."""
+    return Path(os.environ.get("HERMES_MANAGED_DIR", "").strip() or "/etc/hermes")
+
+
+def _is_declared(profile: Path) -> bool:
+    """True where Nix, or the like, writes config.yaml. Hermes then refuses `config set`."""
+    marker = os.environ.get("HERMES_MANAGED", "").strip()
+    if not marker and not os.path.exists(profile / ".managed"):
+        return False
+    return (marker or _text_of(profile / ".managed")).strip().lower() not in "brew homebrew false 0 no off".split()
+
+
 def _dot_env(profile: Path) -> dict[str, str]:
     """The variables that are set in a profile's .env."""
     setting = r"""(?m)^\s*(?:export\s+)?(\w+)[ \t]*=[ \t]*(?:"([^"\n]+)|'([^'\n]+)|([^\s"'#].*?)(?:[ \t]+#.*)?\s*$)"""
@@ -4174,7 +4241,7 @@ def _user_variables(profile: Path) -> dict[str, str]:
     """The variables that the profile's `skills` settings name, less secrets. "~" is the user's folder."""
     named = re.findall(r"[$%]\{?(\w+)", " ".join(_settings_source(profile, "skills")))
     known = ChainMap(_dot_env(profile), {"HERMES_HOME": str(profile)}, os.environ)
-    values = {name: known[name] for name in named if name in known and not SECRET_NAME.search(name)}
+    values = {name: known[name] for name in named if name in known and not _is_secret_name(name)}
     return {**values, "~": str(Path.home())}
 
 
@@ -4209,7 +4276,134 @@ def _installed_skills(profile: Path) -> dict[str, str]:
 
 
 # ======================================================================================================
-# 8. Generated code
+# 8. The Hermes that runs
+#
+# Its processes, and what it has recorded. All is only read, and what cannot be read is no evidence and no error.
+# ======================================================================================================
+
+# ---- Gateways ----
+
+
+class Gateway(NamedTuple):
+    profile: Path
+    pid: int
+    started: float
+
+
+def _process_start(pid: int) -> Optional[tuple[float, float]]:
+    """When a live process started: as Hermes notes that on this system, and in seconds since 1970."""
+    if sys.platform == "linux":
+        status = _text_of(Path(f"/proc/{pid}/stat")).rpartition(")")[2].split()
+        if not status or status[0] == "Z":
+            return None
+        age = time.clock_gettime(time.CLOCK_BOOTTIME) - int(status[19]) / os.sysconf("SC_CLK_TCK")
+        return int(status[19]), time.time() - age
+    elif sys.platform == "win32":
+        import ctypes
+
+        kernel, may_query = ctypes.windll.kernel32, 0x1000
+        process = ctypes.c_void_p(kernel.OpenProcess(may_query, False, pid))
+        code, times = ctypes.c_ulong(), [ctypes.c_ulonglong() for _ in range(4)]
+        kernel.GetExitCodeProcess(process, ctypes.byref(code))
+        kernel.GetProcessTimes(process, *map(ctypes.byref, times))
+        kernel.CloseHandle(process)
+        started = times[0].value / 1e7 - 11_644_473_600  # Windows counts from 1601
+        return (started * 100, started) if code.value == 259 else None  # the code of one that is still active
+    else:
+        command = ["ps", "-o", "stat=,lstart=", "-p", str(pid)]
+        row = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "LC_ALL": "C"}, check=False)
+        state, _, date = row.stdout.strip().partition(" ")
+        started = time.mktime(time.strptime(date.strip()))
+        return None if state.startswith("Z") else (started * 100, started)
+
+
+def _gateway_of(profile: Path) -> Optional[Gateway]:
+    """A dead gateway may leave its file, and another process may get its id."""
+    path = profile / "gateway.pid"
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, OverflowError):
+        noted = json.loads(_text_of(path))
+        pid, mark = (noted["pid"], noted.get("start_time")) if isinstance(noted, dict) else (noted, None)
+        if start := _process_start(int(pid)):
+            leeway = 0 if sys.platform == "linux" else 200  # hundredths of a second
+            if (mark is None or abs(mark - start[0]) <= leeway) and start[1] <= path.stat().st_mtime + 60:
+                return Gateway(profile, int(pid), start[1])
+    return None
+
+
+def _gateways(home: Path) -> list[Gateway]:
+    by_pid = {each.pid: each for each in map(_gateway_of, reversed(_profile_folders(home).values())) if each}
+    return sorted(by_pid.values())
+
+
+# ---- Chats ----
+#
+# Prompts hold memories, so they are matched inside SQL. Only names, times and counts come out.
+
+Marks = dict[str, list[str]]  # "long": sentences that only Hermes's prompt has. "short": some that only ours has
+Answer = TypeVar("Answer")
+
+
+class ChatLog:
+    """A profile's state.db, with SQL for what differs between releases. A row of `sessions` is called s."""
+
+    def __init__(self, database: Any, marks: Marks) -> None:
+        self.ask = database.execute
+        self.columns = {row[1] for row in self.ask("PRAGMA table_info(sessions)")}
+        self.sessions, prompt = "sessions s", "s.system_prompt"
+        if "system_prompt_hash" in self.columns:
+            self.sessions += " LEFT JOIN system_prompts p ON p.hash = s.system_prompt_hash"
+            prompt = "coalesce(s.system_prompt, p.prompt)"
+        self.values = {f"{kind}{at}": mark for kind in marks for at, mark in enumerate(marks[kind])}
+        long, short = (
+            " + ".join(["0", *(f"(instr({prompt}, :{name}) > 0)" for name in self.values if name.startswith(kind))])
+            for kind in ("long", "short")
+        )
+        # Above 0 for the short wording, below 0 for the long, and NULL with no prompt. A memory may quote a mark.
+        self.shortness = f"{short if marks.get('short') else 0.5} - ({long})"
+        goes_on = "AND parent.end_reason IN ('compression', 'branched')" if "end_reason" in self.columns else ""
+        self.is_new_chat = f"NOT EXISTS (SELECT 1 FROM sessions parent WHERE parent.id = s.parent_session_id {goes_on})"
+
+
+def _ask_chat_log(profile: Path, marks: Marks, question: Callable[[ChatLog], Answer]) -> Optional[Answer]:
+    """Creates no file and holds no lock that Hermes would wait for. None where the database cannot tell."""
+    try:
+        import sqlite3
+    except ImportError:
+        return None
+    path = (profile / "state.db").resolve()
+    address = "file://" + url_quote("/" + path.as_posix().removeprefix("/"))
+
+    def connect(how: str) -> contextlib.closing[sqlite3.Connection]:
+        return contextlib.closing(sqlite3.connect(f"{address}?{how}", uri=True, timeout=0))
+
+    with contextlib.suppress(OSError, sqlite3.Error, TypeError, ValueError):
+        with path.open("rb") as file:
+            has_log = file.read(20)[18:] == b"\2\2"  # a write-ahead log, which "ro" would create if it were absent
+        is_open = has_log and all(os.path.exists(f"{path}-{side}") for side in ("wal", "shm"))
+        if not has_log:
+            with connect("mode=ro") as database:  # fails in the middle of a write; a longer read would block one
+                database.execute("PRAGMA schema_version")
+        with connect("mode=ro" if is_open else "mode=ro&immutable=1") as database:
+            database.execute("PRAGMA temp_store = MEMORY")
+            return question(ChatLog(database, marks))
+    return None
+
+
+def _platforms_sent_long(log: ChatLog, since: float) -> list[str]:
+    """Those whose latest chat, of the ones begun since then, got Hermes's long text."""
+    latest = {"subagent": 0}
+    of_chat = f"SELECT {log.shortness} FROM {log.sessions} WHERE s.rowid = :row AND {log.is_new_chat}"
+    newest_first = "SELECT rowid, source FROM sessions WHERE started_at > ? ORDER BY started_at DESC"
+    for row, platform in log.ask(newest_first, [since]):
+        if platform not in latest:
+            shortness = log.ask(of_chat, {**log.values, "row": row}).fetchone()
+            if shortness and shortness[0] is not None:
+                latest[platform] = shortness[0]
+    return sorted(str(platform) for platform, shortness in latest.items() if shortness < 0)
+
+
+# ======================================================================================================
+# 9. Generated code
 # ======================================================================================================
 
 BEGIN_MARKER = "# ==== hermes-lean: managed block (auto-generated) ===="
@@ -4224,8 +4418,8 @@ REGION_IMPORTS = (
 PLUGIN_IMPORTS = (*REGION_IMPORTS, "import logging, time")
 PROBE_IMPORTS = (
     *REGION_IMPORTS,
-    "import copy, faulthandler, gc, importlib.machinery, importlib.util, traceback",
-    "from typing import NoReturn",
+    "import copy, faulthandler, gc, tempfile, importlib.machinery, importlib.util, traceback",
+    "from typing import NoReturn, cast",
 )
 BLOCKS = {  # the files that take a block, with the entries that it holds. Each holds every switch
     "model_tools.py": ("tool_descriptions", "parameter_descriptions"),
@@ -4388,7 +4582,7 @@ def _installed_config(files: dict[str, bytes], plugin: Optional[bytes]) -> dict[
 
 
 # ======================================================================================================
-# 9. Safe writes
+# 10. Safe writes
 # ======================================================================================================
 
 BACKUPS_KEPT = 5
@@ -4669,14 +4863,14 @@ class Transaction:
         kept = [change.path for change in self._begun if change.keep_backup]
         return tuple(str(self._backups[path]) for path in kept if path in self._backups)
 
-    def _back_up(self, change: Change) -> Optional[os.stat_result]:
+    def _back_up(self, change: Change, beside: Path) -> Optional[os.stat_result]:
         missing = [folder for folder in change.path.parents if not os.path.exists(folder)]
         self._new_folders = missing + self._new_folders
         change.path.parent.mkdir(parents=True, exist_ok=True)
         if change.old is None:
             return None
         like = change.path.stat()
-        self._backups[change.path] = _beside(change.path, ".bak")
+        self._backups[change.path] = _beside(beside, ".bak")
         _write_new(self._backups[change.path], change.old, like)
         return like
 
@@ -4689,7 +4883,7 @@ class Transaction:
         self._staged += staged
         for change, temporary in zip(changes, staged):
             with _explained(say("Cannot write {path}", path=change.path), CLOSE_THE_FILE):
-                _write_new(temporary, change.new, self._back_up(change))
+                _write_new(temporary, change.new, self._back_up(change, change.path))
         for change, temporary in zip(changes, staged):
             if _bytes_of(change.path) != change.old:
                 raise LeanError(say(CHANGED_MEANWHILE, path=change.path), LET_IT_FINISH)
@@ -4700,11 +4894,15 @@ class Transaction:
                 raise LeanError(say("{path} does not hold what was written to it.", path=change.path), CLOSE_THE_FILE)
 
     def protect(self, path: Path) -> None:
-        """Back up a file that another program is about to change, so that a failure puts it back too."""
-        change = Change(path, _bytes_of(path), b"", keep_backup=True)
-        with _explained(say("Cannot write {path}", path=path), CLOSE_THE_FILE):
-            self._back_up(change)
-        self._begun.append(change)
+        """Back up a file that another program is about to change, so that a failure puts it back too.
+
+        It may hold secrets and be a link into a repository, so the backup goes beside the link.
+        """
+        change = Change(path.resolve(), _bytes_of(path), b"", keep_backup=True)
+        if all(begun.path != change.path for begun in self._begun):
+            with _explained(say("Cannot write {path}", path=path), CLOSE_THE_FILE):
+                self._back_up(change, path)
+            self._begun.append(change)
 
     def _roll_back(self) -> None:
         """Moves the backups into place, which needs no free space."""
@@ -4715,15 +4913,19 @@ class Transaction:
                 if change.old is None:
                     change.path.unlink(missing_ok=True)
                 elif not change.path.exists() or change.path.read_bytes() != change.old:
-                    _move_onto(self._backups[change.path], change.path)
+                    backup = self._backups[change.path]
+                    if backup.parent.resolve() != change.path.parent.resolve():  # it may be on another disk
+                        like, backup = backup.stat(), _beside(change.path, ".tmp")
+                        _write_new(backup, change.old, like)
+                    _move_onto(backup, change.path)
             except OSError as error:
-                backup = self._backups.pop(change.path, "-")
+                kept = self._backups.pop(change.path, "-")
                 stuck.append(
                     say(
                         "{path}: {reason} (its old bytes are in {backup})",
                         path=change.path,
                         reason=error.strerror,
-                        backup=backup,
+                        backup=kept,
                     )
                 )
         _discard(self._backups.values())
@@ -4766,10 +4968,10 @@ def _target_changes(root: Path, old: dict[str, bytes], new: dict[str, bytes]) ->
 
 
 # ======================================================================================================
-# 10. Saved state
+# 11. Saved state
 # ======================================================================================================
 
-STATE_VERSION = 2  # version 1 has fewer fields, and its warnings are English text; it is read as it is
+STATE_VERSION = 3  # versions 1 and 2 have fewer fields, and are read as they are
 STATE_FILE = "hermes-lean-state.json"
 WINDOW_FILE = "hermes-lean-window.json"
 
@@ -4787,6 +4989,10 @@ class SavedInstall:
     skipped: list[str] = field(default_factory=list)
     config_files: list[str] = field(default_factory=list)
     restored: bool = False
+    applied_at: float = 0.0  # chats begun since then should have the short wording
+    changed_at: float = 0.0  # of the last apply or restore that changed anything
+    marks: Marks = field(default_factory=dict)
+    created: list[str] = field(default_factory=list)  # each config.yaml that is there only because of our plugin
 
 
 @dataclass(frozen=True)
@@ -4859,7 +5065,7 @@ def _state_change(path: Path, key: str, saved: Union[SavedInstall, SavedWindow])
 
 
 # ======================================================================================================
-# 11. Running the probe
+# 12. Running the probe
 # ======================================================================================================
 
 PROBE_SECONDS = 180
@@ -4951,6 +5157,7 @@ def _run_in_probe(root: Path, python: Path, scratch: Path, function: Callable[..
     environment = {name: os.environ[name] for name in KEPT_ENVIRONMENT if name in os.environ}
     environment.update(dict.fromkeys(("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"), str(scratch / "user")))
     environment.update(dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(scratch / "tmp")), HERMES_INTERACTIVE="1")
+    environment["HERMES_MANAGED_DIR"] = str(scratch / "nowhere")  # those settings come masked, with the user's
     command = [str(python), "-I", "-B", "-X", "utf8", str(scratch / "probe.py"), str(scratch / "task.json")]
     output = _run_interpreter(command, scratch / "user", environment, seconds)
     try:
@@ -5010,7 +5217,7 @@ def _dummy_keys(profile: Path) -> dict[str, str]:
     """The names of the keys and addresses that are set in .env. Their values go no further."""
     keys = {}
     for name in _dot_env(profile):
-        if SECRET_NAME.search(name):
+        if _is_secret_name(name) and not name.endswith("_TOKENS"):
             keys[name] = DUMMY
         elif name.endswith("_URL") and not name.endswith(("_BASE_URL", "_CDP_URL")):
             keys[name] = "http://127.0.0.1:9"
@@ -5067,6 +5274,7 @@ def _job(hermes: Hermes, files: dict[str, bytes], plugin: Optional[bytes], setti
     return Job(
         root=str(hermes.root),
         profile=str(hermes.profile),
+        managed=str(_managed_folder()),
         sources={name: source.decode("latin-1") for name, source in files.items()},
         plugin=(plugin or b"").decode("latin-1"),
         settings=settings,
@@ -5119,7 +5327,7 @@ def _probe(hermes: Hermes, python: Path, job: Job) -> Observation:
 
 
 # ======================================================================================================
-# 12. Judging entries
+# 13. Judging entries
 #
 # A judge looks for the entry's own words in the request that Hermes built, and reports the text that
 # it finds there. It renders an entry itself only to show what could not be seen.
@@ -5664,9 +5872,10 @@ def _judge(evidence: Evidence, entry: Entry) -> Override:
 
 
 # ======================================================================================================
-# 13. Review
+# 14. Review
 # ======================================================================================================
 
+MARKS_KEPT = 3
 BUILT_AT_RUN_TIME = r"execute_code.*|browser_(?:navigate|type|cdp|vault)|terminal\.timeout"  # and not marked so
 
 
@@ -5908,14 +6117,30 @@ def _largest_first(parts: Iterable[Part]) -> tuple[Part, ...]:
     return tuple(sorted(parts, key=lambda part: part.before.chars, reverse=True))
 
 
+def _saving_of(before: Size, after: Size) -> Saving:
+    return Saving(before, after, round(100 * (1 - after.tokens / before.tokens), 1))
+
+
 def _saving(evidence: Evidence, overrides: Sequence[Override]) -> Saving:
     parts = [*_tool_parts(evidence.original_listed, evidence.sent_listed), *_prompt_parts(evidence, overrides)]
     deferred = {name: each for name, each in evidence.original_side.items() if name not in evidence.original_listed}
-    before, after = _request_size(evidence.before), _request_size(evidence.after)
-    percent = round(100 * (1 - after.tokens / before.tokens), 1)
-    return Saving(
-        before, after, percent, _largest_first(parts), _largest_first(_tool_parts(deferred, evidence.sent_side))
+    saving = _saving_of(_request_size(evidence.before), _request_size(evidence.after))
+    return replace(
+        saving, parts=_largest_first(parts), deferred=_largest_first(_tool_parts(deferred, evidence.sent_side))
     )
+
+
+def _marks(evidence: Evidence) -> Marks:
+    """Sentences by which a stored prompt shows its wording. The best are long, and are in many kinds of chat."""
+    before, after = map(list, zip(*map(evidence.prompts, evidence.observed["after"])))  # the user's chat first
+
+    def only_in(prompts: list[str], others: list[str]) -> list[str]:
+        elsewhere = "\n".join(others)
+        found = [each.text for each in _split_sentences(prompts[0]) if each.text not in elsewhere]
+        ranks = {text: (len(text) > 20, sum(text in each for each in prompts), len(text)) for text in found}
+        return sorted(ranks, key=ranks.__getitem__, reverse=True)[:MARKS_KEPT]
+
+    return {"long": only_in(before, after), "short": only_in(after, before)}
 
 
 def _deferral(evidence: Evidence, saving: Saving) -> Optional[Deferral]:
@@ -5975,8 +6200,11 @@ def _new_parameters(evidence: Evidence) -> Iterator[Override]:
                 )
 
 
-def _unread_note(overrides: Iterable[Override]) -> list[str]:
-    sentences = [sentence for override in overrides for sentence in override.unread]
+def _unread_in(overrides: Iterable[Override]) -> list[str]:
+    return [sentence for override in overrides for sentence in override.unread]
+
+
+def _unread_note(sentences: list[str]) -> list[str]:
     if not sentences:
         return []
     tokens = estimate_tokens(" ".join(sentences))
@@ -6052,7 +6280,7 @@ def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> R
                 cause=evidence.user["unreadable"],
             )
         )
-    notes = _unread_note(each for each in overrides if each.in_request)
+    notes = _unread_note(_unread_in(each for each in overrides if each.in_request))
     if evidence.user["not_loaded"]:
         notes.append(
             say(
@@ -6060,7 +6288,7 @@ def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> R
                 names=", ".join(evidence.user["not_loaded"]),
             )
         )
-    unsettled = _unread_note(overrides)
+    unsettled = _unread_note(_unread_in(overrides))
     if gone := _tools_gone(evidence, overrides):
         unsettled.append(
             say("These tools have short wording, but are gone from this Hermes: {names}.", names=", ".join(gone))
@@ -6175,13 +6403,16 @@ def _captured(installed: dict[str, Any], live: Observation, unpatched: Observati
 
 
 # ======================================================================================================
-# 14. Automatic mode
+# 15. Automatic mode
 #
 # It is on while any profile has our plugin's folder. Hermes's own command keeps the list of plugins.
 # ======================================================================================================
 
 CHANGE_OR_KEEP_BLOCKS = say("Change that setting, or do without automatic mode.")
 MORE_CHANGED = "Hermes's command changes more than the plugin list in {path}, so the file stays as it was."
+ASK_ADMINISTRATOR = say("Ask your administrator to change that, or do without automatic mode.")
+ISOLATED = "{path} has `plugins.isolation: host`. A plugin then runs in another process, where it can change nothing."
+NO_LIST = "In {path}, `plugins.enabled` is no list, so Hermes loads none of the plugins that it names."
 KEEP_BLOCKS = say("Add hermes-lean to `plugins.enabled` there yourself and run again, or do without automatic mode.")
 
 
@@ -6210,72 +6441,116 @@ def _plugin_changes(home: Path, plugin: bytes) -> list[Change]:
     return [change for change in changes if change.new != change.old]
 
 
-def _is_in_safe_mode(profile: Path) -> bool:
-    return _dot_env(profile).get("HERMES_SAFE_MODE", "").lower() in ("1", "true", "yes", "on")
-
-
-def _plugin_can_load(profile: Path) -> bool:
+def _plugin_settings_by_eye(folder: Path) -> PluginSettings:
     """As far as can be told without running Hermes."""
-    enabled, disabled, isolation = (_setting_words(profile, "plugins", k) for k in ("enabled", "disabled", "isolation"))
-    is_listed = PLUGIN_NAME in enabled and PLUGIN_NAME not in disabled
-    return is_listed and "host" not in isolation and not _is_in_safe_mode(profile)
+    found: dict[str, Any] = {}
+    for key in PLUGIN_KEYS:
+        for value in (each.strip() for body in _settings_source(folder, "plugins") for each in _yaml_values(body, key)):
+            words = _setting_words(folder, "plugins", key)
+            if value not in ("", "null", "~"):
+                found[key] = words if value[0] in "[-" else words[0]
+    return cast(PluginSettings, found)
 
 
-def _plugin_settings_of(root: Path, python: Path, profiles: Sequence[Path]) -> dict[Path, PluginSettings]:
-    files = [str(profile / "config.yaml") for profile in profiles]
+def _is_listed(profile: Path, read: Callable[[Path], PluginSettings] = _plugin_settings_by_eye) -> bool:
+    """Whether Hermes would load the plugin in this profile. Raises where listing it would not make it so."""
+    pinned, settings = read(_managed_folder()), read(profile)
+    in_force = cast(PluginSettings, {**settings, **pinned})
+    enabled: Any = in_force.get("enabled", [])
+
+    def refuse(key: str, problem: str, remedy: str = CHANGE_OR_KEEP_BLOCKS) -> NoReturn:
+        path = (_managed_folder() if key in pinned else profile) / "config.yaml"
+        raise LeanError(say(problem, path=path), ASK_ADMINISTRATOR if key in pinned else remedy)
+
+    if str(in_force.get("isolation")).strip().lower() == "host":
+        refuse("isolation", ISOLATED)
+    if PLUGIN_NAME in _as_list(in_force.get("disabled")):
+        refuse("disabled", "{path} has hermes-lean under `plugins.disabled`.")
+    if not isinstance(enabled, list):
+        refuse(
+            "enabled", NO_LIST, say("Write it as a list with no quotes around it, like [alpha, beta], then run again.")
+        )
+    if "enabled" in pinned and PLUGIN_NAME not in enabled:
+        refuse("enabled", "{path} pins `plugins.enabled` without hermes-lean, so Hermes would not load it.")
+    for folder in (_managed_folder(), profile):
+        if _dot_env(folder).get("HERMES_SAFE_MODE", "").lower() in ("1", "true", "yes", "on"):
+            problem = say("{path} sets HERMES_SAFE_MODE, under which Hermes loads no plugin.", path=folder / ".env")
+            raise LeanError(problem, CHANGE_OR_KEEP_BLOCKS)
+    return PLUGIN_NAME in enabled
+
+
+def _profiles_not_loading(home: Path) -> Iterator[Path]:
+    for profile in _profile_folders(home).values():
+        with contextlib.suppress(LeanError):
+            if _is_listed(profile):
+                continue
+        yield profile
+
+
+def _plugin_settings_of(
+    root: Path, python: Path, folders: Sequence[Path], rehearse: Optional[bool] = None
+) -> dict[Path, PluginSettings]:
+    """As Hermes reads them."""
+    files = [str(folder / "config.yaml") for folder in folders]
     with _scratch_folder() as scratch:
-        found = _run_in_probe(root, python, scratch, _read_plugin_settings, str(root), files)
+        found = _run_in_probe(root, python, scratch, _read_plugin_settings, str(root), files, rehearse)
     for file, settings in zip(files, found):
         if settings is None:
-            raise LeanError(
-                say("{path} is not valid YAML.", path=file), say("Mend it (`hermes config edit`), then run again.")
-            )
-    return dict(zip(profiles, found))
+            remedy = say("Mend it (`hermes config edit`), then run again.")
+            raise LeanError(say("{path} is not valid YAML.", path=file), remedy)
+    return dict(zip(folders, found))
 
 
-def _refuse_useless_plugin(profile: Path, settings: PluginSettings) -> None:
-    path = profile / "config.yaml"
-    if settings["isolation"] == "host":
-        raise LeanError(
-            say(
-                "{path} has `plugins.isolation: host`. A plugin then runs in another process, where it can change "
-                "nothing.",
-                path=path,
-            ),
-            CHANGE_OR_KEEP_BLOCKS,
-        )
-    if PLUGIN_NAME in settings["disabled"]:
-        raise LeanError(say("{path} has hermes-lean under `plugins.disabled`.", path=path), CHANGE_OR_KEEP_BLOCKS)
-    if _is_in_safe_mode(profile):
-        raise LeanError(
-            say("{path} sets HERMES_SAFE_MODE, under which Hermes loads no plugin.", path=profile / ".env"),
-            CHANGE_OR_KEEP_BLOCKS,
-        )
+def _refuse_unsafe_set(profile: Path, rehearsed: PluginSettings) -> None:
+    if not rehearsed.get("hermes_can_set", True):
+        problem = say("This Hermes cannot add a plugin to config.yaml without dropping your comments from it.")
+        raise LeanError(problem, say("Run `hermes update` first, or do without automatic mode."))
+    if not rehearsed.get("is_safe_to_set", True):
+        raise LeanError(say(MORE_CHANGED, path=profile / "config.yaml"), KEEP_BLOCKS)
 
 
-def _set_plugin_list(
-    transaction: Transaction, hermes: Hermes, python: Path, before: PluginSettings, enabled: list[str]
-) -> None:
+def _profiles_to_list(hermes: Hermes, python: Path) -> list[Path]:
+    """Those whose list Hermes is to put our name on. Every refusal comes here, before any file is touched."""
+    folders = list(_profile_folders(hermes.home).values())
+    managed = [_managed_folder()] if _text_of(_managed_folder() / "config.yaml") else []
+    found = _plugin_settings_of(hermes.root, python, [*folders, *managed], rehearse=True)
+    unlisted = [each for each in folders if not _is_listed(each, lambda folder: found.get(folder, {}))]
+    due = [profile for profile in unlisted if not _is_declared(profile)]
+    for profile in due:
+        _refuse_unsafe_set(profile, found[profile])
+    return due
+
+
+def _hermes_command(hermes: Hermes, python: Path, launcher: str = "") -> tuple[list[str], dict[str, str]]:
+    """How a command of Hermes's starts, and its environment, for `hermes.profile`."""
+    if _bundle_of(hermes.root):
+        launcher = _find_launcher(hermes, python)
+    command = [launcher] if launcher else [str(python), "-B", "-m", "hermes_cli.main"]
+    if hermes.profile == hermes.home and os.path.exists(hermes.home / "active_profile"):  # Hermes would follow that
+        command += ["-p", "default"]
+    return command, {**os.environ, "HERMES_HOME": str(hermes.profile)}
+
+
+def _set_plugin_list(transaction: Transaction, hermes: Hermes, python: Path, on: bool) -> None:
     """Have Hermes write the list for `hermes.profile`, and see that it changed nothing else."""
-    path = (hermes.profile / "config.yaml").resolve()
-    with _scratch_folder() as scratch:
-        if not _run_in_probe(hermes.root, python, scratch, _rehearse_plugin_list, str(hermes.root), str(path), enabled):
-            raise LeanError(say(MORE_CHANGED, path=path), KEEP_BLOCKS)
-    comments = _comments_in(_text_of(path))
+    path = hermes.profile / "config.yaml"
+    command, environment = _hermes_command(hermes, python)
+
+    def run(*words: str) -> tuple[str, PluginSettings]:
+        output = _run_interpreter([*command, *words], hermes.root, {**environment, "PYTHONUTF8": "1"}, _time_limit())
+        return output, _plugin_settings_of(hermes.root, python, [hermes.profile])[hermes.profile]
+
+    # Any command may have Hermes migrate its settings, which it does only once. So that must never be rolled back.
+    _, before = run("config", "path")
+    enabled, comments = _wanted_list(before, on), _comments_in(_text_of(path))
+    if enabled == before.get("enabled"):  # it shares its file with a profile that is done
+        return
     mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
     transaction.protect(path)
-    command = [str(python), "-B", "-m", "hermes_cli.main"]
-    if hermes.profile == hermes.home:  # or Hermes would follow its active profile
-        command += ["-p", "default"]
-    command += ["config", "set", "plugins.enabled", json.dumps(enabled)]
-    environment = {**os.environ, "HERMES_HOME": str(hermes.profile), "PYTHONUTF8": "1"}
-    output = _run_interpreter(command, hermes.root, environment, _time_limit())
-    after = _plugin_settings_of(hermes.root, python, [hermes.profile])[hermes.profile]
-    if after["enabled"] != enabled:
-        raise LeanError(
-            say("Hermes did not set the plugin list in {path}:{output}", path=path, output=_last_lines(output)),
-            say("Check that `hermes config set` works, and that you may write that file."),
-        )
+    output, after = run("config", "set", "plugins.enabled", json.dumps(enabled))
+    if after.get("enabled", []) != enabled:
+        problem = say("Hermes did not set the plugin list in {path}:{output}", path=path, output=_last_lines(output))
+        raise LeanError(problem, say("Check that `hermes config set` works, and that you may write that file."))
     if after["rest"] != before["rest"] or not comments <= _comments_in(_text_of(path)):
         raise LeanError(say(MORE_CHANGED, path=path), KEEP_BLOCKS)
     if mode is not None:
@@ -6283,21 +6558,14 @@ def _set_plugin_list(
             path.chmod(mode)
 
 
-def _enable_plugin(transaction: Transaction, hermes: Hermes, python: Path, found: dict[Path, PluginSettings]) -> None:
-    for profile, settings in found.items():
-        if PLUGIN_NAME not in settings["enabled"]:
-            enabled = [*settings["enabled"], PLUGIN_NAME]
-            _set_plugin_list(transaction, replace(hermes, profile=profile), python, settings, enabled)
-
-
 def _disable_plugin(hermes: Hermes, given_python: Optional[Path]) -> tuple[str, ...]:
     """Take our name off one profile's list. Returns the backups."""
     python = _find_python(hermes, given_python)
-    settings = _plugin_settings_of(hermes.root, python, [hermes.profile])[hermes.profile]
+    settings = _plugin_settings_of(hermes.root, python, [hermes.profile], rehearse=False)[hermes.profile]
     with Transaction() as transaction:
-        if PLUGIN_NAME in settings["enabled"]:
-            enabled = [name for name in settings["enabled"] if name != PLUGIN_NAME]
-            _set_plugin_list(transaction, hermes, python, settings, enabled)
+        if PLUGIN_NAME in _as_list(settings.get("enabled")):
+            _refuse_unsafe_set(hermes.profile, settings)
+            _set_plugin_list(transaction, hermes, python, on=False)
     return transaction.backups
 
 
@@ -6348,17 +6616,38 @@ def _plugin_reports(hermes: Hermes, plugin: bytes) -> list[PluginReport]:
             is_this_plugin = f"build = {report['build']!r}".encode() in plugin
             if is_this_plugin and Path(report["root"]) == hermes.root and report["started"] > changed:
                 reports.append(PluginReport(**{**report, "faults": list(map(str, report["faults"]))}))
-    return reports
+    return sorted(reports, key=lambda report: report["started"])
 
 
 # ======================================================================================================
-# 15. Operations
+# 16. Operations
 # ======================================================================================================
 
 HERMES_CHANGED = say("Hermes has changed since the short wording was verified.")
 BUILDING = say("Building Hermes's real requests")
 NEEDS_WRITING_ONCE = say("Hermes's files hold short wording, which has to be taken out of them.")
 RESTORE_INSTEAD = say("Keep automatic mode, or remove the short wording altogether with --restore.")
+AUTO_IS_ON = say("Automatic mode is on.")
+SERVICE_START_SECONDS = 30
+RESTART_YOURSELF = say("Run `hermes gateway restart` yourself.")
+NEW_CHAT = say("Quit Hermes fully, then start a new chat.")
+OLD_GATEWAY = (
+    "Hermes's gateway started before this change, so every chat still gets the old wording. Run {commands}, which "
+    "interrupts its work, then start a new chat."
+)
+NOT_SENT = "The latest chat on {platforms} got Hermes's long text, though it began after the apply."
+WHY_NOT_SENT = say(
+    "Likely reasons: a Hermes that has been running since before the apply, safe mode, or another install of Hermes. "
+    "Restart Hermes and start a new chat there, or apply again."
+)
+NOT_DECLARED = "The plugin is installed, but Hermes will not load it yet: Nix, or the like, manages {path}."
+DECLARE = say('Add "hermes-lean" to `settings.plugins.enabled` in your declaration of Hermes, then rebuild.')
+UNCONFIRMED = say("Automatic mode is on, not yet confirmed: Hermes has changed, and no chat has begun since.")
+AUTO_ON_PLAN = say(
+    "This installs a plugin for every profile, has Hermes add it to the plugin list in config.yaml (backed up first), "
+    "and takes the short wording out of Hermes's own files."
+)
+AUTO_OFF_PLAN = say("This puts the short wording into Hermes's own files, and removes the plugin from every profile.")
 NOTHING_TO_RESTORE = say("Hermes holds no short wording.")
 
 
@@ -6420,15 +6709,14 @@ def _after_private(options: Options, layers: Sequence[tuple[Path, Layer]], priva
 
 
 class Diagnosis(NamedTuple):
-    """Whether an apply is due, and why. `is_on_record`: the last apply's warnings still describe this Hermes."""
+    """Whether an apply is due, and why."""
 
     cause: Cause
     reason: str
-    is_on_record: bool = False
-
-    @property
-    def state(self) -> State:
-        return "needs_apply" if self.cause else "ok"
+    next_step: str = ""
+    findings: Optional[SavedInstall] = None  # the warnings and the saving that describe this Hermes, if any do
+    unconfirmed: bool = False
+    unsent_platforms: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -6443,17 +6731,18 @@ class Plan:
     wanted: dict[str, bytes]
     plugin: Optional[bytes]  # None unless automatic mode is wanted
     plugin_changes: list[Change]
+    undeclared: list[Path]  # the profiles that wait for the user to list the plugin, as Nix has it
 
     @property
     def files_due(self) -> tuple[str, ...]:
         return tuple(name for name in self.wanted if self.wanted[name] != self.current[name])
 
-    @property
+    @functools.cached_property
     def profiles_due(self) -> list[Path]:
         """Those whose list of plugins is to change."""
         if self.plugin is None:
             return _profiles_with_plugin(self.hermes.home)
-        return [each for each in _profile_folders(self.hermes.home).values() if not _plugin_can_load(each)]
+        return [each for each in _profiles_not_loading(self.hermes.home) if each not in self.undeclared]
 
     @property
     def due(self) -> tuple[str, ...]:
@@ -6490,10 +6779,12 @@ def _plan(options: Options, hermes: Hermes, auto: Optional[bool] = None) -> Plan
         wanted = {
             name: _with_block(current[name], name, config.settings, key) for name, key in _targets(hermes.root).items()
         }
-        return Plan(options, hermes, config, saved, current, wanted, None, [])
+        return Plan(options, hermes, config, saved, current, wanted, None, [], [])
     plugin = _render_plugin(config.settings)
     changes = _plugin_changes(hermes.home, plugin)
-    return Plan(options, hermes, config, saved, current, _originals(current), plugin, changes)
+    undeclared = list(filter(_is_declared, _profiles_not_loading(hermes.home)))
+    wanted = current if undeclared else _originals(current)  # any blocks stay until the plugin can take over
+    return Plan(options, hermes, config, saved, current, wanted, plugin, changes, undeclared)
 
 
 def _mode_in(hermes: Hermes, files: dict[str, bytes]) -> Mode:
@@ -6502,10 +6793,39 @@ def _mode_in(hermes: Hermes, files: dict[str, bytes]) -> Mode:
     return "blocks" if _originals(files) != files else ""
 
 
+def _changed_at(hermes: Hermes, saved: SavedInstall) -> float:
+    """When the wording in Hermes last changed. The files tell too, as another copy of hermes-lean may have done it."""
+    files = [hermes.root / name for name in _targets(hermes.root)]
+    files = [path for path in files if BEGIN_MARKER in _text_of(path)]
+    files += [_plugin_folder(profile) / "__init__.py" for profile in _profiles_with_plugin(hermes.home)]
+    times = [saved.changed_at, *(path.stat().st_mtime for path in files)]
+    return max((each for each in times if each <= time.time()), default=0)  # the clock may have been put back
+
+
+def _restart_command(hermes: Hermes) -> str:
+    is_implied = hermes.profile == hermes.home and not os.path.exists(hermes.home / "active_profile")
+    return "hermes gateway restart" if is_implied else f"hermes gateway restart -p {hermes.profile_name}"
+
+
+def _with_next_step(result: Result, next_step: str) -> Result:
+    outcome = result.outcome or result.message
+    return replace(result, message=_in_turn(outcome, next_step), outcome=outcome, next_step=next_step)
+
+
+def _with_gateways(result: Result, hermes: Hermes, changed_at: float) -> Result:
+    """A gateway keeps the wording that it started with, and outlives the terminal."""
+    old = [replace(hermes, profile=each.profile) for each in _gateways(hermes.home) if each.started < changed_at]
+    if not old:
+        return result
+    result = replace(result, restart_needed=True, gateways=tuple(each.profile_name for each in old))
+    commands = ", ".join(f"`{_restart_command(each)}`" for each in old)
+    return _with_next_step(result, say(OLD_GATEWAY, commands=commands))
+
+
 def _result(plan: Plan, action: str, diagnosis: Diagnosis, message: str, review: Optional[Review] = None) -> Result:
     result = Result(
         action,
-        diagnosis.state,
+        "needs_apply" if diagnosis.cause else "ok",
         message,
         str(plan.hermes.root),
         config_files=plan.config_files,
@@ -6513,7 +6833,14 @@ def _result(plan: Plan, action: str, diagnosis: Diagnosis, message: str, review:
         mode=_mode_in(plan.hermes, plan.current),
         cause=diagnosis.cause,
         profile=plan.hermes.profile_name,
+        platform=plan.options.platform or "cli",
+        unconfirmed=diagnosis.unconfirmed,
+        unsent_platforms=diagnosis.unsent_platforms,
     )
+    if diagnosis.next_step:
+        result = _with_next_step(result, diagnosis.next_step)
+    if diagnosis.cause in ("", "restored", "not_sent") or diagnosis.unconfirmed:  # else an apply comes first
+        result = _with_gateways(result, plan.hermes, _changed_at(plan.hermes, plan.saved))
     if review is None:
         return result
     return replace(
@@ -6536,12 +6863,9 @@ def _users_files(plan: Plan) -> list[str]:
 
 def _dropped_file_notes(plan: Plan) -> tuple[str, ...]:
     now = {os.path.realpath(path) for path in plan.config_files}
-    dropped = [path for path in plan.saved.config_files if os.path.realpath(path) not in now]
-    return (
-        (say("The last apply also used {files}; this one leaves that out.", files=", ".join(dropped)),)
-        if dropped
-        else ()
-    )
+    if dropped := [path for path in plan.saved.config_files if os.path.realpath(path) not in now]:
+        return (say("The last apply also used {files}; this one leaves that out.", files=", ".join(dropped)),)
+    return ()
 
 
 def _sources_changed(plan: Plan) -> bool:
@@ -6557,11 +6881,9 @@ def _why_due(plan: Plan) -> Diagnosis:
     if not _mode_in(plan.hermes, plan.current):
         if saved.restored:
             return Diagnosis("restored", say("Hermes has had its own wording since you restored it."))
-        return (
-            Diagnosis("hermes_changed", say("Hermes has its own wording again, probably after an update."))
-            if saved.verified
-            else Diagnosis("never", say("Hermes has its own wording."))
-        )
+        if saved.verified:
+            return Diagnosis("hermes_changed", say("Hermes has its own wording again, probably after an update."))
+        return Diagnosis("never", say("Hermes has its own wording."))
     installed = _profiles_with_plugin(plan.hermes.home)
     if plan.plugin and installed and any(each not in installed for each in plan.profiles_due):
         return Diagnosis("new_profile", say("A profile does not have automatic mode yet."))
@@ -6574,36 +6896,52 @@ def _why_due(plan: Plan) -> Diagnosis:
     return Diagnosis("config_changed", say("The short wording in Hermes is not current."))
 
 
-def _diagnose(plan: Plan) -> Diagnosis:
-    """From the files alone."""
+def _findings_of_chat(plan: Plan, measured: Measured) -> SavedInstall:
+    """What an apply would have found, as far as the plugin could see it in a real chat."""
+    hiding, gone = _entries_upset(_read_baseline(str(_plugin_folder(plan.hermes.profile))), measured)
+    warnings = [_about(name, say(DRIFTED, name=name)) for name in hiding]
+    warnings += [_about(name, say("is gone from this Hermes")) for name in gone]
+    unread = _unread_note(measured["unread"])
+    return SavedInstall(saving=[*measured["sizes"]], warnings=[*warnings], notes=unread, unsettled=unread)
+
+
+def _diagnose_files(plan: Plan) -> Diagnosis:
     if plan.due:
         return _why_due(plan)
+    if plan.undeclared:
+        return Diagnosis("unverified", say(NOT_DECLARED, path=plan.undeclared[0] / "config.yaml"), DECLARE)
     reports = _plugin_reports(plan.hermes, plan.plugin) if plan.plugin else []
-    if faults := [fault for report in reports for fault in report["faults"]]:
-        return Diagnosis(
-            "hermes_changed",
-            say("Automatic mode could not shorten everything on this Hermes ({faults}).", faults="; ".join(faults)),
-        )
+    if faults := "; ".join(dict.fromkeys(fault for report in reports for fault in report["faults"])):
+        reason = say("Automatic mode could not shorten everything on this Hermes ({faults}).", faults=faults)
+        return Diagnosis("hermes_changed", reason)
     if plan.saved.verified.get("targets") == plan.digest and not _sources_changed(plan):
-        return Diagnosis(
-            "",
-            say("Automatic mode is on. The short wording is current, and was verified on this Hermes.")
-            if plan.plugin
-            else say("The short wording is current, and was verified on this Hermes."),
-            is_on_record=True,
-        )
-    if reports:
-        return Diagnosis(
-            "", say("Automatic mode is on, and has reported from this Hermes that the short wording is sent.")
-        )
-    if not plan.saved.verified:
-        return Diagnosis("unverified", say("The short wording is in place, but was never verified on this Hermes."))
-    return Diagnosis(
-        "hermes_changed",
-        say("Automatic mode is on, but Hermes has changed, and no chat has confirmed the short wording since.")
-        if plan.plugin
-        else HERMES_CHANGED,
-    )
+        current = say("The short wording is current, and was verified on this Hermes.")
+        return Diagnosis("", _in_turn(AUTO_IS_ON, current) if plan.plugin else current, findings=plan.saved)
+    for measured in filter(None, (report.get("measured") for report in reversed(reports))):
+        reason = say("Automatic mode is on, and has reported from this Hermes that the short wording is sent.")
+        return Diagnosis("", reason, findings=_findings_of_chat(plan, measured))
+    cause: Cause = "hermes_changed" if plan.saved.verified else "unverified"
+    if plan.plugin:
+        return Diagnosis(cause, UNCONFIRMED, say("Your next new chat will confirm it."), unconfirmed=True)
+    if plan.saved.verified:
+        return Diagnosis(cause, HERMES_CHANGED)
+    return Diagnosis(cause, say("The short wording is in place, but was never verified on this Hermes."))
+
+
+def _unsent_platforms(hermes: Hermes, saved: SavedInstall) -> Iterator[str]:
+    for profile in _profile_folders(hermes.home).values() if saved.marks.get("long") else ():
+        yield from _ask_chat_log(profile, saved.marks, lambda log: _platforms_sent_long(log, saved.applied_at)) or []
+
+
+def _diagnose(plan: Plan) -> Diagnosis:
+    """From the files, and then from the chats. Runs none of Hermes's code."""
+    diagnosis = _diagnose_files(plan)
+    if diagnosis.cause and not diagnosis.unconfirmed:
+        return diagnosis
+    if platforms := tuple(dict.fromkeys(_unsent_platforms(plan.hermes, plan.saved))):
+        reason = say(NOT_SENT, platforms=", ".join(platforms))
+        return Diagnosis("not_sent", reason, WHY_NOT_SENT, diagnosis.findings, unsent_platforms=platforms)
+    return diagnosis
 
 
 def _gather_evidence(plan: Plan, progress: Progress, *, try_deferring: bool = False) -> Evidence:
@@ -6621,6 +6959,8 @@ def _refuse_obstacles(plan: Plan) -> None:
     _refuse_other_copy(plan.hermes, plan.options.python)
     remedy = ""
     if plan.plugin:
+        for profile in [*plan.profiles_due, *plan.undeclared]:
+            _is_listed(profile)
         remedy = NEEDS_WRITING_ONCE
     elif plan.profiles_due:
         remedy = RESTORE_INSTEAD
@@ -6629,10 +6969,8 @@ def _refuse_obstacles(plan: Plan) -> None:
 
 
 def _last_saving(saved: SavedInstall) -> Optional[Saving]:
-    if len(saved.saving) != 5 or not all(isinstance(number, (int, float)) for number in saved.saving):
-        return None
-    chars_before, tokens_before, chars_after, tokens_after = map(int, saved.saving[:4])
-    return Saving(Size(chars_before, tokens_before), Size(chars_after, tokens_after), saved.saving[4])
+    sizes = [int(number) for number in saved.saving[:4] if isinstance(number, (int, float))]
+    return _saving_of(Size(*sizes[:2]), Size(*sizes[2:])) if len(sizes) == 4 and sizes[1] else None
 
 
 def _dry_run(plan: Plan) -> Result:
@@ -6640,11 +6978,10 @@ def _dry_run(plan: Plan) -> Result:
     try:
         _refuse_obstacles(plan)
     except LeanError as error:
-        diagnosis = Diagnosis(
-            diagnosis.cause or "unverified", say("It cannot be applied as things are. {why}", why=error.message)
-        )
+        reason = say("It cannot be applied as things are. {why}", why=error.message)
+        diagnosis = Diagnosis(diagnosis.cause or "unverified", reason)
         obstacle = Obstacle(error.problem, error.remedy, error.auto_would_help)
-    saved = plan.saved if diagnosis.is_on_record else SavedInstall()
+    saved = diagnosis.findings or SavedInstall()
     warnings += saved.warnings
     if plan.options.strict:
         _raise_for_warnings(warnings + saved.unsettled)
@@ -6657,7 +6994,7 @@ def _dry_run(plan: Plan) -> Result:
     return replace(
         result,
         changed=plan.due,
-        saving=_last_saving(plan.saved),
+        saving=_last_saving(diagnosis.findings or plan.saved),
         warnings=tuple(warnings),
         skipped=tuple(saved.skipped),
         notes=(*result.notes, *saved.notes),
@@ -6683,14 +7020,24 @@ def verify(options: Options, progress: Progress = _silent) -> Result:
     )
 
 
-def _verified_install(plan: Plan, review: Review, sources: list[Source]) -> SavedInstall:
+def _all_texts(plan: Plan, evidence: Evidence, review: Review) -> tuple[Override, ...]:
+    later = _after_private(plan.options, plan.config.layers, data_folder(plan.hermes) / PRIVATE_FILE)
+    texts = [*review.overrides, *_texts_without_entry(evidence, review.overrides)]
+    for position, each in enumerate(texts):
+        if each.kind in SECTIONS and later:
+            texts[position] = replace(each, outranked_by=_outranking_file(later, _config_keys(each.kind, each.name)))
+    return tuple(texts)
+
+
+def _verified_install(plan: Plan, evidence: Evidence, review: Review, sources: list[Source]) -> SavedInstall:
     """`sources` is from before the verification."""
     root, saving = plan.hermes.root, review.saving
     verified = {"stat": _stat_print(sources), "content": _content_print(root, sources), "targets": plan.digest}
     if _stat_print(_source_files(root, plan.current)) != verified["stat"]:
         raise LeanError(say(CHANGED_MEANWHILE, path=root), LET_IT_FINISH)
-    return SavedInstall(
-        verified,
+    return replace(
+        plan.saved,
+        verified=verified,
         accepted={**plan.saved.accepted, **review.settled()},
         saving=[saving.before.chars, saving.before.tokens, saving.after.chars, saving.after.tokens, saving.percent],
         warnings=list(review.warnings),
@@ -6698,6 +7045,8 @@ def _verified_install(plan: Plan, review: Review, sources: list[Source]) -> Save
         unsettled=list(review.unsettled),
         skipped=list(review.skipped),
         config_files=_users_files(plan),
+        restored=False,
+        marks=_marks(evidence),
     )
 
 
@@ -6722,58 +7071,62 @@ def _baseline_changes(plan: Plan, evidence: Evidence, review: Review) -> list[Ch
     return [Change(path, _bytes_of(path), json.dumps(baseline).encode()) for path in paths]
 
 
-def _then_restart(result: Result) -> Result:
-    next_step = say("Quit Hermes fully (and restart its gateway, if you run one), then start a new chat.")
-    return replace(result, message=_in_turn(result.message, next_step), outcome=result.message, next_step=next_step)
+def _write_plan(plan: Plan, saved: SavedInstall, baselines: list[Change], to_list: list[Path]) -> tuple[str, ...]:
+    """Returns the backups. `to_list` has the profiles whose list of plugins is to get our name."""
+    hermes, python = plan.hermes, _find_python(plan.hermes, plan.options.python)
+    is_change = bool(plan.files_due or plan.plugin_changes or to_list or (plan.profiles_due and not plan.plugin))
+    is_news = is_change or not saved.applied_at or any(_unsent_platforms(hermes, plan.saved))
+    settings = [profile / "config.yaml" for profile in to_list]
+    created = [*saved.created, *(str(path) for path in settings if not os.path.lexists(path))]
+    with Transaction() as transaction:
+        transaction.write(plan.plugin_changes + baselines)
+        for profile in to_list:
+            _set_plugin_list(transaction, replace(hermes, profile=profile), python, on=True)
+        now = time.time()
+        saved = replace(saved, created=created, applied_at=now if is_news else saved.applied_at)
+        saved = replace(saved, changed_at=now if is_change else saved.changed_at)
+        changes = [*_target_changes(hermes.root, plan.current, plan.wanted), plan.save(saved)]
+        transaction.write(changes)
+    for path in [change.path for change in changes] + settings:
+        _prune_beside(path, transaction.backups)
+    _discard(change.path.with_name(REPORT_FILE) for change in baselines)
+    return transaction.backups
+
+
+def _outcome_of(plan: Plan, changed: Sequence[str]) -> Diagnosis:
+    if plan.undeclared:
+        return Diagnosis("unverified", say(NOT_DECLARED, path=plan.undeclared[0] / "config.yaml"), DECLARE)
+    outcome: str = say("Applied and verified.") if changed else say("Already in place, and verified.")
+    if plan.plugin:
+        outcome = _in_turn(outcome, say("Automatic mode is on, so it stays through updates."))
+    return Diagnosis("", outcome, NEW_CHAT)
 
 
 def _carry_out(plan: Plan, progress: Progress) -> Result:
     """Verify, then write. The new mode is in place before the old one goes, so even a kill leaves one that works."""
-    hermes, options = plan.hermes, plan.options
+    hermes, options, due = plan.hermes, plan.options, plan.due
     _refuse_obstacles(plan)
     _refuse_unwritable_data(data_folder(hermes))
-    python, due = _find_python(hermes, options.python), plan.due
-    profiles = list(_profile_folders(hermes.home).values())
-    plugin_settings = _plugin_settings_of(hermes.root, python, profiles) if plan.plugin else {}
-    for profile, settings in plugin_settings.items():
-        _refuse_useless_plugin(profile, settings)
+    to_list = _profiles_to_list(hermes, _find_python(hermes, options.python)) if plan.plugin else []
 
     sources = _source_files(hermes.root, plan.current)
     evidence = _gather_evidence(plan, progress)
-    if plan.plugin and plan.profiles_due and not evidence.observed["keeps_comments"]:
-        raise LeanError(
-            say("This Hermes cannot add a plugin to config.yaml without dropping your comments from it."),
-            say("Run `hermes update` first, or do without automatic mode."),
-        )
     review = _review_of(plan, evidence)
-    _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=options.strict)
-    changes = _target_changes(hermes.root, plan.current, plan.wanted)
-    changes.append(plan.save(_verified_install(plan, review, sources)))
+    _raise_for_faults(review, hermes, skip_missing=options.skip_missing, strict=options.strict)
 
-    with Transaction() as transaction:
-        if plan.plugin:
-            transaction.write(plan.plugin_changes + _baseline_changes(plan, evidence, review))
-            _enable_plugin(transaction, hermes, python, plugin_settings)
-        transaction.write(changes)
-    for path in [change.path for change in changes] + [profile / "config.yaml" for profile in plugin_settings]:
-        _prune_beside(path, transaction.backups)
-    _discard(_plugin_folder(profile) / REPORT_FILE for profile in plugin_settings)
+    baselines = _baseline_changes(plan, evidence, review) if plan.plugin else []
+    backups = _write_plan(plan, _verified_install(plan, evidence, review, sources), baselines, to_list)
     removal = Removal([], []) if plan.plugin else _remove_plugin(hermes, options.python)
 
-    outcome = say("Applied and verified.") if due else say("Already in place, and verified.")
-    if plan.plugin:
-        outcome = (
-            say("Applied and verified. Automatic mode is on, so it stays through updates.")
-            if due
-            else say("Already in place, and verified. Automatic mode is on.")
-        )
-    result = _then_restart(_result(plan, "apply", Diagnosis("", outcome), outcome, review))
+    outcome = _outcome_of(plan, due)
+    result = _result(replace(plan, saved=_saved_install(hermes)), "apply", outcome, outcome.reason, review)
     return replace(
         result,
         changed=due,
-        backups=(*transaction.backups, *removal.backups),
-        notes=(*result.notes, *removal.notes),
+        backups=(*backups, *removal.backups),
+        notes=(*_dropped_file_notes(plan), *result.notes, *removal.notes),
         mode="auto" if plan.plugin else "blocks",
+        texts=_all_texts(plan, evidence, review),
     )
 
 
@@ -6790,16 +7143,8 @@ def set_auto(options: Options, on: bool, progress: Progress = _silent, *, dry_ru
     if dry_run:
         plan = _plan(options, hermes, auto=on)
         _refuse_obstacles(plan)
-        return replace(
-            _dry_run(plan),
-            action="auto",
-            message=say(
-                "This installs a plugin for every profile, has Hermes add it to the plugin list in config.yaml "
-                "(backed up first), and takes the short wording out of Hermes's own files."
-            )
-            if on
-            else say("This puts the short wording into Hermes's own files, and removes the plugin from every profile."),
-        )
+        message = AUTO_ON_PLAN if on else AUTO_OFF_PLAN
+        return replace(_dry_run(plan), action="auto", message=message, outcome="", next_step="")
     with _locked(hermes.root, progress):
         return replace(_carry_out(_plan(options, hermes, auto=on), progress), action="auto")
 
@@ -6811,17 +7156,29 @@ def _take_blocks_out(root: Path, current: dict[str, bytes]) -> tuple[str, ...]:
     return backups
 
 
-def _backups_of(hermes: Hermes) -> list[Path]:
-    files = [hermes.root / name for name in _targets_ever(hermes.root)]
-    files += [(profile / "config.yaml").resolve() for profile in _profile_folders(hermes.home).values()]
-    return [backup for file in files for backup in _left_beside(file, ".bak")]
+def _leftovers(hermes: Hermes) -> list[Path]:
+    """What a purge deletes: our backups, and each config.yaml that we caused and that holds no setting but ours."""
+    settings = [profile / "config.yaml" for profile in _profile_folders(hermes.home).values()]
+    files = [*(hermes.root / name for name in _targets_ever(hermes.root)), *settings]
+    files += [path.resolve() for path in settings]  # release 2.0 put its backups behind a link
+    found = [backup for file in dict.fromkeys(files) for backup in _left_beside(file, ".bak")]
+    with contextlib.suppress(LeanError):
+        for path in (path for path in settings if str(path) in _saved_install(hermes).created and path.is_file()):
+            if set(re.findall(r"[^\W\d][\w-]*", _text_of(path))) <= {
+                "plugins",
+                "enabled",
+                PLUGIN_NAME,
+                "_config_version",
+            }:
+                found.append(path)
+    return found
 
 
 def _purge(hermes: Hermes) -> tuple[str, ...]:
-    """Returns the backups that would not go."""
-    _discard(_backups_of(hermes))
+    """Returns the files that would not go."""
+    _discard(_leftovers(hermes))
     _discard_if_empty(hermes.root / "agent")  # after `pip uninstall`, it would stay importable
-    stuck = _backups_of(hermes)
+    stuck = _leftovers(hermes)
     if not stuck:
         with contextlib.suppress(LeanError):  # three idle lines in .git are no reason to fail
             _commit(_git_exclude_change(hermes.root, hide=False))
@@ -6858,43 +7215,105 @@ def _note_restored(hermes: Hermes) -> None:
         saved = _saved_install(hermes)
         if saved != SavedInstall():
             state_file = data_folder(hermes) / STATE_FILE
-            _commit([_state_change(state_file, str(hermes.root), replace(saved, restored=True))])
+            _commit(
+                [_state_change(state_file, str(hermes.root), replace(saved, restored=True, changed_at=time.time()))]
+            )
 
 
 def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = False, purge: bool = False) -> Result:
     """Remove the blocks, the plugin and, with `purge`, our backups. Needs no config and no working Hermes."""
     hermes = _hermes_or_leftovers(options)
     folders = [str(_plugin_folder(profile)) for profile in _profiles_with_plugin(hermes.home)]
+    purged = tuple(map(str, _leftovers(hermes))) if purge else ()
     if dry_run:
         files = _files_to_restore(hermes.root)
         message = say("A restore would remove the short wording.") if files or folders else NOTHING_TO_RESTORE
-        return Result("restore", "ok", message, str(hermes.root), (*files, *folders), mode=_mode_in(hermes, files))
+        changed = (*files, *folders, *purged)
+        return Result("restore", "ok", message, str(hermes.root), changed, mode=_mode_in(hermes, files))
     with _locked(hermes.root, progress):
         removal = _remove_plugin(hermes, options.python)
         try:
             files = _files_to_restore(hermes.root)
             backups = (*_take_blocks_out(hermes.root, files), *removal.backups)
         except LeanError as error:
-            if folders:
-                raise LeanError(
-                    _in_turn(say("Automatic mode was removed."), error.problem), error.remedy, "partial"
-                ) from None
-            raise
+            if not folders:
+                raise
+            problem = _in_turn(say("Automatic mode was removed."), error.problem)
+            raise LeanError(problem, error.remedy, "partial") from None
         if purge:
             backups = _purge(hermes)
         if files or folders:
             _note_restored(hermes)
-    result = Result(
-        "restore",
-        "ok",
-        say("Hermes has its own wording again.") if files or folders else NOTHING_TO_RESTORE,
-        str(hermes.root),
-        changed=(*files, *folders),
-        backups=backups,
-        warnings=tuple(say("{path} could not be deleted; delete it by hand", path=path) for path in backups if purge),
-        notes=tuple(removal.notes),
-    )
-    return _then_restart(result) if result.changed else result
+    changed = (*files, *folders, *(path for path in purged if path not in backups))
+    result = Result("restore", "ok", NOTHING_TO_RESTORE, str(hermes.root), changed, backups, notes=tuple(removal.notes))
+    if purge:
+        stuck = [say("{path} could not be deleted; delete it by hand", path=path) for path in backups]
+        result = replace(result, warnings=tuple(stuck))
+    if not (files or folders):
+        return _with_gateways(result, hermes, _last_change(hermes))
+    result = _with_next_step(replace(result, message=say("Hermes has its own wording again.")), NEW_CHAT)
+    return _with_gateways(result, hermes, time.time())
+
+
+def _last_change(hermes: Hermes) -> float:
+    try:
+        return _changed_at(hermes, _saved_install(hermes))
+    except LeanError:
+        return _changed_at(hermes, SavedInstall())
+
+
+def _restart_gateway(hermes: Hermes, given_python: Optional[Path], old: Gateway) -> bool:
+    """True once a new process is up. Without a service, Hermes's command becomes that process, and never ends."""
+    launcher = ""
+    with contextlib.suppress(LeanError):
+        launcher = _find_launcher(hermes, given_python)
+    command, environment = _hermes_command(hermes, _find_python(hermes, given_python), launcher)
+    with _explained(say("Cannot start {program}", program=command[0]), RESTART_YOURSELF):
+        process = subprocess.Popen(
+            [*command, "gateway", "restart"],
+            cwd=Path.home() if launcher else hermes.root,  # a gateway reads the project files of its folder
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0)
+            | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+    threading.Thread(target=process.wait, daemon=True).start()
+    give_up = time.monotonic() + _time_limit()
+    while time.monotonic() < give_up:
+        new = _gateway_of(hermes.profile)
+        if new and new.pid != old.pid:
+            return True
+        if process.returncode is not None:  # a service takes a while to start what the command has stopped
+            give_up = min(give_up, time.monotonic() + (0 if process.returncode else SERVICE_START_SECONDS))
+        time.sleep(0.2)
+    return False
+
+
+def restart(options: Options, progress: Progress = _silent, *, after: Optional[Result] = None) -> Result:
+    """Have Hermes restart each gateway that is older than the last change; by itself, every one if none is.
+
+    That interrupts their work. `after` is the result of the apply or the restore that this follows.
+    """
+    hermes = _hermes_of(options)
+    live = {replace(hermes, profile=each.profile).profile_name: each for each in _gateways(hermes.home)}
+    result = after or _with_gateways(Result("restart", "ok", "", str(hermes.root)), hermes, _last_change(hermes))
+    due = [name for name in result.gateways if name in live] or ([] if after else list(live))
+    if not due:
+        return after or replace(result, message=say("No gateway is running, so there is nothing to restart."))
+    progress(say("Restarting Hermes's gateway"))
+    homes = {name: replace(hermes, profile=live[name].profile) for name in due}
+    failed = [name for name in due if not _restart_gateway(homes[name], options.python, live[name])]
+    still_old = tuple(name for name in failed if name in result.gateways and _gateway_of(live[name].profile))
+    news: str = say("The gateway has restarted. Start a new chat.")
+    if failed:
+        commands = ", ".join(f"`{_restart_command(homes[name])}`" for name in failed)
+        news = say("No new gateway came up. Run {commands} yourself, to see why.", commands=commands)
+    result = _with_next_step(result, news) if after else replace(result, message=news, outcome="", next_step="")
+    state: State = "error" if failed else result.state
+    return replace(result, state=state, restarted=not failed, restart_needed=bool(still_old), gateways=still_old)
 
 
 def report(options: Options, progress: Progress = _silent) -> Result:
@@ -6918,15 +7337,9 @@ def wordings(options: Options, progress: Progress = _silent) -> Result:
     plan = _plan(options, _hermes_of(options))
     evidence = _gather_evidence(plan, progress)
     review = _review_of(plan, evidence)
-    later = _after_private(options, plan.config.layers, data_folder(plan.hermes) / PRIVATE_FILE)
-    overrides = [*review.overrides, *_texts_without_entry(evidence, review.overrides)]
-    for position, each in enumerate(overrides):
-        if each.kind in JUDGES:
-            overrides[position] = replace(
-                each, outranked_by=_outranking_file(later, _config_keys(each.kind, each.name))
-            )
     diagnosis = _diagnose(plan)
-    return replace(_result(plan, "wordings", diagnosis, diagnosis.reason, review), overrides=tuple(overrides))
+    result = _result(plan, "wordings", diagnosis, diagnosis.reason, review)
+    return replace(result, overrides=_all_texts(plan, evidence, review))
 
 
 def _named(overrides: Sequence[Override], name: str) -> list[Override]:
@@ -6953,7 +7366,7 @@ def diff(options: Options, name: str = "", progress: Progress = _silent) -> Resu
     count = sum(1 for each in shown if each.changes or each.unread)
     if options.strict:
         warnings: list[str] = [_about(each.name, warning) for each in shown for warning in each.warnings]
-        _raise_for_warnings(warnings + _unread_note(shown))
+        _raise_for_warnings(warnings + _unread_note(_unread_in(shown)))
     message = (
         say("Hermes's text has changed under {count} override(s).", count=count)
         if count
@@ -7072,31 +7485,16 @@ def update(options: Options, progress: Progress = _silent, *, output: Optional[i
                 error.problem,
             )
             raise LeanError(problem, error.remedy, error.code) from None
-    if any((profile / "gateway.pid").exists() for profile in _profile_folders(hermes.home).values()):
-        result = replace(
-            result,
-            notes=(
-                say("Your gateway restarted before the short wording was back: run `hermes gateway restart`."),
-                *result.notes,
-            ),
-        )
     if failure and failure.code == "interrupted":
         raise LeanError(_in_turn(failure.problem, result.message), failure.remedy, failure.code)
     if failure:
-        return replace(
-            result,
-            state="error",
-            message=say(
-                "{failure} Next step: run it yourself. The wording: {applied}",
-                failure=failure.problem,
-                applied=result.message,
-            ),
-        )
+        template = "{failure} Next step: run it yourself. The wording: {applied}"
+        return replace(result, state="error", message=say(template, failure=failure.problem, applied=result.message))
     return result
 
 
 # ======================================================================================================
-# 16. Private settings
+# 17. Private settings
 #
 # None of this runs Hermes's code. Every edit goes to the private file; a broken one is left alone.
 # ======================================================================================================
@@ -7220,7 +7618,7 @@ def remember_options(options: Options) -> None:
 
 
 # ======================================================================================================
-# 17. Command line
+# 18. Command line
 # ======================================================================================================
 
 BAR_WIDTH = 24
@@ -7344,7 +7742,7 @@ def _result_lines(result: Result, table: Optional[Table] = None, *, dry_run: boo
     if table:
         yield from table(result)
     outcome = result.outcome or result.message
-    if result.state == "needs_apply" and result.action != "auto":
+    if result.state == "needs_apply" and result.action != "auto" and not result.next_step:
         yield say("An apply is due. {reason}", reason=outcome)
     elif result.state != "error":
         yield outcome
@@ -7425,6 +7823,8 @@ def _run_default(command: Command) -> Result:
     args, options = command.args, command.options
     if args.check:
         return command.call(verify) if args.verify else check(options)
+    if args.restart and not args.yes:
+        return command.call(restart)
     if not args.yes:
         plan = _plan(replace(options, strict=False), _hermes_of(options))
         _refuse_obstacles(plan)
@@ -7439,23 +7839,23 @@ def _run_auto(command: Command) -> Result:
     return command.call(set_auto, args.auto == "on", dry_run=args.check)
 
 
-MODIFIERS = ("--check", "--verify", "--exit-code", "--purge")
+MODIFIERS = ("--check", "--verify", "--exit-code", "--purge", "--restart")
 OPTIONAL_NAME = {"nargs": "?", "const": "", "metavar": "NAME"}
 VERSION_LINE = f"hermes-lean {__version__}"
-NO_ACTION = Action("", "", _run_default, ("--check", "--verify", "--exit-code"))
+NO_ACTION = Action("", "", _run_default, ("--check", "--verify", "--exit-code", "--restart"))
 ACTIONS = (
     Action(
         "--auto",
         say("automatic mode: keep the short wording through updates"),
         _run_auto,
-        takes=("--check",),
+        takes=("--check", "--restart"),
         argument={"choices": ("on", "off")},
     ),
     Action(
         "--restore",
         say("remove the short wording from Hermes"),
         lambda command: command.call(restore, dry_run=command.args.check, purge=command.args.purge),
-        takes=("--check", "--purge"),
+        takes=("--check", "--purge", "--restart"),
     ),
     Action(
         "--report",
@@ -7486,6 +7886,7 @@ ACTIONS = (
         "--update",
         say("run `hermes update`, then apply"),
         lambda command: command.call(update, output=2 if command.args.json else None),
+        takes=("--restart",),
     ),
     Action("--version", say("show hermes-lean's version"), lambda _: Result("version", "ok", VERSION_LINE, "")),
 )
@@ -7556,6 +7957,7 @@ def _parser(language: str) -> _Parser:
     add("--exit-code", say("with --check: exit 3 if an apply is due"))
     add("--verify", say("with --check: run the full verification too"))
     add("--purge", say("with --restore: delete our backups too"))
+    add("--restart", say("restart Hermes's gateway: alone, or after --yes, --auto, --update or --restore"))
     add("--config", say("base config (repeatable)"), dest="configs", **repeatable)
     add("--add-config", say("extra config (repeatable)"), dest="add_configs", **repeatable)
     add("--hermes-root", say("Hermes's checkout, or the Hermes home"), type=_path_argument, metavar="P")
@@ -7586,6 +7988,8 @@ def _parse(argv: Sequence[str], console: Console) -> tuple[Action, Command]:
             parser.error(say(DOES_NOT_GO_WITH, flag=flag, other=action.flag))
         if flag in ("--verify", "--exit-code") and not args.check:
             parser.error(say(GOES_WITH, flag=flag, other="--check"))
+    if args.restart and args.check:
+        parser.error(say(DOES_NOT_GO_WITH, flag="--restart", other="--check"))
     args.configs, args.add_configs = tuple(args.configs), tuple(args.add_configs)
     options = Options(**{each.name: getattr(args, each.name) for each in fields(Options)})
     return action, Command(args, options, console)
@@ -7611,6 +8015,8 @@ def _outcome(argv: Sequence[str], console: Console) -> Outcome:
         action, command = _parse(argv, console)
         with _on_stop_signals(signal.default_int_handler):
             result = action.run(command)
+            if command.args.restart and result.restarted is None and result.restart_needed:
+                result = command.call(restart, after=result)
     except KeyboardInterrupt:
         failure = LeanError(
             say("Interrupted. No change was left half made."),
