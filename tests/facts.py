@@ -4,6 +4,8 @@ A row is (releases, where, a pattern in Hermes's text, a pattern in ours). `wher
 or "prompt". Both patterns must match, and where they have groups, those must be equal: that is a live fact.
 """
 
+from support import lean
+
 V17, V19, V21, V22, V23 = ("0.17.0",), ("0.19.0",), ("0.21.5",), ("0.22.2",), ("0.23.5",)
 OLD, NEW = V17 + V19, V21 + V22 + V23
 ALL = OLD + NEW
@@ -206,3 +208,12 @@ ELSEWHERE = [  # not in the default chat; `where` is an override's name
     (ALL, "PLATFORM_HINTS__telegram", r"MEDIA:/absolute", r"MEDIA:/absolute"),
     (ALL, "PLATFORM_HINTS__cron", r"no user present", r"no user, so no questions"),
 ]
+
+
+def prose(sent, where):
+    """What a request says there."""
+    if where == "prompt":
+        return sent.prompt
+    function = sent.tools[where]
+    parameters = (each.get("description", "") for _, each in lean._parameters(function["parameters"]))
+    return "\n".join([function["description"], *parameters])

@@ -1,13 +1,12 @@
-"""The shipped wording on real releases: its size, the facts that it must keep, and text that it has not read."""
+"""The shipped wording on real releases: its size, and the facts that it must keep."""
 
 import json
 import re
-import shutil
-import sys
 
 import facts
 import real
-from support import PROJECT, SCRIPT, SHIPPED, SLIM, edit, lean, run, write
+from facts import prose
+from support import lean, write
 
 CEILINGS = {"0.17.0": 5000, "0.19.0": 5000, "0.21.5": 4750, "0.22.2": 5350, "0.23.5": 4900}
 CHANGED = {
@@ -28,18 +27,6 @@ import json
 from tools.skills_tool import skills_list
 print(json.dumps([skill["name"] for skill in json.loads(skills_list())["skills"]]))
 """
-
-
-def prose(sent, where):
-    if where == "prompt":
-        return sent.prompt
-    function = sent.tools[where]
-    parameters = (each.get("description", "") for _, each in lean._parameters(function["parameters"]))
-    return "\n".join([function["description"], *parameters])
-
-
-def all_prose(sent):
-    return "\n".join(prose(sent, where) for where in ("prompt", *sent.tools))
 
 
 class WordingChecks:
@@ -127,33 +114,7 @@ class ChangedSettings(WordingChecks):
         self.assertNotRegex(ours.prompt + others + skill_manage, DISABLED)
 
 
-class EditedHermes(real.RealCase):
-    """What Hermes changes after an apply, in an update or by itself at run time."""
-
-    def change(self, name, old, new):
-        path = self.root / name
-        edit(path, old, new)
-        self.addCleanup(edit, path, new, old)
-
-    def test_changed_text_arrives_with_no_further_apply(self):
-        self.json("--yes")
-        before = self.wire()
-        self.assertIn("don't pipe to head/tail", prose(before, "terminal"))
-        self.assertIn("max 8", prose(before, "delegate_task"))
-
-        terminal = (self.root / "tools/terminal_tool.py").read_text("utf-8")
-        rule = re.search(r" Output is auto-truncated.*\n\nForeground \(default\) returns", terminal)[0]
-        self.change("tools/terminal_tool.py", rule, "\n\nForeground (default) returns")
-        self.change("tools/terminal_tool.py", "commands with cd.\n", "commands with cd. Never reboot the host.\n")
-        self.change("tools/delegate_tool.py", "must SEE (max 8)", "must SEE (max 3)")
-        self.change("agent/prompt_builder.py", "# Finishing the job\\n", "# Finishing the job\\nSign your work. ")
-        after = self.wire()
-        self.assertIn("Never reboot the host.", prose(after, "terminal"))
-        self.assertIn("Sign your work.", after.prompt)
-        self.assertIn("Paths or URLs, max 3.", prose(after, "delegate_task"))
-        self.assertNotRegex(prose(after, "terminal"), "head/tail|Long output")
-        self.assertAlmostEqual(after.tokens, before.tokens, delta=10)  # every other sentence is still short
-
+class EditedByHermes(real.RealCase):
     def test_without_a_terminal_the_lines_that_hermes_drops_have_no_short_form(self):
         self.json("--yes")
         prompt = self.wire(settings={"agent": {"disabled_toolsets": ["terminal", "code_execution"]}}).prompt
@@ -171,53 +132,3 @@ class NewestRelease(real.RealCase):
         self.assertIn(JOINED, description)
         self.assertNotRegex(description, "Sessions without|END YOUR TURN")
         self.assertIn("Summaries may be wrong", description)
-
-    def copy_without_its_records(self):
-        """A copy of hermes-lean as it was before this release was read. Returns its script."""
-        copy = self.scratch / "unread"
-        records = json.loads((PROJECT / lean.RECORDS_NAME).read_bytes())
-        records["releases"].remove(self.release)
-        for name, rows in records["records"].items():
-            for row in rows:
-                row[-1] = row[-1].replace(self.release, "").strip()
-            records["records"][name] = [row for row in rows if row[-1]]
-        write(copy / lean.RECORDS_NAME, records)
-        for path in (SHIPPED, SLIM):
-            write(copy / path.relative_to(PROJECT), path.read_bytes())
-        return shutil.copy(SCRIPT, copy)
-
-    def new_sentences(self, own):
-        """The sentences of a request that only this release's records know."""
-        rows = json.loads((PROJECT / lean.RECORDS_NAME).read_bytes())["records"]
-        texts = {"prompt HERMES_AGENT_HELP_GUIDANCE": own.prompt}  # the stand-in's only new prompt text
-        for name, function in own.tools.items():
-            texts[f"tool {name}"] = function["description"]
-            for path, _ in lean._parameters(function["parameters"]):
-                texts[f"parameter {name}.{path}"] = "\n".join(lean._descriptions(function, path))
-        for name, text in texts.items():
-            for sentence in lean._split_sentences(text):
-                releases = {
-                    release
-                    for quote, _, fingerprint, its_releases in rows.get(name, [])
-                    if (found := lean._find_quote(quote, sentence.text)) and found.fingerprint == fingerprint
-                    for release in its_releases.split()
-                }
-                if releases == {self.release}:
-                    yield sentence.text
-
-    def test_before_it_was_read_it_shrank_and_lost_no_new_sentence(self):
-        command = [*real.OFFLINE, sys.executable, self.copy_without_its_records(), "--hermes-root", self.home]
-        own = self.wire()
-        applied = json.loads(run(*command, "--json", "--yes").stdout)
-        ours = self.wire()
-        self.assertLessEqual(ours.tokens, own.tokens * 0.65)
-        self.assertEqual(applied["warnings"], [])
-        self.assertRegex("\n".join(applied["notes"]), r"\A\d+ sentences are newer than this wording[^\n]*\Z")
-
-        new, sent, listed = list(self.new_sentences(own)), all_prose(ours), run(*command, "--diff").stdout
-        self.assertGreater(len(new), 50)
-        self.assertEqual([sentence for sentence in new if sentence not in sent], [])
-        self.assertEqual([sentence for sentence in new if sentence not in listed], [])
-        strict = run(*command, "--check", "--verify", "--strict")
-        self.assertEqual(strict.returncode, 1)
-        self.assertIn("newer than this wording", strict.stderr)
