@@ -3,7 +3,7 @@
 
 Each section uses only those above it, and the first four need no display:
 
-1. Two languages   text in Traditional Chinese and English, the engine's messages included
+1. Two languages   how a message, the window's or the engine's, is shown
 2. Session         the engine's operations on a worker thread, and the snapshot that they leave
 3. States          what a snapshot means for the main window
 4. Editing         the list of wordings, and the text that is being edited
@@ -28,6 +28,7 @@ from pathlib import Path
 from typing import Any, Callable, NamedTuple, Optional
 
 import apply_compact as lean
+from apply_compact import say
 
 try:
     import tkinter as tk
@@ -43,100 +44,72 @@ Action = Callable[[], object]
 # 1. Two languages
 # ======================================================================================================
 
-
-class Words(NamedTuple):
-    """One thing said in both languages."""
-
-    chinese: str
-    english: str
-
-    def joined(self, separator: str) -> str:
-        if self.chinese == self.english:
-            return self.english
-        return self.chinese + separator + self.english
-
-    @property
-    def line(self) -> str:
-        return self.joined(" ")
-
-    @property
-    def lines(self) -> str:
-        return self.joined("\n")
-
-    def format(self, **values: object) -> Words:
-        return Words(self.chinese.format(**values), self.english.format(**values))
-
-
-WINDOW_WORDS: dict[
-    str, str
-] = {  # what the window says in place of each message that names a command-line option or JSON
+WINDOW_WORDS: dict[str, str] = {  # what the window says in place of each message that names a flag, or JSON
     lean.NAME_THE_FOLDER: (
         "In Advanced, under Setup, pick the folder that holds model_tools.py, or the Hermes home above it."
     ),
-    lean.NAME_THE_PYTHON: ("Check Hermes's folder in Advanced, or repair Hermes with `hermes update`."),
+    lean.NAME_THE_PYTHON: "Check Hermes's folder in Advanced, or repair Hermes with `hermes update`.",
     lean.CHECK_HERMES_STARTS: (
         "Check that `hermes` itself starts and that {python} is its interpreter. If both hold, this Hermes is newer "
         "than hermes-lean knows: update hermes-lean."
     ),
-    lean.USE_AUTO: ("Automatic mode leaves Hermes's files alone: turn it on with the main window's second button."),
-    lean.RESTORE_INSTEAD: ("Keep automatic mode, or remove the short wording altogether with Restore in Advanced."),
-    lean.RENAME_OR_SKIP: ("Rename or remove those entries, or skip them with the main window's second button."),
-    lean.DRIFTED: ("Hermes's text has changed. Read it under Wording, and press Accept if yours still fits."),
-    lean.EMPTY_DESCRIPTION: ("a tool's description cannot be empty. Press \"Use Hermes's text\" to keep Hermes's."),
+    lean.USE_AUTO: "Automatic mode leaves Hermes's files alone: turn it on with the main window's second button.",
+    lean.RESTORE_INSTEAD: "Keep automatic mode, or remove the short wording altogether with Restore in Advanced.",
+    lean.RENAME_OR_SKIP: "Rename or remove those entries, or skip them with the main window's second button.",
+    lean.DRIFTED: "Hermes's text has changed. Read it under Wording, and press Accept if yours still fits.",
+    lean.EMPTY_DESCRIPTION: "a tool's description cannot be empty. Press \"Use Hermes's text\" to keep Hermes's.",
 }
 
 
-def both(message: str) -> Words:
-    """A message of the engine's, as the window says it."""
-    chinese = lean.translate(message, "zh-TW", WINDOW_WORDS)
-    english = lean.translate(message, "en", WINDOW_WORDS)
-    return Words(chinese, english)
+def versions(message: str) -> list[str]:
+    """A message in each language. Text that has no translation comes once."""
+    return list(dict.fromkeys(lean.translate(message, language, WINDOW_WORDS) for language in ("zh-TW", "en")))
+
+
+def line(message: str) -> str:
+    return " ".join(versions(message))
+
+
+def lines(message: str) -> str:
+    return "\n".join(versions(message))
 
 
 class Failure(NamedTuple):
     """A LeanError that equals another with the same words, so that a repeated check changes nothing."""
 
-    cause: Words
-    next_step: Words
+    cause: str
+    next_step: str
     code: str  # LeanError's, or "unwritable" where automatic mode would get round it
 
 
 def failure_of(error: Exception) -> Failure:
     explained = lean.explain(error)
-    remedy = both(explained.remedy)
-    next_step = Words(f"下一步：{remedy.chinese}", f"Next step: {remedy.english}")
-    return Failure(both(explained.problem), next_step, "unwritable" if explained.auto_would_help else explained.code)
+    next_step = say("Next step: {remedy}", remedy=explained.remedy)
+    return Failure(explained.problem, next_step, "unwritable" if explained.auto_would_help else explained.code)
 
 
 # ======================================================================================================
 # 2. Session
 # ======================================================================================================
 
-SAVED = Words("已儲存。按主視窗的藍色按鈕即可套用。", "Saved. Press the blue button in the main window to apply it.")
-SAVED_BUT_OUTRANKED = Words(
-    "已儲存，但 {file} 的優先順序較高，所以不會生效。請先從該檔案移除這個項目。",
-    "Saved, but {file} outranks it, so it has no effect. Take the entry out of that file.",
-)
-BACKUP = Words("備份：{path}", "Backup: {path}")
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
     """A kind of job."""
 
-    words: Words
+    words: str
     holds_main: bool = False  # the main window waits for it, and shows its failure
     clears_failure: bool = False  # it may have mended whatever made the last apply fail
     unasked: bool = False  # the window started it, so it leaves the user's last notice standing
 
 
-CHECKING = Step(Words("檢查中…", "Checking..."), holds_main=True, clears_failure=True)
-APPLYING = Step(Words("驗證並套用中…", "Verifying and applying..."), holds_main=True, clears_failure=True)
-RESTORING = Step(Words("還原中…", "Restoring..."), holds_main=True, clears_failure=True)
-SWITCHING = Step(Words("切換模式中…", "Switching modes..."), holds_main=True, clears_failure=True)
-SAVING = Step(Words("儲存中…", "Saving..."), clears_failure=True)
-PLANNING = Step(Words("擬定計畫中…", "Making a plan..."), holds_main=True)
-READING = Step(Words("讀取 Hermes 的文字中…", "Reading Hermes's text..."))
+CHECKING = Step(say("Checking..."), holds_main=True, clears_failure=True)
+APPLYING = Step(say("Verifying and applying..."), holds_main=True, clears_failure=True)
+RESTORING = Step(say("Restoring..."), holds_main=True, clears_failure=True)
+SWITCHING = Step(say("Switching modes..."), holds_main=True, clears_failure=True)
+SAVING = Step(say("Saving..."), clears_failure=True)
+PLANNING = Step(say("Making a plan..."), holds_main=True)
+READING = Step(say("Reading Hermes's text..."))
 REREADING = Step(READING.words, unasked=True)
 RECHECKING = Step(CHECKING.words, unasked=True)
 
@@ -149,7 +122,7 @@ class Snapshot:
     result: Optional[lean.Result] = None  # of the last check
     check_failure: Optional[Failure] = None  # why there is no result, or why an apply would be refused
     failure: Optional[Failure] = None  # of the last apply, restore or change of mode
-    notice: tuple[Words, ...] = ()  # the outcome of the user's last action
+    notice: tuple[str, ...] = ()  # the outcome of the user's last action
     notice_tone: str = "plain"
     root: str = ""
     profile: str = ""
@@ -161,7 +134,7 @@ class Snapshot:
     basis: object = ()  # what the rows depend on, as the last check found it
     rows_basis: object = None  # the basis when they were read
     tried_basis: object = None  # the basis when reading them was last tried
-    log: tuple[str, ...] = ()
+    log: tuple[tuple[str, str], ...] = ()  # the time, and a message
 
     @property
     def applied(self) -> bool:
@@ -294,24 +267,20 @@ class Session:
     def _set(self, **changes: Any) -> None:
         self.snapshot = replace(self.snapshot, **changes)
 
-    def _log(self, *entries: Words) -> None:
+    def _log(self, *messages: str) -> None:
         now = time.strftime("%H:%M:%S")
-        lines = [f"{now}\t" + entry.lines.replace("\n", "\n\t") for entry in entries]
-        self._set(log=(*self.snapshot.log, *lines))
+        self._set(log=(*self.snapshot.log, *((now, message) for message in messages)))
 
-    def _progress(self, message: str) -> None:
-        self._log(both(message))
-
-    def _tell(self, *notice: Words, tone: str = "plain") -> None:
+    def _tell(self, *notice: str, tone: str = "plain") -> None:
         self._log(*notice)
         if self.snapshot.notice_tone != "error" or tone == "error":
             self._set(notice=notice, notice_tone=tone)
 
     def _report(self, result: lean.Result) -> None:
         for path in result.backups:
-            self._log(BACKUP.format(path=path))
-        self._log(*map(both, result.warnings), *map(both, result.notes))
-        self._tell(both(result.message))
+            self._log(say("Backup: {path}", path=path))
+        self._log(*result.warnings, *result.notes)
+        self._tell(result.message)
 
     def _attempt(self, step: Step, work: Callable[[lean.Options], object]) -> bool:
         if step.clears_failure:
@@ -345,7 +314,7 @@ class Session:
         self._check_again()
         basis = self.snapshot.basis
         self._set(tried_basis=basis)
-        rows = lean.wordings(options, self._progress).overrides
+        rows = lean.wordings(options, self._log).overrides
         self._set(rows=rows, rows_basis=basis)
 
     def _edited(self, row: lean.Override, outranked_by: str) -> None:
@@ -354,9 +323,10 @@ class Session:
         rows[row_key(row)] = replace(row, outranked_by=outranked_by)
         self._set(rows=tuple(rows.values()), rows_basis=None, tried_basis=None)
         if outranked_by:
-            self._tell(SAVED_BUT_OUTRANKED.format(file=outranked_by), tone="warning")
+            notice = "Saved, but {file} outranks it, so it has no effect. Take the entry out of that file."
+            self._tell(say(notice, file=outranked_by), tone="warning")
         else:
-            self._tell(SAVED)
+            self._tell(say("Saved. Press the blue button in the main window to apply it."))
 
     # Checking and applying
 
@@ -369,22 +339,22 @@ class Session:
             self._start(RECHECKING, self._drop_outdated_news)
 
     def apply(self, *, skip_missing: bool = False) -> None:
-        self._start(APPLYING, lambda options: lean.apply(replace(options, skip_missing=skip_missing), self._progress))
+        self._start(APPLYING, lambda options: lean.apply(replace(options, skip_missing=skip_missing), self._log))
 
     def restore(self) -> None:
-        self._start(RESTORING, lambda options: lean.restore(options, self._progress))
+        self._start(RESTORING, lambda options: lean.restore(options, self._log))
 
     def capture(self, file: Path) -> None:
-        self._start(READING, lambda options: lean.capture(options, file, self._progress))
+        self._start(READING, lambda options: lean.capture(options, file, self._log))
 
     def plan_auto(self, on: bool, then: Action) -> None:
         def work(options: lean.Options) -> None:
-            self.plan = lean.set_auto(options, on, self._progress, dry_run=True)
+            self.plan = lean.set_auto(options, on, self._log, dry_run=True)
 
         self._start(PLANNING, work, then)
 
     def set_auto(self, on: bool) -> None:
-        self._start(SWITCHING, lambda options: lean.set_auto(options, on, self._progress))
+        self._start(SWITCHING, lambda options: lean.set_auto(options, on, self._log))
 
     # Wording
 
@@ -394,7 +364,7 @@ class Session:
     def accept(self, name: str) -> None:
         def work(options: lean.Options) -> lean.Result:
             self._set(rows_basis=None, tried_basis=None)
-            return lean.accept(options, name, self._progress, exact=True)
+            return lean.accept(options, name, self._log, exact=True)
 
         self._start(READING, work)
 
@@ -478,9 +448,9 @@ class Banner:
     """The state of the main window. `kind` picks the icon and the colour."""
 
     kind: str
-    title: Words
-    advice: Words
-    notes: tuple[Words, ...] = ()
+    title: str
+    advice: str
+    notes: tuple[str, ...] = ()
     failure: Optional[Failure] = None
 
     @property
@@ -488,57 +458,56 @@ class Banner:
         return self.kind not in ("busy", "not_found")
 
     @property
-    def offer(self) -> Optional[Words]:
-        """The label of a second button, which gets round the failure."""
-        return OFFERS.get(self.failure.code) if self.failure else None
+    def offer(self) -> str:
+        """The key in OFFERS of a second button, which gets round the failure."""
+        return self.failure.code if self.failure and self.failure.code in OFFERS else ""
 
 
-NEEDS_APPLY = Words("需要套用", "Needs an apply")
-NEEDS_REAPPLY = Words("需要重新套用", "Needs re-apply")
+NEEDS_APPLY = say("Needs an apply")
+NEEDS_REAPPLY = say("Needs re-apply")
 CAUSES = {  # Result.cause: (title, advice)
     "never": (
-        Words("尚未套用", "Not applied yet"),
-        Words("按下方按鈕，讓 Hermes 改用精簡文字。", "Press the button to give Hermes the short wording."),
+        say("Not applied yet"),
+        say("Press the button to give Hermes the short wording."),
     ),
     "restored": (
-        Words("已還原", "Restored"),
-        Words("Hermes 目前使用原本的文字。", "Hermes has its own wording again."),
+        say("Restored"),
+        say("Hermes has its own wording again."),
     ),
     "hermes_changed": (
         NEEDS_REAPPLY,
-        Words("Hermes 有變動，請按下方按鈕。", "Hermes has changed. Press the button."),
+        say("Hermes has changed. Press the button."),
     ),
     "config_changed": (
         NEEDS_APPLY,
-        Words("文字或設定有變動，請按下方按鈕。", "The wording or a setting changed. Press the button."),
+        say("The wording or a setting changed. Press the button."),
     ),
     "unverified": (
-        Words("尚未驗證", "Not verified yet"),
-        Words("請按下方按鈕，在這版 Hermes 上驗證。", "Press the button to verify it on this Hermes."),
+        say("Not verified yet"),
+        say("Press the button to verify it on this Hermes."),
     ),
     "new_profile": (
         NEEDS_APPLY,
-        Words("有新的 profile 尚未套用，請按下方按鈕。", "A new profile lacks it. Press the button."),
+        say("A new profile lacks it. Press the button."),
     ),
 }
 OFFERS = {  # Failure.code: the second button
-    "missing": Words("略過找不到的項目", "Skip missing names and apply"),
-    "unwritable": Words("改用自動模式", "Use automatic mode..."),
+    "missing": say("Skip missing names and apply"),
+    "unwritable": say("Use automatic mode..."),
 }
-SKIPPED = Words("這版 Hermes 沒有這些項目，已略過：{names}", "Skipped, as this Hermes lacks them: {names}")
 
 
 def banner(snapshot: Snapshot, step: Optional[Step] = None) -> Banner:
     """`step` is the work in hand, if any."""
-    patience = Words("通常只需幾秒。", "This usually takes a few seconds.")
+    patience = say("This usually takes a few seconds.")
     if step and step.holds_main:
         return Banner("busy", step.words, patience)
     if snapshot.failure:
-        advice = Words("沒有變更任何檔案。", "Nothing was changed.")
-        return _failure_banner(snapshot.failure, Words("失敗", "Failed"), advice)
+        advice = say("Nothing was changed.")
+        return _failure_banner(snapshot.failure, say("Failed"), advice)
     if snapshot.check_failure:
-        advice = Words("原因與下一步如下。", "The cause and the next step are below.")
-        return _failure_banner(snapshot.check_failure, Words("無法套用", "Cannot apply"), advice)
+        advice = say("The cause and the next step are below.")
+        return _failure_banner(snapshot.check_failure, say("Cannot apply"), advice)
     if snapshot.result is None:
         return Banner("busy", CHECKING.words, patience)
     if snapshot.applied:
@@ -551,43 +520,41 @@ def _due_banner(result: lean.Result) -> Banner:
     notes = [*result.warnings, *result.notes]
     if result.mode == "auto":  # the engine knows what the plugin has reported
         notes.insert(0, result.message)
-    return Banner("needs_apply", title, advice, tuple(map(both, notes)))
+    return Banner("needs_apply", title, advice, tuple(notes))
 
 
-def _failure_banner(failure: Failure, title: Words, advice: Words) -> Banner:
+def _failure_banner(failure: Failure, title: str, advice: str) -> Banner:
     if failure.code == "not_found":
-        advice = Words("請在「進階」選擇 Hermes 的資料夾。", "Pick Hermes's folder in Advanced.")
-        return Banner("not_found", Words("找不到 Hermes", "Hermes not found"), advice)
+        advice = say("Pick Hermes's folder in Advanced.")
+        return Banner("not_found", say("Hermes not found"), advice)
     if failure.code == "partial":
-        advice = Words("部分檔案未能復原。", "Some files could not be put back.")
+        advice = say("Some files could not be put back.")
     return Banner("error", title, advice, failure=failure)
 
 
 def _ok_banner(result: lean.Result) -> Banner:
-    advice = Words("重新啟動 Hermes 後，新對話即使用精簡文字。", "New chats use it once Hermes has restarted.")
+    advice = say("New chats use it once Hermes has restarted.")
     if result.mode == "auto":
-        advice = Words("自動模式已開啟，Hermes 更新後仍然有效。", "Automatic mode is on, and outlasts updates.")
-    notes = [*map(both, result.warnings), *map(both, result.notes)]
+        advice = say("Automatic mode is on, and outlasts updates.")
+    notes = [*result.warnings, *result.notes]
     if result.warnings:
-        advice = Words("已套用，但有 {count} 則警告。", "Applied, with {count} warning(s).")
-        advice = advice.format(count=len(result.warnings))
+        advice = say("Applied, with {count} warning(s).", count=len(result.warnings))
     if result.skipped:
-        advice = Words("已套用，但略過 {count} 個項目。", "Applied, but {count} skipped.")
-        advice = advice.format(count=len(result.skipped))
-        notes.insert(0, SKIPPED.format(names=", ".join(result.skipped)))
-    return Banner("ok", Words("一切正常", "All good"), advice, tuple(notes))
+        advice = say("Applied, but {count} skipped.", count=len(result.skipped))
+        notes.insert(0, say("Skipped, as this Hermes lacks them: {names}", names=", ".join(result.skipped)))
+    return Banner("ok", say("All good"), advice, tuple(notes))
 
 
-def saving_title(saving: Optional[lean.Saving]) -> Words:
+def saving_title(saving: Optional[lean.Saving]) -> str:
     if saving is None:
-        return Words("套用後會顯示節省量", "Your saving will show here")
+        return say("Your saving will show here")
     percent = round(abs(saving.percent))
     if saving.percent < 0:
-        return Words(f"上次測得多了 {percent}%", f"Last measured: {percent}% more")
-    return Words(f"上次測得省下 {percent}%", f"Last measured: {percent}% less")
+        return say("Last measured: {percent}% more", percent=percent)
+    return say("Last measured: {percent}% less", percent=percent)
 
 
-def status_line(snapshot: Snapshot, step: Optional[Step]) -> tuple[tuple[Words, ...], str]:
+def status_line(snapshot: Snapshot, step: Optional[Step]) -> tuple[tuple[str, ...], str]:
     """What the foot of Advanced says, and in which tone."""
     if step and not (step.unasked and snapshot.notice):
         return (step.words,), "plain"
@@ -597,7 +564,7 @@ def status_line(snapshot: Snapshot, step: Optional[Step]) -> tuple[tuple[Words, 
         return (snapshot.check_failure.cause, snapshot.check_failure.next_step), "error"
     if snapshot.notice or snapshot.result is None:
         return snapshot.notice, "plain"
-    return (both(snapshot.result.message),), "plain"
+    return (snapshot.result.message,), "plain"
 
 
 # ======================================================================================================
@@ -611,54 +578,37 @@ class Paragraph(NamedTuple):
 
 
 class Status(NamedTuple):
-    words: Words
+    words: str
     icon: str  # a kind of state, or "waiting" or "idle"
 
 
 KINDS = {  # those that can be edited
-    "tool": Words("工具", "Tool"),
-    "parameter": Words("參數", "Parameter"),
-    "prompt": Words("提示詞", "Prompt text"),
-    "rewrite": Words("提示詞", "Prompt text"),
+    "tool": say("Tool"),
+    "parameter": say("Parameter"),
+    "prompt": say("Prompt text"),
+    "rewrite": say("Prompt text"),
 }
 STATUSES = {
-    "live": Status(Words("生效中", "Live"), "ok"),
-    "conditional": Status(Words("視情況送出", "Sent in some chats"), "idle"),
-    "inactive": Status(Words("未送出", "Not sent"), "idle"),
-    "own": Status(Words("沒有精簡文字", "No short wording"), "idle"),
-    "missing": Status(Words("Hermes 沒有這個項目", "Not in this Hermes"), "error"),
-    "dead": Status(Words("沒有作用", "Has no effect"), "error"),
+    "live": Status(say("Live"), "ok"),
+    "conditional": Status(say("Sent in some chats"), "idle"),
+    "inactive": Status(say("Not sent"), "idle"),
+    "own": Status(say("No short wording"), "idle"),
+    "missing": Status(say("Not in this Hermes"), "error"),
+    "dead": Status(say("Has no effect"), "error"),
 }
-WAITING = Status(Words("等待套用", "Waiting for an apply"), "waiting")
-OUT_OF_DATE = Status(Words("尚未重新讀取", "Not read again yet"), "busy")
+WAITING = Status(say("Waiting for an apply"), "waiting")
+OUT_OF_DATE = Status(say("Not read again yet"), "busy")
 ORIGINS = {
-    "shipped": Words("內建的精簡文字", "Shipped wording"),
-    "private": Words("你的文字", "Your wording"),
-    "other": Words("其他設定檔", "From another file"),
-    "": Words("同原文", "Same as Hermes's"),
+    "shipped": say("Shipped wording"),
+    "private": say("Your wording"),
+    "other": say("From another file"),
+    "": say("Same as Hermes's"),
 }
 PLACEHOLDERS = {
     name: " ".join(f"{{{each}}}" for each in row.placeholders)
     for name, row in lean.REWRITES.items()
     if row.placeholders
 }
-
-OUTRANKED = Words(
-    "{file} 的優先順序較高：在這裡儲存的文字不會生效。",
-    "{file} outranks this window: what you save here has no effect.",
-)
-SET_BY = Words("這段文字來自 {file}。", "This wording comes from {file}.")
-UNREAD = Words(
-    "標示的句子比這段精簡文字新，所以會完整送出。",
-    "The marked sentences are newer than this wording, and are sent in full.",
-)
-FILLED_IN = Words(
-    "這裡顯示的是已填入的值。編輯時請寫 {names}。", "The values are shown filled in. When you edit, write {names}."
-)
-SENT_AS_TYPED = Words(
-    "你的文字會原樣送出，不會隨 Hermes 的設定改變。",
-    "Your text is sent as typed, and does not follow Hermes's settings.",
-)
 
 
 @functools.lru_cache(maxsize=8192)
@@ -700,21 +650,20 @@ def row_status(row: lean.Override, snapshot: Snapshot) -> Status:
 def row_notes(row: lean.Override, *, edited: bool = False) -> list[Paragraph]:
     notes = []
     if row.outranked_by:
-        notes.append(Paragraph(OUTRANKED.format(file=row.outranked_by).lines, "warning"))
+        outranked = say("{file} outranks this window: what you save here has no effect.", file=row.outranked_by)
+        notes.append(Paragraph(outranked, "warning"))
     elif row.origin == "other":
-        notes.append(Paragraph(SET_BY.format(file=Path(row.file).name).line))
+        notes.append(Paragraph(say("This wording comes from {file}.", file=Path(row.file).name)))
     if row.detail and row.detail not in row.warnings:
-        notes.append(Paragraph(both(row.detail).lines))
-    for warning in row.warnings:
-        notes.append(Paragraph(both(warning).lines, "warning"))
-    for change in row.changes:
-        notes.append(Paragraph(both(change).lines, "added" if change.startswith("+") else "removed"))
+        notes.append(Paragraph(row.detail))
+    notes += [Paragraph(warning, "warning") for warning in row.warnings]
+    notes += [Paragraph(change, "added" if change.startswith("+") else "removed") for change in row.changes]
     if row.unread:
-        notes.append(Paragraph(UNREAD.lines))
-    if row.name in PLACEHOLDERS:
-        notes.append(Paragraph(FILLED_IN.format(names=PLACEHOLDERS[row.name]).lines))
+        notes.append(Paragraph(say("The marked sentences are newer than this wording, and are sent in full.")))
+    if names := PLACEHOLDERS.get(row.name):
+        notes.append(Paragraph(say("The values are shown filled in. When you edit, write {names}.", names=names)))
     elif edited:
-        notes.append(Paragraph(SENT_AS_TYPED.lines))
+        notes.append(Paragraph(say("Your text is sent as typed, and does not follow Hermes's settings.")))
     return notes
 
 
@@ -736,7 +685,7 @@ def matching_skills(settings: Optional[lean.SkillSettings], search: str) -> list
 class Question(NamedTuple):
     """`answers` has a label and an action for each button. One more button, Cancel, does nothing."""
 
-    title: Words
+    title: str
     paragraphs: Sequence[str]
     answers: dict[str, Action]
 
@@ -744,9 +693,9 @@ class Question(NamedTuple):
 class Editor:
     """The row that is open and the text in its box. Nothing here drops unsaved text without asking."""
 
-    SAVE = "儲存 Save"
-    DISCARD = "不儲存 Don't save"
-    REPLACE = "取代 Replace"
+    SAVE = say("Save")
+    DISCARD = say("Don't save")
+    REPLACE = say("Replace")
 
     def __init__(self, session: Session, ask: Callable[[Question], object]) -> None:
         self.session = session
@@ -803,9 +752,9 @@ class Editor:
             self.discard()
             action()
 
-        title = Words("要儲存你的文字嗎？", "Save your wording?")
-        body = Words("{name} 的文字尚未儲存。", "Your wording for {name} is not saved.").format(name=self.row.name)
-        self.ask(Question(title, [body.lines], {self.SAVE: save_first, self.DISCARD: discard_first}))
+        title = say("Save your wording?")
+        body = say("Your wording for {name} is not saved.", name=self.row.name)
+        self.ask(Question(title, [body], {self.SAVE: save_first, self.DISCARD: discard_first}))
 
     def use_shipped_wording(self) -> None:
         self._replace_with(self.session.use_shipped_wording)
@@ -823,9 +772,9 @@ class Editor:
             change(row)
 
         if self.unsaved or row.origin == "private" or row.outranked_by:
-            title = Words("要取代你的文字嗎？", "Replace your wording?")
-            body = Words("你為 {name} 寫的文字將會刪除。", "What you wrote for {name} will be deleted.")
-            self.ask(Question(title, [body.format(name=row.name).lines], {self.REPLACE: go_ahead}))
+            title = say("Replace your wording?")
+            body = say("What you wrote for {name} will be deleted.", name=row.name)
+            self.ask(Question(title, [body], {self.REPLACE: go_ahead}))
         else:
             go_ahead()
 
@@ -1061,7 +1010,7 @@ def _reveal(widget: tk.Widget, shown: object) -> None:
 
 
 def _button(parent: tk.Misc, text: str, command: Action, style: str = "TButton") -> ttk.Button:
-    button = ttk.Button(parent, text=text, command=command, style=style)
+    button = ttk.Button(parent, text=line(text), command=command, style=style)
     button.bind("<Return>", lambda _: button.invoke())
     return button
 
@@ -1076,7 +1025,7 @@ def _wrapping_label(parent: tk.Misc, text: str = "", style: str = "Quiet.TLabel"
 def _search_box(row: ttk.Frame, look: Look, on_change: Action) -> tuple[ttk.Entry, tk.StringVar]:
     search = tk.StringVar(row)
     search.trace_add("write", lambda *_: on_change())
-    ttk.Label(row, text="搜尋 Search").pack(side="left", padx=(0, look.gap))
+    ttk.Label(row, text=line(say("Search"))).pack(side="left", padx=(0, look.gap))
     entry = ttk.Entry(row, textvariable=search, font=look.font(), width=1)
     entry.pack(fill="x")
     return entry, search
@@ -1131,7 +1080,7 @@ class Note:
         for number, paragraph in enumerate(wanted):
             if number:
                 self.text.insert("end", "\n")
-            self.text.insert("end", paragraph.text, paragraph.tone)
+            self.text.insert("end", lines(paragraph.text), paragraph.tone)
         self.text.configure(state="disabled")
         self.fit()
 
@@ -1161,7 +1110,7 @@ class Table:
         self.box = ttk.Frame(parent)
         self.tree = ttk.Treeview(self.box, columns=list(columns)[1:], selectmode="browse", height=2)
         for number, (heading, width) in enumerate(columns.items()):
-            self.tree.heading(f"#{number}", text=heading, anchor="w")
+            self.tree.heading(f"#{number}", text=line(heading), anchor="w")
             self.tree.column(f"#{number}", width=look.px(width), stretch=number == wide)
         self.tree.bind("<FocusIn>", lambda _: self._give_the_keys_a_start())
         _scroll(self.box, self.tree)
@@ -1200,7 +1149,7 @@ class Table:
 class Dialog:
     """A question in front of `parent`. Tk's own message boxes cannot label their buttons in two languages."""
 
-    CANCEL = "取消 Cancel"
+    CANCEL = say("Cancel")
     WIDTH = 540
 
     def __init__(self, parent: tk.Tk | tk.Toplevel, look: Look, question: Question) -> None:
@@ -1214,10 +1163,10 @@ class Dialog:
         body = ttk.Frame(self.window, padding=look.px(18))
         body.pack()
         body.columnconfigure(0, minsize=look.px(self.WIDTH))
-        ttk.Label(body, text=question.title.line, font=look.font(12, "bold")).grid(sticky="w")
+        ttk.Label(body, text=line(question.title), font=look.font(12, "bold")).grid(sticky="w")
         self.note = Note(body, look, most_lines=16, least_lines=2)
         self.note.box.grid(sticky="ew", pady=look.px(12))
-        self.note.show([Paragraph("\n\n".join(question.paragraphs))])
+        self.note.show([Paragraph("\n\n".join(map(lines, question.paragraphs)))])
         row = ttk.Frame(body)
         row.grid(sticky="e")
         self.buttons = {}
@@ -1252,7 +1201,6 @@ class Dialog:
 # ======================================================================================================
 
 JSON_FILES = [("JSON", "*.json"), ("All files", "*")]
-LOCKED = Words("由 {file} 決定", "Set by {file}")
 
 
 @dataclass(frozen=True)
@@ -1266,12 +1214,9 @@ class Shared:
 
 
 class WordingTab:
-    title = "文字 Wording"
-    INVITATION = Words(
-        "按「讀取」列出工具與提示詞。\n這會執行 Hermes，但不會修改它。",
-        "Press Read to list every tool and prompt text. That runs Hermes's code, and changes nothing.",
-    )
-    NO_MATCH = Words("沒有符合的項目。", "Nothing matches.")
+    title = say("Wording")
+    INVITATION = say("Press Read to list every tool and prompt text. That runs Hermes's code, and changes nothing.")
+    NO_MATCH = say("Nothing matches.")
 
     def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
         self.look, self.session, self.editor = shared.look, shared.session, shared.editor
@@ -1290,7 +1235,7 @@ class WordingTab:
         row = ttk.Frame(side)
         row.pack(fill="x", pady=(0, self.look.gap))
         self.search_entry, self.search = _search_box(row, self.look, self._on_search)
-        self.table = Table(side, self.look, {"名稱 Name": 200, "Tokens": 88})
+        self.table = Table(side, self.look, {say("Name"): 200, "Tokens": 88})
         self.table.box.pack(fill="both", expand=True)
         self.table.tree.bind("<<TreeviewSelect>>", lambda _: self._on_select())
 
@@ -1312,7 +1257,7 @@ class WordingTab:
         self.box.bind("<Control-s>", lambda _: self.editor.save())
         self.hermes_title, self.hermes_count = self._frame_text(side, 0, self.hermes.box)
         self.box_title, self.box_count = self._frame_text(side, 1, box)
-        self.hermes_title.configure(text="原文 Hermes's text")
+        self.hermes_title.configure(text=line(say("Hermes's text")))
         self.notes = Note(side, look, most_lines=3, least_lines=2)
         self.notes.box.grid(row=5, columnspan=2, sticky="ew", pady=(look.px(4), 0))
 
@@ -1326,11 +1271,11 @@ class WordingTab:
         return title, count
 
     def _build_buttons(self, foot: ttk.Frame) -> None:
-        self.read_button = _button(foot, "讀取 Read", self.session.read_rows)
+        self.read_button = _button(foot, say("Read"), self.session.read_rows)
         self.read_button.pack(side="left")
-        self.accept_button = _button(foot, "接受 Accept", self._on_accept)
-        self.hermes_button = _button(foot, "改用原文 Use Hermes's text", self.editor.use_hermes_text)
-        self.shipped_button = _button(foot, "改回內建 Back to shipped", self.editor.use_shipped_wording)
+        self.accept_button = _button(foot, say("Accept"), self._on_accept)
+        self.hermes_button = _button(foot, say("Use Hermes's text"), self.editor.use_hermes_text)
+        self.shipped_button = _button(foot, say("Back to shipped"), self.editor.use_shipped_wording)
         self.save_button = _button(foot, Editor.SAVE, self.editor.save, "Blue.TButton")
         for button in (self.save_button, self.shipped_button, self.hermes_button, self.accept_button):
             button.pack(side="right", padx=(self.look.gap, 0))
@@ -1396,16 +1341,16 @@ class WordingTab:
             return
         status = row_status(row, snapshot)
         self.name.configure(text=row.name)
-        self.status.configure(text=f" {status.words.line}  ·  {KINDS[row.kind].line}")
+        self.status.configure(text=f" {line(status.words)}  ·  {line(KINDS[row.kind])}")
         self.status.configure(image=self.look.status_icon(status.icon))
         self.hermes.show([Paragraph(row.hermes_text)])
         self.hermes.mark(row.unread)
         self.hermes_count.configure(text=token_count(row.hermes_text, row.hermes_text))
         self.box_count.configure(text=token_count(self.editor.text, row.hermes_text))
         if unsaved:
-            self.box_title.configure(text="尚未儲存 Not saved", foreground=TEXT_TONES["warning"])
+            self.box_title.configure(text=line(say("Not saved")), foreground=TEXT_TONES["warning"])
         else:
-            self.box_title.configure(text=ORIGINS[row.origin].line, foreground=INK)
+            self.box_title.configure(text=line(ORIGINS[row.origin]), foreground=INK)
         notes = row_notes(row, edited=unsaved)
         self.notes.show(notes)
         _reveal(self.notes.box, notes)
@@ -1413,9 +1358,9 @@ class WordingTab:
     def _show_no_row(self, snapshot: Snapshot) -> None:
         for label in (self.name, self.status, self.hermes_count, self.box_count):
             label.configure(text="", image="")
-        self.box_title.configure(text=ORIGINS["private"].line, foreground=INK)
+        self.box_title.configure(text=line(ORIGINS["private"]), foreground=INK)
         hint = self.NO_MATCH if snapshot.rows else self.INVITATION
-        self.hermes.show([Paragraph(hint.joined("\n\n"))])
+        self.hermes.show([Paragraph("\n\n".join(versions(hint)))])
         self.notes.box.grid_remove()
 
     def _fill_box(self, key: str) -> None:
@@ -1432,55 +1377,51 @@ class WordingTab:
 
 
 class Switch(NamedTuple):
-    label: Words
-    cost: Words
+    label: str
+    cost: str
 
 
 SWITCHES = {
     "auto": Switch(
-        Words("自動模式", "Automatic mode"),
-        Words(
-            "以外掛的形式放在 Hermes 主資料夾，更新後仍然有效。會修改 config.yaml 的外掛清單；安全模式下不會生效。",
+        say("Automatic mode"),
+        say(
             "A plugin in the Hermes home, which survives updates. It changes the plugin list in config.yaml, "
-            "and is off in safe mode.",
+            "and is off in safe mode."
         ),
     ),
     "slim_layer": Switch(
-        Words("極簡層", "Slim layer"),
-        Words(
-            "省下更多，但會刪去工具使用與執行紀律的規則。不適合較弱的模型，或沒有人檢查的工作。",
-            "Saves more by dropping rules on tool use and discipline. "
-            "Not for weak models, or work that nobody reviews.",
+        say("Slim layer"),
+        say(
+            "Saves more by dropping rules on tool use and discipline. Not for weak models, or work that nobody reviews."
         ),
     ),
     "memory_read_only": Switch(
-        Words("唯讀記憶", "Read-only memory"),
-        Words(
-            "移除 memory 工具，Hermes 不會再記下新的內容。記憶檔會完整送出，且不經 Hermes 的威脅掃描。",
+        say("Read-only memory"),
+        say(
             "Drops the memory tool, so Hermes saves nothing new. The memory files are sent whole, "
-            "without its threat scan.",
+            "without its threat scan."
         ),
     ),
 }
 SKILL_STYLES = {
     "exceptions": Switch(
-        Words("只列名稱", "Names only"),
-        Words("最省，但模型較容易選錯技能。", "The smallest, but models pick skills less well."),
+        say("Names only"),
+        say("The smallest, but models pick skills less well."),
     ),
     "hints": Switch(
-        Words("名稱加簡短提示", "Names and hints"),
-        Words("每個技能最多再多 6 個 token。", "Up to 6 more tokens for each skill."),
+        say("Names and hints"),
+        say("Up to 6 more tokens for each skill."),
     ),
     "all": Switch(
-        Words("完整說明", "Full descriptions"),
-        Words("與 Hermes 原本相同，這部分不會省。", "As Hermes has it, so nothing is saved here."),
+        say("Full descriptions"),
+        say("As Hermes has it, so nothing is saved here."),
     ),
 }
 STYLE_KEY = "skill_index_descriptions"
 
 
 class SwitchesTab:
-    title = "開關 Switches"
+    title = say("Switches")
 
     def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
         self.look, self.session, self.switch_mode = shared.look, shared.session, shared.switch_mode
@@ -1492,16 +1433,16 @@ class SwitchesTab:
             command = functools.partial(self._on_click, key)
             self.boxes[key] = ttk.Checkbutton(page, variable=self.values[key], command=command)
             self.boxes[key].pack(anchor="w")
-            _wrapping_label(page, switch.cost.lines).pack(fill="x", padx=indent, pady=below)
+            _wrapping_label(page, lines(switch.cost)).pack(fill="x", padx=indent, pady=below)
         self.style = tk.StringVar(frame)
         self.style_title = ttk.Label(page, style="Title.TLabel")
         self.style_title.pack(anchor="w")
         self.radios = {}
         for value, switch in SKILL_STYLES.items():
-            radio = ttk.Radiobutton(page, text=switch.label.line, value=value, variable=self.style)
+            radio = ttk.Radiobutton(page, text=line(switch.label), value=value, variable=self.style)
             radio.configure(command=lambda: self.session.set_switch(STYLE_KEY, self.style.get()))
             radio.pack(anchor="w", pady=(self.look.px(6), 0))
-            _wrapping_label(page, switch.cost.line).pack(fill="x", padx=indent)
+            _wrapping_label(page, line(switch.cost)).pack(fill="x", padx=indent)
             self.radios[value] = radio
 
     def _scrolling_page(self, frame: ttk.Frame) -> ttk.Frame:
@@ -1547,28 +1488,27 @@ class SwitchesTab:
         if self.session.step in (PLANNING, SWITCHING):
             _enable(self.boxes["auto"], False)
         self.style.set(self._value(switches, STYLE_KEY))
-        self.style_title.configure(text=_with_lock(Words("技能清單", "The skill list"), locks.get(STYLE_KEY, "")))
+        self.style_title.configure(text=_with_lock(say("The skill list"), locks.get(STYLE_KEY, "")))
         for radio in self.radios.values():
             _enable(radio, switches and STYLE_KEY not in locks)
 
 
-def _with_lock(label: Words, locked_by: str) -> str:
+def _set_by(file: str) -> str:
+    return say("Set by {file}", file=file)
+
+
+def _with_lock(label: str, locked_by: str) -> str:
     if locked_by:
-        return f"{label.line}  ({LOCKED.format(file=locked_by).line})"
-    return label.line
+        return f"{line(label)}  ({line(_set_by(locked_by))})"
+    return line(label)
 
 
 class SkillsTab:
-    title = "技能 Skills"
+    title = say("Skills")
     GATES = (
-        ("focus", Words("只要是 focus 模式", "Whenever in focus mode")),
-        ("focus_and_coding", Words("且在程式碼專案中", "Only in a code workspace too")),
+        ("focus", say("Whenever in focus mode")),
+        ("focus_and_coding", say("Only in a code workspace too")),
     )
-    TOTAL = Words(
-        "勾選的技能會保留說明：{count} 個，約 {tokens:,} tokens。",
-        "Ticked skills keep their description: {count}, about {tokens:,} tokens.",
-    )
-    ALL_KEPT = Words("「開關」目前設為完整說明。", "Switches is set to full descriptions, so all are sent.")
 
     def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
         self.look, self.session = shared.look, shared.session
@@ -1580,7 +1520,7 @@ class SkillsTab:
         self.search_entry, self.search = _search_box(row, self.look, self._on_search)
         self.total = _wrapping_label(frame)
         self.total.grid(sticky="ew", pady=gap // 2)
-        self.table = Table(frame, self.look, {"技能 Skill": 240, "Tokens": 60, "說明 Description": 200}, wide=2)
+        self.table = Table(frame, self.look, {say("Skill"): 240, "Tokens": 60, say("Description"): 200}, wide=2)
         self.table.box.grid(sticky="nsew")
         self.table.tree.bind("<Button-1>", self._on_click)
         self.table.tree.bind("<space>", lambda _: self._toggle(self.table.tree.focus()))
@@ -1598,7 +1538,7 @@ class SkillsTab:
         row.grid(sticky="w")
         self.radios = []
         for value, label in self.GATES:
-            radio = ttk.Radiobutton(row, text=label.line, value=value, variable=self.gate)
+            radio = ttk.Radiobutton(row, text=line(label), value=value, variable=self.gate)
             radio.configure(command=lambda: self.session.set_gate(self.gate.get()))
             radio.pack(side="left", padx=(0, self.look.px(20)))
             self.radios.append(radio)
@@ -1622,7 +1562,7 @@ class SkillsTab:
         skill = self._listed.get(self.table.chosen)
         paragraphs = []
         if skill and skill.locked_by:
-            paragraphs.append(Paragraph(LOCKED.format(file=skill.locked_by).line, "warning"))
+            paragraphs.append(Paragraph(line(_set_by(skill.locked_by)), "warning"))
         if skill:
             paragraphs.append(Paragraph(f"{skill.name}: {skill.description}"))
         self.description.show(paragraphs)
@@ -1640,33 +1580,30 @@ class SkillsTab:
 
     def _show_total(self, snapshot: Snapshot) -> None:
         ticked = [skill for skill in matching_skills(snapshot.skills, "") if self.session.is_ticked(skill)]
-        total = self.TOTAL.format(count=len(ticked), tokens=sum(skill.tokens for skill in ticked))
+        cost = sum(skill.tokens for skill in ticked)
+        total = say(
+            "Ticked skills keep their description: {count}, about {cost:,} tokens.", count=len(ticked), cost=cost
+        )
         if snapshot.switches and snapshot.switches.skill_index_descriptions == "all":
-            total = self.ALL_KEPT
-        self.total.configure(text=total.line)
+            total = say("Switches is set to full descriptions, so all are sent.")
+        self.total.configure(text=line(total))
 
     def _show_gate(self, settings: Optional[lean.SkillSettings]) -> None:
         gate, locked_by = "", ""
         if settings:
             gate, locked_by = settings.gate, settings.gate_locked_by
         self.gate.set(self.session.as_clicked("switch", "gate", gate))
-        title = Words("何時將類別縮成一行", "When to fold a category to one line")
+        title = say("When to fold a category to one line")
         self.gate_title.configure(text=_with_lock(title, locked_by))
         for radio in self.radios:
             _enable(radio, settings and not locked_by)
 
 
 class SetupTab:
-    title = "設定 Setup"
-    PROFILE_NOTE = Words(
-        "量測這個 profile 的請求。所有 profile 共用同一份文字。",
-        "Whose request is measured. One wording serves every profile.",
-    )
-    FILES_NOTE = Words("後面的檔案優先；加入的檔案只會被讀取。", "Later files win. Added files are only read.")
-    ACTIONS_NOTE = Words(
-        "「還原」會移除精簡文字；「擷取」會把目前送出的文字存檔。",
-        "Restore removes the short wording. Capture saves what is sent now.",
-    )
+    title = say("Setup")
+    PROFILE_NOTE = say("Whose request is measured. One wording serves every profile.")
+    FILES_NOTE = say("Later files win. Added files are only read.")
+    ACTIONS_NOTE = say("Restore removes the short wording. Capture saves what is sent now.")
 
     def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
         self.frame, self.look, self.session, self.editor = frame, shared.look, shared.session, shared.editor
@@ -1677,44 +1614,44 @@ class SetupTab:
 
     def _section(self, title: str) -> ttk.Frame:
         """A heading, and a row under it."""
-        ttk.Label(self.frame, text=title, style="Title.TLabel").pack(anchor="w")
+        ttk.Label(self.frame, text=line(title), style="Title.TLabel").pack(anchor="w")
         row = ttk.Frame(self.frame)
         row.pack(fill="x", pady=(self.look.px(2), self.look.gap))
         return row
 
     def _build_folder(self) -> None:
         gap = self.look.gap
-        row = self._section("Hermes 資料夾 Hermes folder")
+        row = self._section(say("Hermes folder"))
         self.folder = tk.StringVar(row)
         self.entry = ttk.Entry(row, textvariable=self.folder, font=self.look.font())
         self.entry.bind("<Return>", lambda _: self._choose_folder(self.folder.get()))
-        self.browse_button = _button(row, "瀏覽 Browse...", self._on_browse)
+        self.browse_button = _button(row, say("Browse..."), self._on_browse)
         self.entry.pack(side="left", fill="both", expand=True)
         self.browse_button.pack(side="left", padx=(gap, 0))
         row = ttk.Frame(self.frame)
         row.pack(fill="x", pady=(0, gap))
-        self.check_button = _button(row, "檢查 Check", self._on_check)
-        self.restore_button = _button(row, "還原 Restore", self.session.restore)
-        self.capture_button = _button(row, "擷取 Capture...", self._on_capture)
+        self.check_button = _button(row, say("Check"), self._on_check)
+        self.restore_button = _button(row, say("Restore"), self.session.restore)
+        self.capture_button = _button(row, say("Capture..."), self._on_capture)
         for button in (self.check_button, self.restore_button, self.capture_button):
             button.pack(side="left", padx=(0, gap))
-        _wrapping_label(row, self.ACTIONS_NOTE.lines).pack(fill="x")
+        _wrapping_label(row, lines(self.ACTIONS_NOTE)).pack(fill="x")
 
     def _build_profile(self) -> None:
         row = self._section("Profile")
         self.profile = ttk.Combobox(row, state="readonly", font=self.look.font(), width=18)
         self.profile.bind("<<ComboboxSelected>>", lambda _: self._on_profile())
         self.profile.pack(side="left", padx=(0, self.look.gap))
-        _wrapping_label(row, self.PROFILE_NOTE.lines).pack(fill="x")
+        _wrapping_label(row, lines(self.PROFILE_NOTE)).pack(fill="x")
 
     def _build_files(self) -> None:
-        row = self._section("設定檔 Config files")
-        self.add_button = _button(row, "加入 Add...", self._on_add)
-        self.remove_button = _button(row, "移除 Remove", self._on_remove)
+        row = self._section(say("Config files"))
+        self.add_button = _button(row, say("Add..."), self._on_add)
+        self.remove_button = _button(row, say("Remove"), self._on_remove)
         for button in (self.add_button, self.remove_button):
             button.pack(side="left", padx=(0, self.look.gap))
-        _wrapping_label(row, self.FILES_NOTE.lines).pack(fill="x")
-        self.table = Table(self.frame, self.look, {"合併順序 Merge order": 280, "資料夾 Folder": 250}, wide=1)
+        _wrapping_label(row, lines(self.FILES_NOTE)).pack(fill="x")
+        self.table = Table(self.frame, self.look, {say("Merge order"): 280, say("Folder"): 250}, wide=1)
         self.table.box.pack(fill="both", expand=True)
         self.table.tree.bind("<<TreeviewSelect>>", lambda _: _enable(self.remove_button, self._removable()))
 
@@ -1722,7 +1659,7 @@ class SetupTab:
         self.editor.once_saved(lambda: self.session.choose_folder(name))
 
     def _on_browse(self) -> None:
-        name = filedialog.askdirectory(parent=self.frame, title="Hermes 資料夾 Hermes folder", mustexist=True)
+        name = filedialog.askdirectory(parent=self.frame, title=line(say("Hermes folder")), mustexist=True)
         if name:
             self._choose_folder(name)
 
@@ -1781,7 +1718,7 @@ class SetupTab:
 
 
 class LogTab:
-    title = "紀錄 Log"
+    title = say("Log")
 
     def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
         self.note = Note(frame, shared.look)
@@ -1794,7 +1731,8 @@ class LogTab:
     def show(self, snapshot: Snapshot) -> None:
         if len(snapshot.log) != self._entries_shown:
             self._entries_shown = len(snapshot.log)
-            self.note.show(map(Paragraph, snapshot.log))
+            entries = [f"{when}\t" + lines(message).replace("\n", "\n\t") for when, message in snapshot.log]
+            self.note.show(map(Paragraph, entries))
             self.note.text.see("end")
 
 
@@ -1829,7 +1767,7 @@ class AdvancedWindow:
         look = shared.look
         self.window = tk.Toplevel(root, background=PAPER)
         self.window.withdraw()
-        self.window.title("hermes-lean 進階 Advanced")
+        self.window.title("hermes-lean " + line(say("Advanced")))
         self.window.protocol("WM_DELETE_WINDOW", self.close)
         self.window.bind("<Escape>", lambda _: self.close())
         body = ttk.Frame(self.window, padding=look.px(10))
@@ -1847,7 +1785,7 @@ class AdvancedWindow:
 
     def _page(self, title: str) -> ttk.Frame:
         frame = ttk.Frame(self.notebook, padding=self.shared.look.px(10))
-        self.notebook.add(frame, text=title)
+        self.notebook.add(frame, text=line(title))
         return frame
 
     @property
@@ -1886,7 +1824,7 @@ class AdvancedWindow:
 
     def show(self, snapshot: Snapshot, step: Optional[Step]) -> None:
         notice, tone = status_line(snapshot, step)
-        self.notice.show(Paragraph(words.lines, tone) for words in notice)
+        self.notice.show(Paragraph(message, tone) for message in notice)
         for tab in (self.wording, self.switches, self.skills, self.setup, self.log):
             tab.show(snapshot)
 
@@ -1898,22 +1836,18 @@ class AdvancedWindow:
 MAIN_WIDTH = 410
 POLL_MILLISECONDS = 40
 NO_WINDOW = "The window cannot open ({cause}), so use the command line: python apply_compact.py (or hermes-lean)."
-BACKS_UP = Words(
-    "會先備份。完成後請重新啟動 Hermes，並開新對話。", "Backs up first. Then restart Hermes and start a new chat."
-)
-TURN_ON, TURN_OFF = "開啟 Turn on", "關閉 Turn off"
+BACKS_UP = say("Backs up first. Then restart Hermes and start a new chat.")
+TURN_ON, TURN_OFF = say("Turn on"), say("Turn off")
 
 
 def mode_question(plan: lean.Result, on: bool, go_ahead: Action) -> Question:
-    paragraphs = [both(plan.message).lines]
-    for message in plan.notes:
-        paragraphs.append(both(message).lines)
+    paragraphs = [plan.message, *plan.notes]
     if plan.changed:
-        paragraphs.append("\n".join(["會變更 Will change:", *plan.changed]))
+        paragraphs.append("\n".join([line(say("Will change:")), *plan.changed]))
     if on:
-        title = Words("要開啟自動模式嗎？", "Turn on automatic mode?")
-        return Question(title, [SWITCHES["auto"].cost.lines, *paragraphs], {TURN_ON: go_ahead})
-    return Question(Words("要關閉自動模式嗎？", "Turn off automatic mode?"), paragraphs, {TURN_OFF: go_ahead})
+        title = say("Turn on automatic mode?")
+        return Question(title, [SWITCHES["auto"].cost, *paragraphs], {TURN_ON: go_ahead})
+    return Question(say("Turn off automatic mode?"), paragraphs, {TURN_OFF: go_ahead})
 
 
 class MainWindow:
@@ -1953,12 +1887,11 @@ class MainWindow:
         self.banner = ttk.Frame(self.root, padding=(px(20), px(16)))
         self.banner.grid(sticky="ew")
         self.banner.columnconfigure(1, weight=1)
-        self.icon, self.chinese, self.english, self.advice = (ttk.Label(self.banner) for _ in range(4))
-        self.icon.grid(row=0, rowspan=2, padx=(0, px(14)))
-        self.chinese.grid(row=0, column=1, sticky="sw")
-        self.english.grid(row=1, column=1, sticky="nw")
+        self.icon, self.title, self.advice = (ttk.Label(self.banner) for _ in range(3))
+        self.icon.grid(row=0, padx=(0, px(14)))
+        self.title.grid(row=0, column=1, sticky="w")
         self.advice.configure(wraplength=px(MAIN_WIDTH - 44))
-        self.advice.grid(row=2, columnspan=2, sticky="w", pady=(px(10), 0))
+        self.advice.grid(row=1, columnspan=2, sticky="w", pady=(px(10), 0))
         self.progress = tk.Canvas(self.banner, height=px(4), background=PANEL, highlightthickness=0)
         self.progress_bar = self.progress.create_rectangle(0, 0, 0, 0, fill=BLUE, width=0)
 
@@ -1971,16 +1904,16 @@ class MainWindow:
         self.cause.box.grid(sticky="ew", pady=(0, px(12)))
         self.next_step = ttk.Label(body, font=self.look.font(9), wraplength=px(MAIN_WIDTH - 44))
         self.next_step.grid(sticky="w", pady=(0, px(12)))
-        self.button = _button(body, "套用精簡文字  Apply", self._on_apply, "Big.TButton")
+        self.button = _button(body, say("Apply"), self._on_apply, "Big.TButton")
         self.button.grid(sticky="ew")
         self.offer_button = _button(body, "", self._on_offer)
         self.offer_button.grid(sticky="ew", pady=(px(8), 0))
-        self.backs_up = ttk.Label(body, text=BACKS_UP.lines, style="Quiet.TLabel", justify="center")
+        self.backs_up = ttk.Label(body, text=lines(BACKS_UP), style="Quiet.TLabel", justify="center")
         self.backs_up.grid(pady=(px(8), 0))
         self._build_saving(body)
         self.notes = Note(body, self.look, most_lines=self._room_for_lines(6))
         self.notes.box.grid(sticky="ew", pady=(px(12), 0))
-        self.link = _button(body, "進階 Advanced", self.advanced.open, "Link.TButton")
+        self.link = _button(body, say("Advanced"), self.advanced.open, "Link.TButton")
         self.link.configure(cursor="hand2")
         self.link.grid(pady=(px(8), 0))
 
@@ -1997,8 +1930,8 @@ class MainWindow:
         self.saving_title = ttk.Label(self.saving, style="Title.TLabel")
         self.saving_title.grid(columnspan=3, sticky="w", pady=(0, px(4)))
         self.bars = []
-        for row, (name, colour) in enumerate({"之前 Before": GREY, "之後 After": TONES["ok"][0]}.items(), 1):
-            ttk.Label(self.saving, text=name, style="Quiet.TLabel").grid(row=row, sticky="w", pady=px(1))
+        for row, (name, colour) in enumerate({say("Before"): GREY, say("After"): TONES["ok"][0]}.items(), 1):
+            ttk.Label(self.saving, text=line(name), style="Quiet.TLabel").grid(row=row, sticky="w", pady=px(1))
             track = tk.Frame(self.saving, height=px(14), background=PANEL)
             track.grid(row=row, column=1, sticky="ew", padx=px(8))
             figure = ttk.Label(self.saving, style="Quiet.TLabel")
@@ -2014,7 +1947,7 @@ class MainWindow:
         self.editor.once_saved(self.session.apply)
 
     def _on_offer(self) -> None:
-        if self.state.offer == OFFERS["unwritable"]:
+        if self.state.offer == "unwritable":
             self.switch_mode(True)
         else:
             self.editor.once_saved(lambda: self.session.apply(skip_missing=True))
@@ -2040,15 +1973,14 @@ class MainWindow:
         self.state = state = banner(snapshot, step)
         self.banner.configure(style=f"{state.kind}.TFrame")
         self.icon.configure(style=f"{state.kind}.TLabel", image=self.look.state_icon(state.kind))
-        self.chinese.configure(style=f"Strong.{state.kind}.TLabel", text=state.title.chinese)
-        self.english.configure(style=f"Strong.{state.kind}.TLabel", text=state.title.english)
-        self.advice.configure(style=f"{state.kind}.TLabel", text=state.advice.lines)
-        self.notes.show(Paragraph(words.lines) for words in state.notes)
+        self.title.configure(style=f"Strong.{state.kind}.TLabel", text=lines(state.title))
+        self.advice.configure(style=f"{state.kind}.TLabel", text=lines(state.advice))
+        self.notes.show(map(Paragraph, state.notes))
         if state.failure:
-            self.cause.show([Paragraph(state.failure.cause.lines)])
-            self.next_step.configure(text=state.failure.next_step.lines)
+            self.cause.show([Paragraph(state.failure.cause)])
+            self.next_step.configure(text=lines(state.failure.next_step))
         if state.offer:
-            self.offer_button.configure(text=state.offer.line)
+            self.offer_button.configure(text=line(OFFERS[state.offer]))
         if state.kind == "busy":
             self.progress.place(rely=1, relwidth=1, anchor="sw", bordermode="outside")
         else:
@@ -2063,7 +1995,7 @@ class MainWindow:
         self._show_saving(snapshot.result.saving if snapshot.result else None)
 
     def _show_saving(self, saving: Optional[lean.Saving]) -> None:
-        self.saving_title.configure(text=saving_title(saving).joined("  "))
+        self.saving_title.configure(text=line(saving_title(saving)))
         counts = (saving.before.tokens, saving.after.tokens) if saving else (0, 0)
         for (bar, figure), count in zip(self.bars, counts):
             if count:

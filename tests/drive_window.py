@@ -52,7 +52,7 @@ def click_row(table, key):
 
 def open_tab(tab):
     book, y = advanced.notebook, window.look.px(12)
-    number = [book.tab(each, "text") for each in book.tabs()].index(tab.title)
+    number = [book.tab(each, "text") for each in book.tabs()].index(ui.line(tab.title))
     click(book, next(x for x in range(5, 2000, 5) if book.tk.call(book, "identify", "tab", x, y) == number) + 10, y)
     until(lambda: book.index("current") == number)
 
@@ -147,7 +147,7 @@ def notice_a_restore_from_outside():
     assert window.state.kind == "ok"
     click(window.icon)  # the focus was on Advanced
     reaches("needs_apply")
-    assert window.english["text"] == "Restored"
+    assert "Restored" in window.title["text"]
 
 
 def fail_then_skip_and_close_meanwhile():

@@ -4,67 +4,61 @@ import ast
 import json
 import os
 import re
-import string
 import sys
 import unittest
 
 from support import BASIC, PROJECT, SCRIPT, ToyCase, edit, lean, run, write
+from templates import ENGINE, WINDOW, called, fields
+
+import compact_ui as ui
 
 CHINESE = "[\u4e00-\u9fff]"
 CATALOG = json.loads((PROJECT / "messages.zh-TW.json").read_bytes())
 MAINLAND_TERMS = "文件|默認|信息|用戶|軟件|插件|網絡|設置|支持|運行|字符|服務器|加載|保存|目錄|屏幕|內存|配置"
+NEVER_IN_THE_WINDOW = ("--strict", "Mend the wording")  # it is never strict
 TAKES_A_MESSAGE = {"LeanError": 2, "ProbeCrash": 2, "_explained": 2, "progress": 1, "fault": 1, "tell": 1}
-
-
-def fields(template):
-    return {name for _, name, _, _ in string.Formatter().parse(template) if name}
 
 
 def has_words(template):
     return bool(re.search("[A-Za-z]", re.sub(r"\{\w+(?::[^}]*)?\}", "", template)))
 
 
-def nodes_of(*names):
-    return [node for name in names for node in ast.walk(ast.parse((PROJECT / name).read_bytes()))]
-
-
-def called(node):
-    return getattr(node.func, "id", getattr(node.func, "attr", "")) if isinstance(node, ast.Call) else ""
-
-
-def templates_of(node):
-    """Those that an expression in the source can stand for, where that can be told."""
-    if isinstance(node, ast.IfExp):
-        return templates_of(node.body) + templates_of(node.orelse)
-    if isinstance(node, ast.Name) and node.id.isupper() and hasattr(lean, node.id):
-        return [getattr(lean, node.id)]
-    return [node.value] if isinstance(node, ast.Constant) else []
-
-
 class Catalog(unittest.TestCase):
-    nodes = nodes_of("apply_compact.py", "compact_ui.py")
+    maxDiff = None
 
-    def test_each_translation_is_of_a_text_in_the_code_and_has_its_values(self):
-        in_the_code = {node.value for node in self.nodes if isinstance(node, ast.Constant)}
+    def test_it_has_each_template_of_the_code_and_no_other(self):
+        used = [*ENGINE.templates(), *WINDOW.templates(), *ui.WINDOW_WORDS.values()]
+        self.assertEqual([each for each in used if has_words(each) and each not in CATALOG], [], "these lack Chinese")
+        self.assertEqual([each for each in CATALOG if each not in used], [], "the code no longer says these")
+
+    def test_each_translation_has_the_same_values_and_is_written_as_in_taiwan(self):
         for english, chinese in CATALOG.items():
             with self.subTest(english):
-                self.assertIn(english, in_the_code)
                 self.assertEqual(fields(chinese), fields(english))
                 self.assertEqual(bool(re.search(CHINESE, chinese)), has_words(english))
                 self.assertNotRegex(chinese, MAINLAND_TERMS)
                 chinese.encode("cp950")  # Big5 has no simplified characters, and is Taiwan's console's
                 self.assertTrue(english.isascii())
 
-    def test_each_message_has_chinese_and_is_given_its_values(self):
-        untranslated = []
-        for call in (node for node in self.nodes if called(node) == "say" and len(node.args) == 1):
-            for template in templates_of(call.args[0]):
-                self.assertEqual({each.arg for each in call.keywords}, fields(template), template)
-                untranslated += [template] * (has_words(template) and template not in CATALOG)
-        self.assertEqual(untranslated, [])
+    def test_each_message_is_given_its_values(self):
+        for call, template in (*ENGINE.said(), *WINDOW.said()):
+            given = {each.arg for each in call.keywords}
+            if called(call) == "say" and None not in given:  # None stands for **values
+                self.assertLessEqual(fields(template), given, template)
+
+    def test_the_window_has_other_words_for_each_message_that_names_a_flag(self):
+        command_line = re.search(r"(?m)^# \d+\. Command line$", ENGINE.text).start()
+        last_line = ENGINE.text.count("\n", 0, command_line)
+        within_reach = {template for call, template in ENGINE.said() if call.lineno < last_line}
+        self.assertLessEqual(set(ui.WINDOW_WORDS), within_reach)
+        for template in within_reach:
+            if not template.startswith(NEVER_IN_THE_WINDOW):
+                with self.subTest(template):
+                    message = lean.say(template, **dict.fromkeys(fields(template), 1))
+                    self.assertNotRegex(ui.lines(message), r"--[a-z]")
 
     def test_nothing_is_said_without_say(self):
-        for call in filter(called, nodes_of("apply_compact.py")):
+        for call in filter(called, ast.walk(ENGINE.tree)):
             said = call.args[: TAKES_A_MESSAGE.get(called(call), 0)]
             said += call.args[{"Diagnosis": 1, "Result": 2, "Override": 3}.get(called(call), 99) :][:1]
             for argument in said:

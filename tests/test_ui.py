@@ -1,9 +1,7 @@
 """The window's logic, with no display."""
 
-import ast
 import os
 import re
-import string
 import sys
 import threading
 import unittest
@@ -50,12 +48,12 @@ class States(SessionCase):
         state = self.after("choose_folder", str(self.user))
         self.assertEqual((state.kind, state.can_apply), ("not_found", False))
         state = self.after("choose_folder", f' "{self.home}" ')
-        self.assertEqual((state.kind, state.title.english), ("needs_apply", "Not applied yet"))
+        self.assertEqual((state.kind, state.title), ("needs_apply", "Not applied yet"))
         self.assertEqual(self.after("apply").kind, "ok")
-        self.assertIn("% less", ui.saving_title(self.session.snapshot.result.saving).english)
-        self.assertIn("a setting changed", self.after("keep_description", "poems", True).advice.english)
+        self.assertIn("% less", ui.saving_title(self.session.snapshot.result.saving))
+        self.assertIn("a setting changed", self.after("keep_description", "poems", True).advice)
         state = self.after("restore")
-        self.assertEqual((state.kind, state.title.english), ("needs_apply", "Restored"))
+        self.assertEqual((state.kind, state.title), ("needs_apply", "Restored"))
         self.assertEqual(self.targets(), self.original)
 
     def test_a_recheck_notices_an_update_without_looking_busy(self):
@@ -64,7 +62,7 @@ class States(SessionCase):
         self.session.recheck()
         self.assertIsNone(self.session.step)
         snapshot = self.session.wait()
-        self.assertIn("Hermes has changed", ui.banner(snapshot).advice.english)
+        self.assertIn("Hermes has changed", ui.banner(snapshot).advice)
         self.assertNotIn("Applied", str(ui.status_line(snapshot, None)))
 
     def test_a_recheck_that_finds_nothing_new_changes_nothing(self):
@@ -89,41 +87,41 @@ class States(SessionCase):
     def test_missing_names_fail_in_both_languages_and_can_be_skipped(self):
         self.configure({"tool_descriptions": {"todo": "x"}})
         state = self.after("apply")
-        self.assertEqual(state.offer, ui.OFFERS["missing"])
-        self.assertIn("todo_list", state.failure.cause.chinese)
-        self.assertRegex(state.failure.cause.chinese, CHINESE)
-        self.assertNotRegex(state.failure.cause.english, CHINESE)
-        self.assertRegex(state.failure.next_step.chinese.removeprefix("下一步"), CHINESE)
-        self.assertNotIn("--", state.failure.next_step.lines)
-        self.assertIn("1 skipped", self.after("apply", skip_missing=True).advice.english)
+        self.assertEqual(state.offer, "missing")
+        self.assertIn("todo_list", ui.versions(state.failure.cause)[0])
+        self.assertRegex(ui.versions(state.failure.cause)[0], CHINESE)
+        self.assertNotRegex(state.failure.cause, CHINESE)
+        self.assertRegex(ui.versions(state.failure.next_step)[0].removeprefix("下一步"), CHINESE)
+        self.assertNotIn("--", ui.lines(state.failure.next_step))
+        self.assertIn("1 skipped", self.after("apply", skip_missing=True).advice)
 
     def test_a_sealed_install_is_offered_automatic_mode(self):
         write(self.root / ".install_method", "docker")
         for action, title in (("check", "Cannot apply"), ("apply", "Failed")):
             state = self.after(action)
-            self.assertEqual((state.title.english, state.offer), (title, ui.OFFERS["unwritable"]))
+            self.assertEqual((state.title, state.offer), (title, "unwritable"))
 
     def test_automatic_mode_is_not_offered_where_it_is_what_failed(self):
         self.after("apply")
         write(self.root / ".install_method", "docker")
         state = self.after("set_auto", True)
-        self.assertEqual((state.kind, state.offer), ("error", None))
+        self.assertEqual((state.kind, state.offer), ("error", ""))
 
     def test_notes_are_shown(self):
         result = lean.Result("check", "ok", "", "", notes=("Worth knowing.",))
         state = ui.banner(ui.Snapshot(self.options, result))
-        self.assertEqual([words.lines for words in state.notes], ["Worth knowing."])
+        self.assertEqual(state.notes, ("Worth knowing.",))
 
     def test_work_is_off_the_calling_thread_and_a_bug_is_shown(self):
         threads = []
         with mock.patch.object(lean, "apply", lambda *_: threads.append(threading.current_thread()) or 1 / 0):
-            self.assertIn("ZeroDivisionError", self.after("apply").failure.cause.english)
+            self.assertIn("ZeroDivisionError", self.after("apply").failure.cause)
         self.assertNotEqual(threads, [threading.current_thread()])
 
 
 class Rows(SessionCase):
     def status(self, name):
-        return ui.row_status(self.row(name), self.session.snapshot).words.english
+        return ui.row_status(self.row(name), self.session.snapshot).words
 
     def test_a_row_is_live_only_while_it_is_applied_and_hermes_is_the_same(self):
         self.after("read_rows")
@@ -174,11 +172,11 @@ class Rows(SessionCase):
     def test_drift_shows_first_and_accept_clears_it(self):
         self.after("apply")
         self.update_hermes()
-        self.assertIn("1 warning", self.after("apply").advice.english)
+        self.assertIn("1 warning", self.after("apply").advice)
         self.after("read_rows")
         first = ui.listed_rows(self.session.snapshot.rows)[0]
         self.assertIn(ui.Paragraph("+ Be careful.", "added"), ui.row_notes(first))
-        self.assertNotIn("warning", self.after("accept", first.name).advice.english)
+        self.assertNotIn("warning", self.after("accept", first.name).advice)
         self.assertTrue(self.session.snapshot.reread_is_due)
 
     def test_the_token_count(self):
@@ -291,7 +289,7 @@ class Editing(SessionCase):
         self.reread()
         notice, tone = ui.status_line(self.session.snapshot, None)
         self.assertEqual(tone, "warning")
-        self.assertIn("99-team.json outranks", notice[0].english)
+        self.assertIn("99-team.json outranks", notice[0])
         self.assertIn("99-team.json outranks", ui.row_notes(self.editor.row)[0].text)
 
 
@@ -323,7 +321,7 @@ class Choices(SessionCase):
             self.session.keep_description("songs", False)
             release.set()
             snapshot = self.session.wait()
-        self.assertIn("disk full", snapshot.notice[0].english)
+        self.assertIn("disk full", snapshot.notice[0])
         self.assertEqual(self.ticked(), [])
 
     def test_skill_search_covers_names_and_descriptions(self):
@@ -363,31 +361,16 @@ class Choices(SessionCase):
         self.assertEqual(ui.start_options([]), lean.Options(self.home, add_configs=(lean.Path("a.json"),)))
 
 
-def fields(template):
-    return {name for _, name, _, _ in string.Formatter().parse(template) if name}
-
-
 class Messages(unittest.TestCase):
-    def test_no_message_of_the_engine_names_a_flag_in_the_window(self):
-        source = (PROJECT / "apply_compact.py").read_text("utf-8")
-        engine, _ = re.split(r"(?m)^# \d+\. Command line$", source)
-        texts = {node.value for node in ast.walk(ast.parse(engine)) if isinstance(node, ast.Constant)}
-        within_reach = texts & set(lean._catalog("zh-TW"))
-        self.assertIn(lean.NAME_THE_FOLDER, within_reach)
-        for template in within_reach:
-            if not template.startswith(("--strict", "Mend the wording")):  # the window is never strict
-                with self.subTest(template):
-                    message = lean.say(template, **dict.fromkeys(fields(template), 1))
-                    self.assertNotRegex(ui.both(message).lines, r"--[a-z]")
+    def test_both_languages_are_shown_and_without_the_catalog_english_once(self):
+        self.assertEqual(ui.line(ui.Editor.SAVE), "儲存 Save")
+        with mock.patch.object(lean, "_catalog", return_value={}):
+            self.assertEqual((ui.line(ui.Editor.SAVE), ui.lines(ui.Editor.SAVE)), ("Save", "Save"))
 
-    def test_the_stand_ins_are_in_both_languages(self):
-        for english in ui.WINDOW_WORDS.values():
-            self.assertRegex(lean._catalog("zh-TW")[english], CHINESE)
-
-    def test_the_window_s_own_words_name_no_flag_and_no_block(self):
+    def test_the_window_s_own_words_are_english_and_name_no_flag_and_no_block(self):
         source = (PROJECT / "compact_ui.py").read_text("utf-8")
         source = source[: source.index("def start_options")]
-        self.assertEqual(re.findall(r"--[a-z]+|\bblocks?\b|區塊", source), [])
+        self.assertEqual(re.findall(r"--[a-z]+|\bblocks?\b|" + CHINESE, source), [])
 
 
 class Start(unittest.TestCase):

@@ -74,7 +74,7 @@ class Edits(ToyCase):
         for content in (b'{"a": ', b'{"unknown": 1}', b"\xa4\xfd"):
             write(self.private, content)
             self.session.set_gate("focus")
-            self.assertIn("90-private.json", self.session.wait().notice[0].english)
+            self.assertIn("90-private.json", self.session.wait().notice[0])
             self.assertEqual(tree(self.private.parent), {"90-private.json": content})
 
     def test_a_gate_set_by_a_later_file_is_locked(self):

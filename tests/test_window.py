@@ -119,7 +119,7 @@ class Widgets(ToyCase):
 
     def test_every_tab_fills_and_the_button_applies(self):
         self.press(self.window.button)
-        self.assertEqual(self.window.english["text"], "All good")
+        self.assertEqual(self.window.title["text"], "一切正常\nAll good")
         self.assertEqual(self.wording.table.tree.get_children(), (), "nothing is read unasked")
         self.assertEqual(self.advanced.skills.table.tree.set("skill poems", "#2"), "Writes verse.")
         self.assertEqual(self.advanced.switches.style.get(), "exceptions")
