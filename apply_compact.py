@@ -3401,7 +3401,7 @@ _TIE_KEYS = _object(
 )
 
 
-def _tie(value: Any, place: Place) -> Layer:
+def _tie(placeholders: Sequence[str], value: Any, place: Place) -> Layer:
     known_faults = len(place.faults)
     clean = _without_nulls(_TIE_KEYS(value, place))
     if len(place.faults) > known_faults:
@@ -3412,7 +3412,10 @@ def _tie(value: Any, place: Place) -> Layer:
         return {}
     for tie in _ties_of([clean]):
         said = " ".join(_statement_texts(tie["say"]))
-        for name in _placeholders_in(" ".join(quote for quotes in tie["quotes"] for quote in quotes)):
+        taken = _placeholders_in(" ".join(quote for quotes in tie["quotes"] for quote in quotes))
+        if placeholders:
+            _check_placeholders(said, [*placeholders, *taken], place.key("say"))
+        for name in taken:
             if tie["say"] and f"{{{name}}}" not in said:
                 place.fault(say("takes {name} from Hermes's text, but does not say it.", name=f"{{{name}}}"))
     return clean
@@ -3437,7 +3440,7 @@ def _entry(kind: Kind, placeholders: Sequence[str] = ()) -> Validator:
     def wording_of(value: Any, place: Place) -> Wording:
         known_faults = len(place.faults)
         if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
-            return Wording(ties=_ties_of(_list_of(_tie)(value, place)))
+            return Wording(ties=_ties_of(_list_of(functools.partial(_tie, placeholders))(value, place)))
         if isinstance(value, dict):
             clean = composed(value, place)
             wording = Wording(optional=bool(clean.get("optional")), pieces=clean.get("text") or [])
@@ -3769,7 +3772,7 @@ REMOVED = object()  # a value for _with_key
 
 
 class Member(NamedTuple):
-    """Where a key and its value stand in a file's text."""
+    """Where a key and its value stand in a file's text. An item of a list is its own key."""
 
     key: str
     start: int
@@ -3777,40 +3780,73 @@ class Member(NamedTuple):
     end: int
 
 
-def _object_members(plain: str, opened: int) -> list[Member]:
-    """Those of the object whose "{" is at `opened`, in strict JSON."""
+def _members_at(plain: str, opened: int) -> list[Member]:
+    """Those of the object or the list whose bracket is at `opened`, in strict JSON."""
     decode, next_word = json.JSONDecoder().raw_decode, re.compile(r"[^\s,:]").search
     members, position = [], opened + 1
-    while (start := next_word(plain, position)) and start[0] != "}":
+    while (start := next_word(plain, position)) and start[0] not in "}]":
         key, position = decode(plain, start.start())
-        value = next_word(plain, position)
+        value = next_word(plain, position) if plain[opened] == "{" else start
         assert value, "the file was validated"
         position = decode(plain, value.start())[1]
         members.append(Member(key, start.start(), value.start(), position))
     return members
 
 
+def _member_at(plain: str, keys: Sequence[str]) -> Optional[Member]:
+    member = Member("", 0, plain.index("{"), len(plain))
+    for key in keys:
+        inside = _members_at(plain, member.value_start) if plain[member.value_start] in "{[" else []
+        if not (found := [each for each in inside if each.key == key]):
+            return None
+        member = found[0]
+    return member
+
+
+def _value_at(text: str, keys: Sequence[str]) -> Any:
+    """As the file has it, or REMOVED."""
+    plain = _strict_json(text)
+    member = _member_at(plain, keys)
+    return json.loads(plain[member.value_start : member.end]) if member else REMOVED
+
+
 def _with_key(text: str, keys: Sequence[str], value: Any) -> str:
     """A valid config's text with one nested key set, or REMOVED. The other keys and the comments stay as typed."""
     plain = _strict_json(text)
-    opened = plain.index("{")
-    for depth, key in enumerate(keys, 1):
-        members = _object_members(plain, opened)
-        member = next((each for each in members if each.key == key), None)
-        if member and depth < len(keys) and plain[member.value_start] == "{":
-            opened = member.value_start
-            continue
-        if value is REMOVED:
-            return _without_member(text, member) if member and depth == len(keys) else text
-        nested = functools.reduce(lambda inner, outer: {outer: inner}, reversed(keys[depth:]), value)
-        new = json.dumps(nested, ensure_ascii=False)
-        if member:
-            return text[: member.value_start] + new + text[member.end :]
-        newline = "\r\n" if "\r\n" in text else "\n"
-        ending = "," if members else newline + "  " * (depth - 1)
-        added = f"{newline}{'  ' * depth}{json.dumps(key, ensure_ascii=False)}: {new}{ending}"
-        return text[: opened + 1] + added + text[opened + 1 :]
-    return text
+    member, holder = _member_at(plain, keys), _member_at(plain, keys[:-1])
+    if value is REMOVED:
+        return _without_member(text, member) if member else text
+    new = json.dumps(value, ensure_ascii=False)
+    if member:
+        return text[: member.value_start] + new + text[member.end :]
+    if not holder or plain[holder.value_start] != "{":
+        return _with_key(text, keys[:-1], {keys[-1]: value})
+    newline, opened = "\r\n" if "\r\n" in text else "\n", holder.value_start
+    ending = "," if _members_at(plain, opened) else newline + "  " * (len(keys) - 1)
+    added = f"{newline}{'  ' * len(keys)}{json.dumps(keys[-1], ensure_ascii=False)}: {new}{ending}"
+    return text[: opened + 1] + added + text[opened + 1 :]
+
+
+def _with_item(text: str, key: str, item: str, is_wanted: bool) -> str:
+    """The same for one item of the list under a top-level key."""
+    while not is_wanted and _member_at(_strict_json(text), [key, item]):
+        text = _with_key(text, [key, item], REMOVED)
+    plain = _strict_json(text)
+    if not is_wanted or _member_at(plain, [key, item]):
+        return text
+    holder = _member_at(plain, [key])
+    if not holder or plain[holder.value_start] != "[":
+        return _with_key(text, [key], [item])
+    members = _members_at(plain, holder.value_start)
+    new = json.dumps(item, ensure_ascii=False)
+    if not members:
+        return text[: holder.value_start + 1] + new + text[holder.value_start + 1 :]
+    last = members[-1]
+    comment = re.compile(r"[ \t]*,?([ \t]*//[^\r\n]*)(\r?\n)").match(text, last.end)  # it stays beside its item
+    if comment and "," not in plain[comment.end() : holder.end]:
+        indent = " " * len(text[: last.start].rpartition("\n")[2])
+        return f"{text[: last.end]},{comment[1]}{comment[2]}{indent}{new}{text[comment.start(2) :]}"
+    return f"{text[: last.end]}, {new}{text[last.end :]}"
 
 
 def _without_member(text: str, member: Member) -> str:
@@ -3820,7 +3856,7 @@ def _without_member(text: str, member: Member) -> str:
     before = text[: member.start]
     if re.match(r"[ \t]*\r?\n", rest):  # it had its line to itself
         before = re.sub(r"\r?\n[ \t]*\Z", "", before)
-    if re.match(r"\s*\}", rest) and "//" not in before.rstrip().rpartition("\n")[2]:
+    if re.match(r"\s*[]}]", rest) and "//" not in before.rstrip().rpartition("\n")[2]:
         before = re.sub(r",(\s*)\Z", r"\1", before)
     return before + rest
 
@@ -5382,6 +5418,7 @@ class Evidence:
         self.original_tools = {**observed["reference"], **self.original_side, **self.original_listed}
         self.constants = observed["constants"]
         self._previews: dict[int, Schema] = {}
+        self._statements: dict[str, list[tuple[str, list[str]]]] = {}
         self.uses = [Use(name, original, text, None, values) for name, original, text, values in observed["uses"]]
 
     @functools.cached_property
@@ -5400,6 +5437,17 @@ class Evidence:
         if id(function) not in self._previews:
             self._previews[id(function)] = _reword_tool(function, self.settings, None)
         return self._previews[id(function)]
+
+    def statements(self, entry: Entry) -> list[tuple[str, list[str]]]:
+        """For each tie of a prompt text that applies: its statement's longest stretch of words, and its sentences."""
+        if entry.name not in self._statements:
+            found = self._statements[entry.name] = []
+            for sentences in (_split_sentences(use.original) for use in self.uses if use.name == entry.name):
+                for match in _ties_in_force(entry.wording["ties"], sentences).values():
+                    said = re.split(r"\{\w+\}|\0", "\0".join(_statement_texts(match.tie["say"])))
+                    if words := max(said, key=len).strip():
+                        found.append((words, [sentences[position].text for position in match.positions]))
+        return self._statements[entry.name]
 
     def prompts(self, scenario: str) -> tuple[str, str]:
         """Hermes's, and ours."""
@@ -5587,9 +5635,22 @@ def _with_inner_constants(evidence: Evidence, original: str) -> str:
     return original
 
 
+def _says_what_hermes_cut(evidence: Evidence, entry: Entry, scenario: str) -> bool:
+    """Our wording follows an edit by exact text, but not one by a pattern. So look for a statement whose rule is gone."""
+    before, after = evidence.prompts(scenario)
+    for words, sentences in evidence.statements(entry):
+        if words in after and words not in before and not all(sentence in before for sentence in sentences):
+            sent_whole = (use for use in evidence.uses if words in use.text and evidence.use_in(scenario, use.name))
+            if not any(sent_whole):
+                return True
+    return False
+
+
 def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optional[Override]:
     """None where Hermes does not send this text in the scenario."""
     use = evidence.use_in(scenario, entry.name)
+    if use is None and entry.is_tied and _says_what_hermes_cut(evidence, entry, scenario):
+        return _judged(entry, "dead", say("states a rule that Hermes cuts out of its own text in some chats"))
     if use is None:
         return None
     prompt, tools = evidence.prompts(scenario)[1], set(evidence.observed["after"][scenario]["available"])
@@ -5708,6 +5769,8 @@ def _judge_rewrite(evidence: Evidence, entry: Entry) -> Override:
 
 # ---- Slips in the user's own wording ----
 
+TIE_YIELDS = 'is not used for "{sentence}", as a sentence near it has no tie and may speak of it. Give that one a tie, or "keep".'
+
 
 def _without_digit_groups(text: str) -> str:
     """And without the numbers of a numbered list."""
@@ -5723,7 +5786,7 @@ def _limit_warnings(text: str, hermes_says: str) -> Iterator[str]:
     if not ours or not live:
         return
     units = [1, 1000]  # 100K is 100000
-    if "min" in text or "minute" in hermes_says:
+    if re.search(r"\d[ -]?mins?\b|\bminutes?\b", f"{text}\n{hermes_says}"):
         units.append(60)  # 5 min is 300 s
     numbers = re.findall(r"\d{1,12}", _without_digit_groups(hermes_says))
     stated_by_hermes = {int(number) * unit for number in numbers for unit in units}
@@ -5744,7 +5807,11 @@ def _required_warnings(entry: Entry, original: str, function: Schema) -> Iterato
     leaf = entry.path.rpartition(".")[2]
     for path, schema in [("", function), *_parameters(function.get("parameters"))]:
         text = schema.get("description", "")
-        is_about_it = path.rpartition(".")[2] == leaf or leaf in text
+        is_about_it = (
+            path.rpartition(".")[2] == leaf
+            or not leaf
+            or re.search(rf"(?<![A-Za-z_]){re.escape(leaf)}(?![A-Za-z_])", text)
+        )
         if is_about_it and re.search(r"(?i)requir|\bneed|\bmust\b|mandatory|必|需", text):
             return
     yield say('drops the rule "{rule}"', rule=rule[0].strip())
@@ -5813,10 +5880,18 @@ def _name_warnings(evidence: Evidence, entry: Entry, override: Override) -> Iter
             yield say("names {name}, which is no tool or parameter of this Hermes", name=word)
 
 
-def _quote_warnings(entry: Entry, original: str) -> Iterator[str]:
-    """A quote of the user's own that is in a sentence, but does not spell it out."""
-    if _is_shipped(entry.file):
+def _tie_warnings(entry: Entry, override: Override) -> Iterator[str]:
+    """Of the user's own ties: a value that nothing fills in, a tie that yields, a quote that is only part of a sentence."""
+    original, sentences = override.hermes_text, _split_sentences(override.hermes_text)
+    if entry.wording.get("is_shipped"):
         return
+    for name in set(_placeholders_in(override.text)) - set(_placeholders_in(original)):
+        yield say("sends {name} as it stands, since no quote takes that value", name=f"{{{name}}}")
+    in_force = _ties_in_force(entry.wording["ties"], sentences)
+    for position, match in _match_ties(entry.wording["ties"], sentences).items():
+        if position not in in_force and _is_by_user(match.tie) and match.tie["say"] is not None:
+            yield say(TIE_YIELDS, sentence=sentences[position].text)
+            break
     recorded = {record.quote for record in entry.records}
     ties = entry.wording["ties"]
     user_quotes = [quote for tie in ties for quotes in tie["quotes"] for quote in quotes if quote not in recorded]
@@ -5851,7 +5926,7 @@ def _judge(evidence: Evidence, entry: Entry) -> Override:
         override = replace(override, status="inactive", detail=why)
     if entry.is_tied:
         unread = [sentence for each in override.originals for sentence in _unread(entry.wording["ties"], each)]
-        return replace(override, warnings=tuple(_quote_warnings(entry, original)), unread=tuple(unread))
+        return replace(override, warnings=tuple(_tie_warnings(entry, override)), unread=tuple(unread))
     if why:
         return replace(
             override, warnings=() if _is_outdated(entry.wording, original, override.values) else (why,)
@@ -5908,15 +5983,17 @@ class Review:
 
 PROSE_KEYS = ("description", "$schema")
 SwitchCheck = Callable[[Evidence], Status]
-SWITCH_CHECKS: dict[str, tuple[SwitchCheck, Any, Optional[Inside]]] = {}
+SWITCH_CHECKS: dict[str, tuple[SwitchCheck, Any, str, Optional[Inside]]] = {}
 
 
-def _checks(switch: str, *, off: Any, uses: Optional[Inside] = None) -> Callable[[SwitchCheck], SwitchCheck]:
+def _checks(
+    switch: str, *, off: Any, also: str = "", uses: Optional[Inside] = None
+) -> Callable[[SwitchCheck], SwitchCheck]:
     """Marks the function that tells what became of a switch.
 
-    `off` is the value under which it changes nothing. It is let off where Hermes lacks what it `uses`.
+    It changes nothing while it is `off`, and the list `also` is not set. It is let off where Hermes lacks what it `uses`.
     """
-    return lambda check: SWITCH_CHECKS.setdefault(switch, (check, off, uses))[0]
+    return lambda check: SWITCH_CHECKS.setdefault(switch, (check, off, also, uses))[0]
 
 
 def _live_if(works: object) -> Status:
@@ -5997,12 +6074,14 @@ def _index_works(evidence: Evidence) -> bool:
     return (row[1] or "") == (SAMPLE_DESCRIPTION if settings["skill_index_descriptions"] == "all" else "")
 
 
-@_checks("skill_index_descriptions", off="all", uses=Inside.SKILLS_PROMPT)
+@_checks("skill_index_descriptions", off="all", also="skill_description_exception_skills", uses=Inside.SKILLS_PROMPT)
 def _check_index(evidence: Evidence) -> Status:
+    if not _last_index(evidence.prompts("sample")[0]):  # another plugin has put a text of its own there, say
+        return "inactive"
     return _live_if(_index_works(evidence))
 
 
-@_checks("skill_index_gate", off="focus_and_coding", uses=Inside.GATE)
+@_checks("skill_index_gate", off="focus_and_coding", also="skill_index_categories", uses=Inside.GATE)
 def _check_gate(evidence: Evidence) -> Status:
     """The made-up skills are folded in the made-up chats exactly where the config says."""
 
@@ -6010,6 +6089,8 @@ def _check_gate(evidence: Evidence) -> Status:
         return set(re.findall(r"(?m)^ *([\w-]+) \[names only\]:", prompt))
 
     original_workspace, workspace = evidence.prompts("workspace")
+    if not _last_index(original_workspace):
+        return "inactive"
     original_outside, outside = evidence.prompts("sample")
     wanted = folded(original_workspace)
     if (chosen := evidence.settings["skill_index_categories"]) is not None:
@@ -6039,12 +6120,16 @@ def _check_read_only(evidence: Evidence) -> Status:
 
 
 def _judge_switches(evidence: Evidence) -> Iterator[Override]:
-    for name, (check, off, uses) in SWITCH_CHECKS.items():
-        has_categories = name == "skill_index_gate" and evidence.settings["skill_index_categories"] is not None
-        if evidence.settings[name] != off or has_categories or name == "skill_index_descriptions":
-            status = "inactive" if uses and evidence.lacks(uses) else check(evidence)
-            details = {"dead": say("has no effect on this Hermes; set it to {off}", off=json.dumps(off))}
-            yield Override(name, "setting", status, {**details, "inactive": NOT_OFFERED}.get(status, ""))
+    for name, (check, off, also, uses) in SWITCH_CHECKS.items():
+        is_also_set = also and evidence.settings[also] != SWITCHES[also].default
+        if evidence.settings[name] == off and not is_also_set:
+            continue
+        status = "inactive" if uses and evidence.lacks(uses) else check(evidence)
+        detail: str = NOT_OFFERED if status == "inactive" else ""
+        if status == "dead":
+            detail = say("has no effect on this Hermes; set it to {off}", off=json.dumps(off))
+            detail = say("{first}, and {key} to null", first=detail, key=also) if is_also_set else detail
+        yield Override(name, "setting", status, detail)
     if not _schemas_intact(evidence):
         yield Override("tool schemas", "setting", "dead", say("the tool list is not what the config asks for"))
 
@@ -6338,10 +6423,11 @@ def _raise_for_faults(review: Review, hermes: Hermes, *, skip_missing: bool, str
             lines.append(say("{text} (in {file})", text=line, file=each.file) if each.file else line)
         if all(each.status == "missing" for each in faults):
             raise LeanError(say(MISFIT, faults=lines), RENAME_OR_SKIP, "missing")
-        raise LeanError(
-            say(MISFIT, faults=[*review.hook_errors, *lines]),
-            say("Remove those entries (null in a later file takes one back), or update hermes-lean."),
-        )
+        remedies = [say("Change those settings as shown.") for each in faults if each.kind == "setting"][:1]
+        if any(each.kind != "setting" for each in faults):
+            remedies.append(say("Remove those entries (null in a later file takes one back)."))
+        remedy = _in_turn(*remedies, say("Or update hermes-lean."))
+        raise LeanError(say(MISFIT, faults=[*review.hook_errors, *lines]), remedy)
     if strict:
         _raise_for_warnings([*review.warnings, *_path_warnings(hermes), *review.unsettled])
 
@@ -7402,6 +7488,19 @@ def accept(options: Options, name: str = "", progress: Progress = _silent, *, ex
     return _result(plan, "accept", Diagnosis("", message), message, review)
 
 
+def _may_take_capture(file: Path, hermes: Hermes) -> bool:
+    """A new file that is none of Hermes's, or a config of ours."""
+    if file.name in PROFILE_MARKS or any(
+        file.parent == each / "memories" for each in _profile_folders(hermes.home).values()
+    ):
+        return False
+    if not file.exists():
+        return True
+    with contextlib.suppress(LeanError):
+        return bool(_read_layers([file])[0][1])
+    return file.suffix == ".json" and _bytes_of(file) == b""
+
+
 def capture(options: Options, file: Path, progress: Progress = _silent) -> Result:
     """Save what Hermes sends now as a config. Reads no config."""
     hermes = _hermes_of(options)
@@ -7412,6 +7511,9 @@ def capture(options: Options, file: Path, progress: Progress = _silent) -> Resul
         raise LeanError(
             say("A capture cannot be saved as {path}, which is in use.", path=file), say("Name another .json file.")
         )
+    if not _may_take_capture(file, hermes):
+        problem = say("A capture cannot be saved as {path}, which is no config of hermes-lean's.", path=file)
+        raise LeanError(problem, say("Name another .json file."))
     plugin = None
     if hermes.profile in _profiles_with_plugin(hermes.home):
         plugin = _bytes_of(_plugin_folder(hermes.profile) / "__init__.py")
@@ -7510,6 +7612,11 @@ class Layers(NamedTuple):
     others: list[tuple[Path, Layer]]  # all but the private file
     later: list[tuple[Path, Layer]]  # those that outrank it
 
+    def inherited(self, keys: Sequence[str]) -> Any:
+        """What the files before the private one give for a nested key."""
+        merged = _merged(each for each in self.others if each not in self.later)
+        return functools.reduce(lambda holder, key: holder.get(key, {}), keys, merged)
+
 
 def _layers_of(options: Options) -> Layers:
     hermes = _hermes_of(options)
@@ -7518,14 +7625,15 @@ def _layers_of(options: Options) -> Layers:
     return Layers(hermes, _merged(layers), others, _after_private(options, layers, private))
 
 
-def _edit_private(options: Options, keys: Sequence[str], edit: Callable[[Layer], Any]) -> None:
-    """Set a key to edit(the file as it is), if the file is valid before and after."""
+def _edit_private(options: Options, edit: Callable[[str], str]) -> None:
+    """Edit the file's text, if it is valid before and after."""
     folder = data_folder(find_hermes(options.hermes_root))
     path = folder / PRIVATE_FILE
-    old, text, layer = _bytes_of(path), "{}\n", {}
+    old, text = _bytes_of(path), "{}\n"
     if old is not None:
-        text, layer = _decode(old, path), _read_layers([path])[0][1]
-    text = _with_key(text, keys, edit(layer))
+        _read_layers([path])
+        text = _decode(old, path)
+    text = edit(text)
     place = Place(path, [])
     _CONFIG_FILE(json.loads(_strict_json(text), object_pairs_hook=_Object, parse_int=float), place)
     if place.faults:
@@ -7553,19 +7661,24 @@ def skill_settings(options: Options) -> SkillSettings:
     return SkillSettings(tuple(skills), layers.merged["skill_index_gate"], gate_locked_by)
 
 
+def _with_kept(text: str, layers: Layers, skills: Iterable[str], keep: bool) -> str:
+    if keep and _value_at(text, [ALLOWLIST]) is None and layers.inherited([ALLOWLIST]):
+        problem = say(
+            "A null in {file} takes back the skills that other files keep. A list there would not.", file=PRIVATE_FILE
+        )
+        raise LeanError(problem, say("Take those skills out of the other files, and remove the null."))
+    return functools.reduce(lambda edited, skill: _with_item(edited, ALLOWLIST, skill, keep), skills, text)
+
+
 def keep_description(options: Options, skill: str, keep: bool) -> None:
     """Put a skill on the private file's allowlist, or take it off."""
-
-    def edit(layer: Layer) -> list[str]:
-        others = [name for name in layer.get(ALLOWLIST) or [] if name != skill]
-        return [*others, skill] if keep else others
-
-    _edit_private(options, [ALLOWLIST], edit)
+    layers = _layers_of(replace(options, profile=None))
+    _edit_private(options, lambda text: _with_kept(text, layers, [skill], keep))
 
 
 def set_gate(options: Options, gate: str) -> None:
     """Set skill_index_gate in the private file."""
-    _edit_private(options, ["skill_index_gate"], lambda _: gate)
+    set_switch(options, "skill_index_gate", gate)
 
 
 def switches(options: Options) -> Switches:
@@ -7581,14 +7694,24 @@ def switches(options: Options) -> Switches:
 
 def set_switch(options: Options, key: str, value: Union[bool, str]) -> None:
     """Set one of SWITCH_KEYS in the private file."""
-    _edit_private(options, [key], lambda _: value)
+    _edit_private(options, lambda text: _with_key(text, [key], value))
 
 
 def _set_entry(options: Options, kind: Kind, name: str, value: object) -> str:
-    keys = _config_keys(kind, name)
-    later = _layers_of(options).later
-    _edit_private(options, keys, lambda _: value)
-    return _outranking_file(later, keys)
+    keys, layers = _config_keys(kind, name), _layers_of(options)
+
+    def edit(text: str) -> str:
+        for outer in (keys[:depth] for depth in range(1, len(keys))):
+            if _value_at(text, outer) is None:  # it takes back all that is inherited there, and the others stay so
+                text = _with_key(text, outer, dict.fromkeys(layers.inherited(outer)))
+        if isinstance(value, str) and isinstance(_value_at(text, keys), dict):  # its other keys stay
+            return _with_key(text, [*keys, "text"], value)
+        inherited = layers.inherited(keys)
+        is_optional = isinstance(value, str) and isinstance(inherited, Entry) and inherited.wording.get("optional")
+        return _with_key(text, keys, {"optional": True, "text": value} if is_optional else value)
+
+    _edit_private(options, edit)
+    return _outranking_file(layers.later, keys)
 
 
 def set_wording(options: Options, kind: Kind, name: str, text: Optional[str]) -> str:
