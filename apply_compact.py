@@ -18,10 +18,11 @@ would, and each uses only those above it:
 12. Running the probe    its scratch folder, its process and its answer
 13. Judging entries      whether each one reaches the model, and what is wrong with it
 14. Review               the whole picture: switches, drift, the saving, captures
-15. Automatic mode       putting the plugin into each profile, and taking it out
-16. Operations           the public functions; they never print or exit
-17. Private settings     the public functions through which the window edits the config
-18. Command line
+15. Usage and advice     what the user's chats saved and left unused, and what else would save
+16. Automatic mode       putting the plugin into each profile, and taking it out
+17. Operations           the public functions; they never print or exit
+18. Private settings     the public functions through which the window edits the config
+19. Command line
 """
 
 from __future__ import annotations
@@ -231,6 +232,57 @@ class Deferral:
 
 
 @dataclass(frozen=True)
+class Advice:
+    """A change that the user could make. `tokens_saved` is of each request, on top of the advice before this one."""
+
+    kind: str  # "defer", "catalog", "servers", "toolsets", "skills" or "descriptions"
+    summary: str
+    cost: str
+    names: tuple[str, ...]
+    commands: tuple[str, ...]
+    undo: tuple[str, ...]
+    removes_ability: bool = False
+    tokens_saved: int = 0
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The chats of one platform, or of one day. `tokens_saved` is an estimate; the rest is as Hermes counted it."""
+
+    name: str
+    chats: int
+    short_chats: int
+    requests: int
+    input_tokens: int
+    tokens_saved: int
+
+
+@dataclass(frozen=True)
+class Usage:
+    """One profile's use of Hermes over the last `days`. With `too_early`, that is too little to call a thing unused.
+
+    `costs` has the tokens in each request for "tool NAME", "server NAME" and "skill NAME". `remaining` has them for
+    each part of the request.
+    """
+
+    days: int
+    chats: int
+    short_chats: int
+    requests: int
+    input_tokens: int
+    tokens_saved: int
+    too_early: bool
+    platforms: tuple[Tally, ...]
+    daily: tuple[Tally, ...]
+    unused_tools: tuple[str, ...]
+    unused_servers: tuple[str, ...]
+    unused_skills: tuple[str, ...]
+    costs: dict[str, int]
+    remaining: dict[str, int]
+    advice: tuple[Advice, ...]
+
+
+@dataclass(frozen=True)
 class Override:
     """What became of one config entry.
 
@@ -256,6 +308,7 @@ class Override:
     origin: Origin = ""
     outranked_by: str = ""
     in_request: bool = False
+    is_pending: bool = field(default=False, repr=False)  # from `wordings`: Hermes does not hold it as the config has it
     # For the judges. Like every field that has no repr, these are left out of the JSON.
     originals: Sequence[str] = field(default=(), repr=False)  # Hermes's text, for each place where the entry is used
     reference: Optional[str] = field(default=None, repr=False)  # its text under default settings, for judging drift
@@ -297,6 +350,9 @@ class Result:
     unsent_platforms: tuple[str, ...] = ()  # with the cause "not_sent": where the latest chat got the long text
     unconfirmed: bool = False  # automatic mode is on, but no chat has confirmed it since Hermes changed
     platform: str = ""
+    advice: tuple[Advice, ...] = ()
+    usage: Optional[Usage] = None
+    switch_tokens: dict[str, int] = field(default_factory=dict, repr=False, hash=False)  # from `wordings`
     texts: tuple[Override, ...] = field(default=(), repr=False)  # from an apply: the overrides that `wordings` lists
 
 
@@ -2245,13 +2301,11 @@ SAMPLE_SETTINGS = {
 }
 MEMORY_OFF = {"memory": {"memory_enabled": False, "user_profile_enabled": False}}
 MADE_UP_HOMES = {"sample": SAMPLE_SETTINGS, "off": {**SAMPLE_SETTINGS, **MEMORY_OFF}}
+LOCAL_PLATFORMS = ("cli", "tui", "desktop", "cron", "api_server")  # no messaging gateway stands behind them
+LEAST_SAVING = 10  # tokens
 PLUGIN_KEYS = ("enabled", "disabled", "isolation")
 OTHER_LOADERS = ("model-providers", "memory", "context_engine", "cron_providers", "computer_use")  # kinds of plugin
 COMMENTED_SETTINGS = '# a comment\n{"plugins": {"enabled": []}}\n'
-MOST_DEFERRED = 6
-# Hermes leaves guidance out of the prompt for most of these once they are deferred, and found that models stop
-# using a deferred `clarify`.
-NEVER_DEFERRED = "clarify terminal read_file memory skill_view skills_list skill_manage".split()
 BRIDGE_TOOLS = ("tool_search", "tool_describe", "tool_call")
 
 
@@ -2273,6 +2327,12 @@ class Probed(_HermesName):
     FIRST_SETTINGS = "cli:CLI_CONFIG", IF_PRESENT, "emptied, as 0.17 keeps the first settings that it read there"
     PERSONALITY = "hermes_cli.personality:resolve_ephemeral_system_prompt", IF_PRESENT, "the user's own text"
     TOOLSETS = "hermes_cli.tools_config:_get_platform_tools", OPTIONAL, "your choice of toolsets"
+    PLATFORMS = "hermes_cli.platforms:get_all_platforms", IF_PRESENT, "the toolsets of a platform"
+    CRON_LIMITS = "cron.scheduler:_resolve_cron_disabled_toolsets", IF_PRESENT, "the toolsets of a platform"
+    CHAT_SOURCE = "gateway.session:SessionSource", IF_PRESENT, "what a gateway adds to the prompt"
+    CHAT_CONTEXT = "gateway.session:SessionContext", IF_PRESENT, "what a gateway adds to the prompt"
+    CHAT_PROMPT = "gateway.session:build_session_context_prompt", IF_PRESENT, "what a gateway adds to the prompt"
+    CHAT_PLATFORM = "gateway.config:Platform", IF_PRESENT, "what a gateway adds to the prompt"
     TOOLS_OF = "toolsets:resolve_toolset", OPTIONAL, "knowing which tools are disabled"
     BRIDGE = "tools.tool_search:bridge_tool_schemas", IF_PRESENT, "tools that are not in your request"
     SEARCH_SETTINGS = "tools.tool_search:load_config", IF_PRESENT, "advice on deferring tools"
@@ -2286,8 +2346,18 @@ class Scenario(TypedDict):
     home: str
     folder: str
     tools: Optional[list[str]]  # None: the user's own chat, with its real tools
+    platform: str  # that the agent is built for
     skip_memory: bool
     attributes: dict[str, Any]  # set on the agent
+
+
+class SettingsChange(TypedDict):
+    """A change to Hermes's settings. It is of use only if these tools and skills can still be reached."""
+
+    name: str
+    settings: dict[str, Any]
+    tools: list[str]
+    skills: list[str]
 
 
 class Job(NamedTuple):
@@ -2305,7 +2375,8 @@ class Job(NamedTuple):
     scenarios: dict[str, Scenario]
     cached_tools: list[Schema]  # of every profile's MCP servers
     with_plugins: bool = True
-    try_deferring: bool = False
+    changes: Sequence[list[SettingsChange]] = ()  # to try on the user's chat, group by group
+    alternatives: Sequence[Settings] = ()  # other configs to build that chat with
 
 
 class Request(TypedDict):
@@ -2319,18 +2390,16 @@ class Request(TypedDict):
 class UserChat(TypedDict):
     """More about the user's own chat."""
 
-    enabled: list[str]
+    enabled: list[str]  # tools
     has_user_soul: bool
     skills: list[str]  # by Hermes's own account
     backend: str
     unreadable: str  # the kind of error, if config.yaml could not be read
     not_loaded: list[str]  # plugins, MCP servers and the memory provider
-
-
-class Deferred(TypedDict):
-    added: list[str]
-    setting: list[str]
-    request: Request
+    platforms: list[str]  # those that this Hermes knows
+    settings: dict[str, Any]  # less secrets
+    toolsets: dict[str, list[str]]  # those that are on, with their tools
+    deferred: Optional[list[str]]  # Hermes's list of tools to defer, where it has one and tool search is on
 
 
 class Observation(TypedDict):
@@ -2349,7 +2418,8 @@ class Observation(TypedDict):
     memory_writable: bool
     errors: list[str]
     names_gone: dict[str, tuple[str, str]]
-    deferred: Optional[Deferred]
+    savings: list[tuple[str, int, int]]  # of each change that is of use: its name, on top of those before it, and alone
+    alternatives: list[int]  # the tokens of the user's request with each
 
 
 class PluginSettings(TypedDict, total=False):
@@ -2662,6 +2732,7 @@ def _listed_skills(prompt: str) -> list[str]:
 
 def _enter(scenario: Scenario, job: Job) -> None:
     os.environ.update(HERMES_HOME=_in_scratch(scenario["home"]), TERMINAL_CWD=_in_scratch(scenario["folder"]))
+    os.environ["HERMES_PLATFORM"] = "" if scenario["platform"] == "cli" else scenario["platform"]
     os.chdir(_in_scratch(scenario["folder"]))
     for name, dummy in job.keys.items():
         if scenario["home"] in MADE_UP_HOMES:
@@ -2676,26 +2747,37 @@ def _settings_in_force() -> dict[str, Any]:
     return _parse_settings(_read_text(os.path.join(os.environ["HERMES_HOME"], "config.yaml")))
 
 
-def _toolsets() -> dict[str, Optional[list[str]]]:
+def _platforms() -> list[str]:
+    """Those that have toolsets of their own."""
+    with Probed.PLATFORMS.attempt():
+        return list(Probed.PLATFORMS.get()())
+    return ["cli", "cron"]
+
+
+def _toolsets(platform: str) -> dict[str, Optional[list[str]]]:
     """As arguments of an agent, and of get_tool_definitions."""
     settings, enabled = _settings_in_force(), None
+    has_toolsets = platform != "cli" and platform in _platforms()
     with Probed.TOOLSETS.attempt():
-        enabled = sorted(Probed.TOOLSETS.get()(settings, "cli"))
+        enabled = sorted(Probed.TOOLSETS.get()(settings, platform if has_toolsets else "cli"))
     disabled = settings.get("agent", {}).get("disabled_toolsets")
+    if platform == "cron":
+        with Probed.CRON_LIMITS.attempt():
+            disabled = Probed.CRON_LIMITS.get()(settings)
     return {"enabled_toolsets": enabled, "disabled_toolsets": (isinstance(disabled, list) and disabled) or None}
 
 
-def _build_agent(skip_memory: bool) -> Any:
+def _build_agent(skip_memory: bool, platform: str = "cli") -> Any:
     model = _settings_in_force()["model"]
     return Probed.AGENT.get()(
         model=model.get("default") or model.get("model") or "",
         provider=model["provider"],
         base_url=model["base_url"],
         api_key=model["api_key"],
-        platform="cli",
+        platform=platform,
         quiet_mode=True,
         skip_memory=skip_memory,
-        **_toolsets(),
+        **_toolsets(platform),
     )
 
 
@@ -2706,10 +2788,18 @@ def _side_tools(**selection: Any) -> list[Schema]:
     return _functions(get(quiet_mode=True, **selection))
 
 
-def _user_overlay() -> str:
-    """`agent.system_prompt`, or the chosen personality, which Hermes adds to the prompt as it sends it."""
+def _overlay(platform: str) -> str:
+    """What Hermes adds to the prompt as it sends it: a gateway's lines, and `agent.system_prompt` or a personality."""
     resolve = Probed.PERSONALITY.find(default=lambda settings: settings.get("agent", {}).get("system_prompt"))
-    return str(resolve(_settings_in_force()) or "")
+    parts = [resolve(_settings_in_force()) if platform != "cron" else ""]
+    if platform not in LOCAL_PLATFORMS:
+        with Probed.CHAT_PROMPT.attempt():
+            source = Probed.CHAT_SOURCE.get()(
+                platform=Probed.CHAT_PLATFORM.get()(platform), chat_id="1", user_name="user"
+            )
+            context = Probed.CHAT_CONTEXT.get()(source=source, connected_platforms=[source.platform], home_channels={})
+            parts.insert(0, Probed.CHAT_PROMPT.get()(context))
+    return "\n\n".join(str(part) for part in parts if part)
 
 
 def _build_request(agent: Any, scenario: Scenario) -> Request:
@@ -2725,54 +2815,79 @@ def _build_request(agent: Any, scenario: Scenario) -> Request:
         return Request(prompt=Probed.PROMPT.get(agent)(), overlay="", tools=[], side=[], available=sorted(tools))
     return Request(
         prompt=Probed.PROMPT.get(agent)(),
-        overlay=_user_overlay(),
+        overlay=_overlay(scenario["platform"]),
         tools=_functions(Inside.TOOLS.get(agent)),
-        side=_side_tools(**_toolsets()),
+        side=_side_tools(**_toolsets(scenario["platform"])),
         available=sorted(_session_tools(agent)),
     )
 
 
 def _build_requests(job: Job) -> tuple[dict[str, Request], Any]:
-    """Each scenario's request, and the agent of the user's own chat."""
-    agents: dict[tuple[str, bool], Any] = {}
+    """Each scenario's request, and the agent of the user's own chat, which is the first."""
+    agents: dict[tuple[str, bool, str], Any] = {}
     requests = {}
     for name, scenario in job.scenarios.items():
         _enter(scenario, job)
-        key = (scenario["home"], scenario["skip_memory"])
+        key = (scenario["home"], scenario["skip_memory"], scenario["platform"])
         if key not in agents:
-            agents[key] = _build_agent(scenario["skip_memory"])
+            agents[key] = _build_agent(*key[1:])
         requests[name] = _build_request(agents[key], scenario)
-    return requests, agents[job.scenarios["user"]["home"], False]
+    return requests, next(iter(agents.values()))
 
 
-def _enabled_tools() -> list[str]:
+def _note_tool_settings(user: UserChat, platform: str) -> None:
     with Probed.TOOLS_OF.attempt():
-        tools_of = Probed.TOOLS_OF.get()
-        wanted, unwanted = ({tool for each in names or [] for tool in tools_of(each)} for names in _toolsets().values())
-        return sorted(wanted - unwanted)
-    return []
+        tools_of, (enabled, disabled) = Probed.TOOLS_OF.get(), _toolsets(platform).values()
+        user["toolsets"] = {name: sorted(tools_of(name)) for name in enabled or [] if name not in (disabled or [])}
+        unwanted = {tool for name in disabled or [] for tool in tools_of(name)}
+        user["enabled"] = sorted({tool for tools in user["toolsets"].values() for tool in tools} - unwanted)
+    with Probed.SEARCH_SETTINGS.attempt():
+        search = Probed.SEARCH_SETTINGS.get()()
+        user["deferred"] = None if search.enabled == "off" else sorted(search.effective_defer_tools)
 
 
-def _try_deferring(job: Job, settings: dict[str, Any], request: Request) -> Optional[Deferred]:
-    """The user's request with its largest tools deferred too, where this Hermes has that setting."""
+def _overlaid(settings: Any, over: Any) -> Any:
+    if not (isinstance(settings, dict) and isinstance(over, dict)):
+        return over
+    return {**settings, **{key: _overlaid(settings.get(key), item) for key, item in over.items()}}
+
+
+def _request_text(request: Request) -> str:
+    return "\n\n".join(filter(None, [request["prompt"], request["overlay"]])) + f"[{_as_sent(*request['tools'])}]"
+
+
+def _user_request(job: Job, settings: dict[str, Any]) -> Request:
     scenario = job.scenarios["user"]
     _enter(scenario, job)
-    try:
-        search = Probed.SEARCH_SETTINGS.get()()
-        already = sorted(search.effective_defer_tools)
-    except (NameGone, AttributeError):
-        return None
-    can_defer = _tool_names(request["side"]) - {*NEVER_DEFERRED, *BRIDGE_TOOLS}
-    by_size = sorted(request["tools"], key=lambda function: len(json.dumps(function)), reverse=True)
-    added = [function["name"] for function in by_size if function["name"] in can_defer][:MOST_DEFERRED]
-    if search.enabled == "off" or not added:
-        return None
-    changed = copy.deepcopy(settings)
-    _section(_section(changed, "tools"), "tool_search")["defer"] = already + added
-    _write_settings(scenario["home"], changed)
-    deferred = _build_request(_build_agent(skip_memory=False), scenario)
     _write_settings(scenario["home"], settings)
-    return Deferred(added=added, setting=already + added, request=deferred)
+    return _build_request(_build_agent(False, scenario["platform"]), scenario)
+
+
+def _try_changes(job: Job, user_settings: dict[str, Any], request: Request) -> list[tuple[str, int, int]]:
+    """Of each group, take the change that saves most, then the best of the others on top of it, and so on."""
+    if not job.changes or not _config_set_is_safe(COMMENTED_SETTINGS, [PLUGIN_NAME]):  # else no command could make one
+        return []
+    settings, tokens = user_settings, estimate_tokens(_request_text(request))
+    savings: list[tuple[str, int, int]] = []
+    alone: dict[str, int] = {}
+
+    def saved_by(change: SettingsChange) -> int:
+        changed = _user_request(job, _overlaid(settings, change["settings"]))
+        keeps_skills = all(skill in changed["prompt"] for skill in change["skills"])
+        keeps_all = keeps_skills and set(change["tools"]) <= set(changed["available"])
+        return tokens - estimate_tokens(_request_text(changed)) if keeps_all else 0
+
+    for group in map(list, job.changes):
+        while group:
+            saved = {change["name"]: saved_by(change) for change in group}
+            alone = {**saved, **alone}
+            group.sort(key=lambda change: saved[change["name"]])
+            best = group.pop()
+            if saved[best["name"]] >= LEAST_SAVING:
+                savings.append((best["name"], saved[best["name"]], alone[best["name"]]))
+                settings, tokens = _overlaid(settings, best["settings"]), tokens - saved[best["name"]]
+    _write_settings(job.scenarios["user"]["home"], user_settings)
+    return savings
 
 
 def _memory_can_be_written() -> bool:
@@ -2804,6 +2919,17 @@ def _undo_patches() -> None:
             _store(change.holder, change.key, change.new)
         _rebind(outermost)
         undoing = [change for change in undoing if not any(change is done for done in outermost)]
+
+
+def _tokens_with(alternative: Settings, job: Job, user_settings: dict[str, Any]) -> int:
+    """Of the user's request under another config. Our patches must be undone, and are again afterwards."""
+    for module in STEPS:
+        vars(_loaded(module)).pop(MARK, None)
+        lean = _install(module, vars(_loaded(module)), alternative)
+        _rebind(lean.journal if lean else [])
+    request = _user_request(job, user_settings)
+    _undo_patches()
+    return estimate_tokens(_request_text(request))
 
 
 def _prompt_modules() -> list[dict[str, Any]]:
@@ -2853,12 +2979,6 @@ def _try_patterns(settings: Settings, functions: list[Schema]) -> None:
             _render(settings["prompt_strings"][name], constant, None)
 
 
-def _overlaid(settings: Any, over: Any) -> Any:
-    if not (isinstance(settings, dict) and isinstance(over, dict)):
-        return over
-    return {**settings, **{key: _overlaid(settings.get(key), item) for key, item in over.items()}}
-
-
 def _reach_user_settings(job: Job) -> tuple[dict[str, Any], str]:
     """Returns the kind of error too, if one cannot be read. Its message could quote a secret."""
     settings: dict[str, Any] = {}
@@ -2880,17 +3000,15 @@ def _reach_user_settings(job: Job) -> tuple[dict[str, Any], str]:
 def _observe(*fields: Any) -> Observation:
     job = Job(*fields)
     user_chat, sample = job.scenarios["user"], job.scenarios["sample"]
-    user = UserChat(enabled=[], has_user_soul=False, skills=[], backend="local", unreadable="", not_loaded=[])
-    user_settings, user["unreadable"] = _reach_user_settings(job)
+    user_settings, unreadable = _reach_user_settings(job)
     settings = _probe_settings(user_settings, job)
     for home, home_settings in {**MADE_UP_HOMES, user_chat["home"]: settings}.items():
         _write_settings(home, home_settings)
 
     _enter(user_chat, job)
     _import_hermes(job.root, job.sources)
-    user["backend"] = str(_section(user_settings, "terminal").get("backend") or "local")
-    user["not_loaded"] += _plugins_not_loaded(job.root, _as_list(_section(user_settings, "plugins").get("enabled")))
-    user["not_loaded"] += _register_mcp_tools(settings["mcp_servers"], user_chat["home"])
+    not_loaded = _plugins_not_loaded(job.root, _as_list(_section(user_settings, "plugins").get("enabled")))
+    not_loaded += _register_mcp_tools(settings["mcp_servers"], user_chat["home"])
 
     after, _ = _build_requests(job)
     for module in STEPS:  # only now: a file that Hermes itself no longer imports must not seem to have an effect
@@ -2901,19 +3019,31 @@ def _observe(*fields: Any) -> Observation:
     memory_writable = job.settings["memory_read_only"]
     with contextlib.suppress(NameGone):
         memory_writable = memory_writable and _memory_can_be_written()
-    errors = _hook_errors()
-    deferred = _try_deferring(job, settings, after["user"]) if job.try_deferring else None
+    errors, names_gone = _hook_errors(), _names_gone()
+    savings = _try_changes(job, settings, after["user"])
 
     _undo_patches()
     before, agent = _build_requests(job)
     _enter(user_chat, job)
-    soul = Inside.SOUL.find(default=str)()
-    user["has_user_soul"] = bool(soul) and not _is_default_soul(soul)
-    user["enabled"] = _enabled_tools()
-    user["skills"] = _listed_skills(before["user"]["prompt"])
-    provider = _section(user_settings, "memory").get("provider")
+    soul, provider = Inside.SOUL.find(default=str)(), _section(user_settings, "memory").get("provider")
     if provider not in (None, "", "builtin") and not Inside.MEMORY_TOOLS.find(agent):
-        user["not_loaded"].append(f"memory.provider {provider}")
+        not_loaded.append(f"memory.provider {provider}")
+    user = UserChat(
+        enabled=[],
+        has_user_soul=bool(soul) and not _is_default_soul(soul),
+        skills=_listed_skills(before["user"]["prompt"]),
+        backend=str(_section(user_settings, "terminal").get("backend") or "local"),
+        unreadable=unreadable,
+        not_loaded=not_loaded,
+        platforms=[*LOCAL_PLATFORMS, *Inside.PLATFORM_HINTS.find(default={})],
+        settings=settings,
+        toolsets={},
+        deferred=None,
+    )
+    if user_chat["platform"] not in user["platforms"]:
+        user["platforms"] += _platforms()
+    _note_tool_settings(user, user_chat["platform"])
+    alternatives = [_tokens_with(each, job, settings) for each in job.alternatives]
     registered, dynamic = _ungate_tools(job.settings)
     _enter(sample, job)
     reference = _reference_tools(registered)
@@ -2933,8 +3063,9 @@ def _observe(*fields: Any) -> Observation:
         dynamic=dynamic,
         memory_writable=memory_writable,
         errors=errors,
-        names_gone={**_names_gone(), **NAMES_GONE},
-        deferred=deferred,
+        names_gone={**names_gone, **NAMES_GONE},
+        savings=savings,
+        alternatives=alternatives,
     )
 
 
@@ -3463,6 +3594,8 @@ class Key(NamedTuple):
     section: str = ""  # the key of the object that it stands in
 
 
+ALLOWLIST = "skill_description_exception_skills"
+STYLE = "skill_index_descriptions"
 # The keys that are no wording. The code in Hermes gets each under its name, and a function marked @_checks verifies it.
 SWITCHES = {
     "skill_description_exception_skills": Key(_list_of(_text), []),
@@ -3516,6 +3649,13 @@ def _read_layers(paths: Iterable[Path]) -> list[tuple[Path, Layer]]:
 
 
 # ---- Merging ----
+
+
+def _nested(value: Any, keys: Iterable[str]) -> Any:
+    """What stands under these keys in turn, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def _merge(base: Layer, layer: Layer) -> Layer:
@@ -4375,6 +4515,7 @@ def _gateways(home: Path) -> list[Gateway]:
 #
 # Prompts hold memories, so they are matched inside SQL. Only names, times and counts come out.
 
+DAY = 86_400
 Marks = dict[str, list[str]]  # "long": sentences that only Hermes's prompt has. "short": some that only ours has
 Answer = TypeVar("Answer")
 
@@ -4438,6 +4579,96 @@ def _platforms_sent_long(log: ChatLog, since: float) -> list[str]:
     return sorted(str(platform) for platform, shortness in latest.items() if shortness < 0)
 
 
+class ChatGroup(NamedTuple):
+    """The chats of one day and one platform that got the same wording."""
+
+    platform: str
+    day: str
+    is_short: bool
+    chats: int
+    requests: int
+    input_tokens: int
+    first_start: float
+
+
+def _platforms_used(log: ChatLog, since: float) -> list[str]:
+    """The busiest first."""
+    query = "SELECT source FROM sessions WHERE started_at >= ? GROUP BY 1 ORDER BY count(*) DESC"
+    return [str(platform) for (platform,) in log.ask(query, [since])]
+
+
+def _chat_groups(log: ChatLog, since: float) -> list[ChatGroup]:
+    """A chat that goes on in a new row, after compression, counts once."""
+
+    def total(*columns: str) -> str:
+        return " + ".join(["0", *(f"total(s.{column})" for column in columns if column in log.columns)])
+
+    query = f"""
+        SELECT s.source, date(s.started_at, 'unixepoch', 'localtime'), coalesce({log.shortness} > 0, 0),
+            sum({log.is_new_chat}), {total("api_call_count")},
+            {total("input_tokens", "cache_read_tokens", "cache_write_tokens")}, min(s.started_at)
+        FROM {log.sessions} WHERE s.started_at >= :since GROUP BY 1, 2, 3"""
+    rows = log.ask(query, {**log.values, "since": since})
+    return [ChatGroup(str(row[0]), str(row[1]), bool(row[2]), row[3], int(row[4]), int(row[5]), row[6]) for row in rows]
+
+
+USES_QUERY = """
+    WITH known(name) AS (SELECT value FROM json_each(:known)),
+    tools(name) AS (SELECT substr(name, 6) FROM known WHERE name GLOB 'tool *'),
+    arguments AS (
+        SELECT m.session_id, json_extract(call.value, '$.function.name') AS tool, word.key, word.atom
+        FROM messages m, json_each(CASE WHEN json_valid(m.tool_calls) THEN m.tool_calls END) call, json_tree(
+            CASE WHEN json_valid(json_extract(call.value, '$.function.arguments'))
+            THEN json_extract(call.value, '$.function.arguments') END
+        ) word
+        WHERE (m.tool_calls GLOB '*"tool_call"*' OR m.tool_calls GLOB '*"skill_view"*'
+            OR m.tool_calls GLOB '*"execute_code"*') AND {is_recent} AND word.key IN ('name', 'code')
+    ),
+    uses(session_id, name) AS (
+        SELECT m.session_id, 'tool ' || m.tool_name FROM messages m WHERE m.tool_name IS NOT NULL AND {is_recent}
+        UNION ALL
+        SELECT session_id, CASE tool WHEN 'skill_view' THEN 'skill ' ELSE 'tool ' END || atom FROM arguments
+        WHERE key = 'name' AND tool IN ('tool_call', 'skill_view')
+        UNION ALL
+        SELECT session_id, 'tool ' || name FROM arguments CROSS JOIN tools
+        WHERE key = 'code' AND instr(atom, name)
+            AND (' ' || atom GLOB '*[^A-Za-z0-9_]' || name || '(*' OR atom GLOB '* ' || name || ' as *')
+    )
+    SELECT name, count(*) FROM (SELECT DISTINCT session_id, name FROM uses WHERE name IN known) GROUP BY name
+"""
+
+
+def _chats_using(log: ChatLog, since: float, known: list[str]) -> dict[str, int]:
+    """How many chats used each of these, given as "tool NAME" or "skill NAME".
+
+    A call through tool_call has the tool's name among its arguments, and one through execute_code has it in the code.
+    """
+    is_recent = "m.session_id IN (SELECT id FROM sessions WHERE started_at >= :since)"
+    if "timestamp" in {row[1] for row in log.ask("PRAGMA table_info(messages)")}:
+        is_recent = f"(m.timestamp >= :since OR {is_recent})"  # a chat on a messaging platform can last for months
+    return dict(log.ask(USES_QUERY.format(is_recent=is_recent), {"since": since, "known": json.dumps(known)}))
+
+
+def _skill_notes(profile: Path) -> dict[str, dict[str, Any]]:
+    """What Hermes has noted of each skill."""
+    with contextlib.suppress(OSError, ValueError, AttributeError):
+        notes = json.loads((profile / "skills" / ".usage.json").read_bytes())
+        return {name: noted for name, noted in notes.items() if isinstance(noted, dict)}
+    return {}
+
+
+def _skill_loads(profile: Path, since: float) -> dict[str, int]:
+    """How often each skill was ever loaded, of those that were loaded since then."""
+    first_day = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(max(0, since)))
+    loads = {}
+    for name, noted in _skill_notes(profile).items():
+        counts = [count for key in ("use_count", "view_count") if isinstance(count := noted.get(key), int)]
+        dates = [str(noted[key]) for key in ("last_used_at", "last_viewed_at") if noted.get(key)]
+        if any(counts) and max(dates, default=first_day) >= first_day:
+            loads[name] = max(counts)
+    return loads
+
+
 # ======================================================================================================
 # 9. Generated code
 # ======================================================================================================
@@ -4455,7 +4686,7 @@ PLUGIN_IMPORTS = (*REGION_IMPORTS, "import logging, time")
 PROBE_IMPORTS = (
     *REGION_IMPORTS,
     "import copy, faulthandler, gc, tempfile, importlib.machinery, importlib.util, traceback",
-    "from typing import NoReturn, cast",
+    "from typing import NoReturn, Sequence, cast",
 )
 BLOCKS = {  # the files that take a block, with the entries that it holds. Each holds every switch
     "model_tools.py": ("tool_descriptions", "parameter_descriptions"),
@@ -5219,20 +5450,25 @@ def _run_in_probe(root: Path, python: Path, scratch: Path, function: Callable[..
     )
 
 
-def _scenarios(settings: Settings, user_home: str) -> dict[str, Scenario]:
-    """The user's own chat, then the made-up ones that this config needs."""
+def _scenarios(settings: Settings, user_home: str, platforms: Sequence[str]) -> dict[str, Scenario]:
+    """The user's own chat on the first platform and on any others, then the made-up ones that this config needs."""
 
     def sample(tools: Iterable[str] = ("terminal",), folder: str = "user", **attributes: object) -> Scenario:
         return Scenario(
             home="sample",
             folder=folder,
             tools=[name for name in tools if not (name == "memory" and settings["memory_read_only"])],
+            platform="cli",
             skip_memory=False,
             attributes=attributes,
         )
 
+    def user_chat(platform: str) -> Scenario:
+        return {**sample(), "home": user_home, "tools": None, "platform": platform}
+
     scenarios: dict[str, Scenario] = {
-        "user": {**sample(), "home": user_home, "tools": None},
+        "user": user_chat(platforms[0]),
+        **{f"user on {platform}": user_chat(platform) for platform in platforms if platform != platforms[0]},
         "sample": sample(SAMPLE_TOOLS),
         "workspace": sample(SAMPLE_TOOLS, "workspace"),
         "gemini": sample(folder="workspace", model="gemini-2.5-pro"),
@@ -5304,7 +5540,13 @@ def _made_up_files(settings: Settings) -> dict[Path, bytes]:
     return files
 
 
-def _job(hermes: Hermes, files: dict[str, bytes], plugin: Optional[bytes], settings: Settings) -> Job:
+def _job(
+    hermes: Hermes,
+    files: dict[str, bytes],
+    plugin: Optional[bytes],
+    settings: Settings,
+    platforms: Sequence[str] = ("cli",),
+) -> Job:
     private = ("memories", "sessions", "config.yaml", "state.db", "mcp-tokens")
     homes = [hermes.home, *(hermes.home / "profiles").glob("*")]
     return Job(
@@ -5317,7 +5559,7 @@ def _job(hermes: Hermes, files: dict[str, bytes], plugin: Optional[bytes], setti
         private=[os.path.realpath(each / name) for each in homes for name in private],
         variables=_user_variables(hermes.profile),
         keys=_dummy_keys(hermes.profile),
-        scenarios=_scenarios(settings, str("home" / hermes.profile.relative_to(hermes.home))),
+        scenarios=_scenarios(settings, str("home" / hermes.profile.relative_to(hermes.home)), platforms),
         cached_tools=list(_cached_mcp_tools(hermes.home)),
     )
 
@@ -5636,7 +5878,7 @@ def _with_inner_constants(evidence: Evidence, original: str) -> str:
 
 
 def _says_what_hermes_cut(evidence: Evidence, entry: Entry, scenario: str) -> bool:
-    """Our wording follows an edit by exact text, but not one by a pattern. So look for a statement whose rule is gone."""
+    """Our wording follows an edit by exact text, but not one by a pattern. Look for a statement whose rule went."""
     before, after = evidence.prompts(scenario)
     for words, sentences in evidence.statements(entry):
         if words in after and words not in before and not all(sentence in before for sentence in sentences):
@@ -5666,7 +5908,7 @@ def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optio
     )
     if has_arrived and (after < before or is_still_due):
         return override
-    if after < before or scenario == "user":  # it is part of a text that was replaced whole, or the user's quotation
+    if after < before or scenario.startswith("user"):  # it is part of a text that was replaced whole, or is quoted
         return None
     return replace(override, status="dead", detail=say("does not reach the prompt: Hermes still sends its own text"))
 
@@ -5769,7 +6011,7 @@ def _judge_rewrite(evidence: Evidence, entry: Entry) -> Override:
 
 # ---- Slips in the user's own wording ----
 
-TIE_YIELDS = 'is not used for "{sentence}", as a sentence near it has no tie and may speak of it. Give that one a tie, or "keep".'
+TIE_YIELDS = 'is not used for "{sentence}", as a sentence near it has no tie. Give that one a tie, if only "keep".'
 
 
 def _without_digit_groups(text: str) -> str:
@@ -5881,7 +6123,7 @@ def _name_warnings(evidence: Evidence, entry: Entry, override: Override) -> Iter
 
 
 def _tie_warnings(entry: Entry, override: Override) -> Iterator[str]:
-    """Of the user's own ties: a value that nothing fills in, a tie that yields, a quote that is only part of a sentence."""
+    """Of the user's ties: a value that nothing fills in, a tie that yields, a quote of part of a sentence."""
     original, sentences = override.hermes_text, _split_sentences(override.hermes_text)
     if entry.wording.get("is_shipped"):
         return
@@ -5964,7 +6206,6 @@ class Review:
     unsettled: tuple[str, ...]  # what --strict fails on, besides the warnings
     hook_errors: tuple[str, ...]
     saving: Saving
-    deferral: Optional[Deferral]
     texts: dict[str, str]
     drifted: dict[str, str]  # an override's name: its key in `texts`
 
@@ -5991,7 +6232,8 @@ def _checks(
 ) -> Callable[[SwitchCheck], SwitchCheck]:
     """Marks the function that tells what became of a switch.
 
-    It changes nothing while it is `off`, and the list `also` is not set. It is let off where Hermes lacks what it `uses`.
+    It changes nothing while it is `off` and the list `also` is not set. Where Hermes lacks what it `uses`, it is
+    inactive, and no fault.
     """
     return lambda check: SWITCH_CHECKS.setdefault(switch, (check, off, also, uses))[0]
 
@@ -6168,8 +6410,7 @@ def _size(text: str) -> Size:
 
 
 def _request_size(request: Request) -> Size:
-    prompt = "\n\n".join(filter(None, [request["prompt"], request["overlay"]]))
-    return _size(f"{prompt}[{_as_sent(*request['tools'])}]")
+    return _size(_request_text(request))
 
 
 def _prompt_parts(evidence: Evidence, overrides: Sequence[Override]) -> Iterator[Part]:
@@ -6226,16 +6467,6 @@ def _marks(evidence: Evidence) -> Marks:
         return sorted(ranks, key=ranks.__getitem__, reverse=True)[:MARKS_KEPT]
 
     return {"long": only_in(before, after), "short": only_in(after, before)}
-
-
-def _deferral(evidence: Evidence, saving: Saving) -> Optional[Deferral]:
-    deferred = evidence.observed["deferred"]
-    if deferred is None:
-        return None
-    saved = saving.after.tokens - _request_size(deferred["request"]).tokens
-    names = ", ".join(deferred["setting"])
-    command = f'hermes -p {evidence.hermes.profile_name} config set tools.tool_search.defer "[{names}]"'
-    return Deferral(tuple(deferred["added"]), saved, command) if saved > 0 else None
 
 
 # ---- What Hermes has changed ----
@@ -6386,7 +6617,6 @@ def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> R
         tuple(unsettled),
         tuple(hook_errors),
         saving,
-        _deferral(evidence, saving),
         texts,
         drifted,
     )
@@ -6489,7 +6719,313 @@ def _captured(installed: dict[str, Any], live: Observation, unpatched: Observati
 
 
 # ======================================================================================================
-# 15. Automatic mode
+# 15. Usage and advice
+#
+# Advice comes from the user's own history, and its figures from building each request. We never run its commands.
+# ======================================================================================================
+
+USUAL_DAYS = 30
+LEAST_CHATS, LEAST_DAYS = 20, 7  # before a thing is called unused
+MOST_DEFERRED = 6  # until then
+MOST_DESCRIPTIONS = 15
+ROW_TOKENS = 15  # of a deferred tool, in the catalog
+# Hermes leaves guidance out of the prompt for most of these once they are gone from its list, and found that models
+# stop using a deferred `clarify`.
+ALWAYS_LISTED = {
+    "clarify",
+    "terminal",
+    "read_file",
+    "memory",
+    "skill_view",
+    "skills_list",
+    "skill_manage",
+    *BRIDGE_TOOLS,
+}
+
+
+@dataclass(frozen=True)
+class History:
+    """`used` has, for "tool NAME" and "skill NAME", in how many chats. It is None if the database does not tell."""
+
+    groups: list[ChatGroup]
+    used: Optional[dict[str, int]]
+    pinned_skills: list[str]
+
+    def total(self, count: str) -> int:
+        return sum(getattr(group, count) for group in self.groups)
+
+    @property
+    def too_early(self) -> bool:
+        first_start = min((group.first_start for group in self.groups), default=time.time())
+        return self.used is None or self.total("chats") < LEAST_CHATS or time.time() - first_start < LEAST_DAYS * DAY
+
+    def unused(self, kind: str, names: Iterable[str]) -> list[str]:
+        return [] if self.used is None else sorted(name for name in names if f"{kind} {name}" not in self.used)
+
+
+def _index_skills(evidence: Evidence) -> list[str]:
+    return sorted(_listed_in(_last_index(evidence.after["prompt"]), evidence.user["skills"]))
+
+
+def _history(evidence: Evidence, since: float) -> History:
+    profile = evidence.hermes.profile
+    known = [f"tool {name}" for name in {*evidence.original_tools, *evidence.tools}]
+    known += [f"skill {name}" for name in evidence.user["skills"]]
+    groups = _ask_chat_log(profile, _marks(evidence), lambda log: _chat_groups(log, since)) or []
+    used = _ask_chat_log(profile, {}, lambda log: _chats_using(log, since, known))
+    if used is not None:
+        used.update({f"skill {name}": count for name, count in _skill_loads(profile, since).items()})
+    return History(groups, used, [name for name, noted in _skill_notes(profile).items() if noted.get("pinned")])
+
+
+def _server_tools(evidence: Evidence) -> dict[str, list[str]]:
+    """The MCP servers that this chat has tools of. Where one name starts like another, the longer wins."""
+    left, servers = set(evidence.tools), {}
+    for server in sorted(evidence.user["settings"]["mcp_servers"], key=len, reverse=True):
+        prefix = f"mcp_?_{re.sub('[^A-Za-z0-9_]', '_', server)}_"
+        if tools := sorted(name for name in left if re.match(prefix, name)):
+            servers[server] = tools
+            left.difference_update(tools)
+    return servers
+
+
+def _unused_groups(groups: dict[str, list[str]], history: History) -> list[str]:
+    return sorted(name for name, tools in groups.items() if history.unused("tool", tools) == sorted(tools))
+
+
+# ---- Where the tokens go ----
+
+
+def _catalog_of(evidence: Evidence) -> str:
+    return _split_catalog(evidence.sent_listed.get("tool_search", {}))[1]
+
+
+def _costs(evidence: Evidence) -> dict[str, int]:
+    """In each request. A deferred tool costs its row of the catalog, and a skill its row of the index."""
+
+    def row_tokens(name: str, listing: str) -> int:
+        row = re.search(rf"(?m)^ *- {re.escape(name)}(?:: .*)?$", listing)
+        return estimate_tokens(f"{row[0]}\n" if row else f", {name}")
+
+    catalog, index = _catalog_of(evidence), _last_index(evidence.after["prompt"])
+    costs = {f"tool {name}": row_tokens(name, catalog) for name in sorted(evidence.tools)}
+    costs.update({f"tool {name}": estimate_tokens(_as_sent(each)) for name, each in evidence.sent_listed.items()})
+    for server, tools in _server_tools(evidence).items():
+        costs[f"server {server}"] = sum(costs[f"tool {name}"] for name in tools)
+    return {**costs, **{f"skill {name}": row_tokens(name, index) for name in _index_skills(evidence)}}
+
+
+def _remaining(evidence: Evidence) -> dict[str, int]:
+    """The user's own files are not read. Four bytes are taken for a token."""
+    catalog, skills = map(estimate_tokens, (_catalog_of(evidence), _last_index(evidence.after["prompt"])))
+    tools = estimate_tokens(_as_sent(*evidence.after["tools"]))
+    files = [evidence.hermes.profile / "memories" / name for name in SAMPLE_MEMORIES] + [Path.home() / "AGENTS.md"]
+    return {
+        "tools": tools - catalog,
+        "catalog": catalog,
+        "skills": skills,
+        "prompt": _request_size(evidence.after).tokens - tools - skills,
+        "user_files": sum(path.stat().st_size for path in filter(os.path.isfile, files)) // 4,
+    }
+
+
+def _tallies(evidence: Evidence, history: History, name_of: Callable[[ChatGroup], str]) -> Iterator[Tally]:
+    """Each short request is taken to have saved what a first request on its platform saves now."""
+
+    @functools.cache
+    def saving_on(platform: str) -> int:
+        scenario = f"user on {platform}" if f"user on {platform}" in evidence.observed["after"] else "user"
+        before, after = evidence.observed["before"][scenario], evidence.observed["after"][scenario]
+        return _request_size(before).tokens - _request_size(after).tokens
+
+    for name, found in itertools.groupby(sorted(history.groups, key=name_of), name_of):
+        groups = list(found)
+        short = [group for group in groups if group.is_short]
+        yield Tally(
+            name,
+            chats=sum(group.chats for group in groups),
+            short_chats=sum(group.chats for group in short),
+            requests=sum(group.requests for group in groups),
+            input_tokens=sum(group.input_tokens for group in groups),
+            tokens_saved=sum(group.requests * saving_on(group.platform) for group in short),
+        )
+
+
+def _usage(evidence: Evidence, history: History, days: int, advice: tuple[Advice, ...]) -> Usage:
+    platforms = sorted(_tallies(evidence, history, lambda group: group.platform), key=lambda each: -each.requests)
+    totals = {each.name: sum(getattr(tally, each.name) for tally in platforms) for each in fields(Tally)[1:]}
+    return Usage(
+        days,
+        **totals,
+        too_early=history.too_early,
+        platforms=tuple(platforms),
+        daily=tuple(_tallies(evidence, history, lambda group: group.day)),
+        unused_tools=tuple(history.unused("tool", evidence.tools - set(BRIDGE_TOOLS))),
+        unused_servers=tuple(_unused_groups(_server_tools(evidence), history)),
+        unused_skills=tuple(history.unused("skill", _index_skills(evidence))),
+        costs=_costs(evidence),
+        remaining=_remaining(evidence),
+        advice=advice,
+    )
+
+
+# ---- Advice on Hermes's settings ----
+
+
+class Proposal(NamedTuple):
+    """Advice that is yet to be measured. `settings` has a value for each dotted key of Hermes's that it sets."""
+
+    summary: str
+    cost: str
+    names: Sequence[str]
+    settings: dict[str, Any]
+
+
+def _hermes_setting(evidence: Evidence, key: str) -> Any:
+    """As the user's file has it, or None."""
+    return _nested(evidence.user["settings"], key.split("."))
+
+
+def _tools_to_defer(evidence: Evidence, history: History) -> list[str]:
+    """A chat that loads a tool pays for its schema after all, and for one more request."""
+    request_tokens = max(
+        _request_size(evidence.after).tokens, history.total("input_tokens") / (history.total("requests") or 1)
+    )
+    chats, requests = history.total("chats") or 1, history.total("requests") or 1
+    gains = {}
+    for name in evidence.sent_listed.keys() & evidence.sent_side.keys() - ALWAYS_LISTED:
+        size, loads = estimate_tokens(_as_sent(evidence.sent_listed[name])), (history.used or {}).get(f"tool {name}", 0)
+        gains[name] = size * (1 - loads / chats) - ROW_TOKENS - request_tokens * loads / requests
+    worth_it = sorted((name for name in gains if gains[name] > 0), key=lambda name: (-gains[name], name))
+    return worth_it[:MOST_DEFERRED] if history.too_early else worth_it
+
+
+def _propose_deferring(evidence: Evidence, history: History) -> Optional[Proposal]:
+    names = _tools_to_defer(evidence, history)
+    if evidence.user["deferred"] is None or not names:
+        return None
+    loads = {name: (history.used or {}).get(f"tool {name}", 0) for name in names}
+    tokens = sum(count * estimate_tokens(_as_sent(evidence.sent_side[name])) for name, count in loads.items())
+    cost: str = say("One more round trip when a chat first uses each.")
+    if any(loads.values()):
+        template = "Your chats would have loaded one {count} times, for {tokens:,} tokens of schemas in all."
+        cost = _in_turn(cost, say(template, count=sum(loads.values()), tokens=tokens))
+    summary = say("Defer {names}.", names=", ".join(names))
+    return Proposal(summary, cost, names, {"tools.tool_search.defer": evidence.user["deferred"] + names})
+
+
+def _propose_smaller_catalog(evidence: Evidence, history: History) -> Optional[Proposal]:
+    """Hermes lists names alone where its rows would not fit, and counts four characters for a token."""
+    if evidence.user["deferred"] is None:
+        return None
+    names = [*evidence.sent_side.keys() - evidence.sent_listed.keys(), *_tools_to_defer(evidence, history)]
+    headings = 30 * (len(evidence.user["toolsets"]) + 4)
+    limit = max(200, -(-(len(", ".join(names)) + headings) // 400) * 100)
+    cost = say("The model sees no description until it loads a tool. Raise the limit when you add an MCP server.")
+    return Proposal(
+        say("List deferred tools by name alone."), cost, [], {"tools.tool_search.listing_max_tokens": limit}
+    )
+
+
+def _propose_servers_off(evidence: Evidence, history: History) -> Optional[Proposal]:
+    names = [name for name in _unused_groups(_server_tools(evidence), history) if re.fullmatch(r"[\w-]+", name)]
+    summary = say("Switch off the MCP servers {names}.", names=", ".join(names))
+    settings = {f"mcp_servers.{name}.enabled": False for name in names}
+    return Proposal(summary, say("Their tools are gone."), names, settings) if names else None
+
+
+def _propose_toolsets_off(evidence: Evidence, history: History) -> Optional[Proposal]:
+    toolsets = {
+        name: tools
+        for name, tools in evidence.user["toolsets"].items()
+        if evidence.tools.intersection(tools)
+        and ALWAYS_LISTED.isdisjoint(tools)
+        and name not in _server_tools(evidence)
+    }
+    key, names = "agent.disabled_toolsets", _unused_groups(toolsets, history)
+    summary = say("Switch off the toolsets {names}.", names=", ".join(names))
+    settings = {key: _as_list(_hermes_setting(evidence, key)) + names}
+    return Proposal(summary, say("Their tools are gone, on every platform."), names, settings) if names else None
+
+
+def _propose_skills_off(evidence: Evidence, history: History) -> Optional[Proposal]:
+    kept = ["hermes-agent", *history.pinned_skills]
+    key, unused = "skills.disabled", history.unused("skill", _index_skills(evidence))
+    names = [name for name in unused if name not in kept and _as_argument(name)]
+    cost = say("They can no longer be loaded, by a cron job either. Their files stay.")
+    settings = {key: _as_list(_hermes_setting(evidence, key)) + names}
+    return (
+        Proposal(say("Switch off {count} unused skills.", count=len(names)), cost, names, settings) if names else None
+    )
+
+
+KEEPING_ABILITIES = {"defer": _propose_deferring, "catalog": _propose_smaller_catalog}
+REMOVING_ABILITIES = {"servers": _propose_servers_off, "toolsets": _propose_toolsets_off, "skills": _propose_skills_off}
+
+
+def _as_argument(value: Any) -> str:
+    """As YAML that sh, cmd.exe and PowerShell all pass on as it is; or "" where there is no such spelling."""
+    if isinstance(value, list):
+        items = list(map(_as_argument, value))
+        return f'"[{", ".join(items)}]"' if all(items) else ""
+    if not isinstance(value, str):
+        return json.dumps(value) if isinstance(value, (int, float)) else ""
+    if re.fullmatch(r"(?i)(?!(?:y|n|yes|no|on|off|true|false|null)$)[^\W\d][\w./-]*", value):
+        return value
+    return f"'{value}'" if re.fullmatch(r"[\w ./:+-]+", value) else ""
+
+
+def _config_commands(evidence: Evidence, settings: dict[str, Any]) -> tuple[str, ...]:
+    """None unsets a key. Empty if a value cannot be spelt."""
+    config, commands = f"hermes -p {evidence.hermes.profile_name} config", []
+    for key, value in settings.items():
+        if value is not None and not _as_argument(value):
+            return ()
+        force = " --force" if key == "skills.disabled" else ""  # Hermes reads this key, but warns that it is unknown
+        commands.append(
+            f"{config} unset {key}" if value is None else f"{config} set {key} {_as_argument(value)}{force}"
+        )
+    return tuple(commands)
+
+
+def _proposed_advice(evidence: Evidence, history: History) -> Iterator[tuple[Advice, SettingsChange]]:
+    for kind, propose in {**KEEPING_ABILITIES, **({} if history.too_early else REMOVING_ABILITIES)}.items():
+        if not (proposal := propose(evidence, history)):
+            continue
+        commands = _config_commands(evidence, proposal.settings)
+        undo = _config_commands(evidence, {key: _hermes_setting(evidence, key) for key in proposal.settings})
+        change = SettingsChange(name=kind, settings={}, tools=sorted(evidence.tools), skills=[])
+        for key, value in proposal.settings.items():
+            nested = functools.reduce(lambda inner, outer: {outer: inner}, reversed(key.split(".")), value)
+            change["settings"] = _overlaid(change["settings"], nested)
+        if kind in REMOVING_ABILITIES:
+            change["tools"] = [
+                name for name in evidence.tools if not history.unused("tool", [name]) and name not in BRIDGE_TOOLS
+            ]
+            change["skills"] = [name for name in _index_skills(evidence) if not history.unused("skill", [name])]
+        if commands and undo:
+            names, removes = tuple(proposal.names), kind in REMOVING_ABILITIES
+            yield Advice(kind, proposal.summary, proposal.cost, names, commands, undo, removes), change
+
+
+def _skills_worth_describing(profile: Path, settings: Settings, since: float) -> list[str]:
+    """Those that the user loads. First the ones that they or their agent wrote, which have no shipped hint."""
+    if settings["skill_index_descriptions"] == "all":
+        return []
+    loads, notes, installed = _skill_loads(profile, since), _skill_notes(profile), _installed_skills(profile)
+    bundled = re.findall(r"(?m)^[^:\n]+", _text_of(profile / "skills" / ".bundled_manifest"))
+    described = ["hermes-agent", *settings["skill_description_exception_skills"]]
+
+    def rank(name: str) -> tuple[bool, bool, int]:
+        return not notes[name].get("created_by"), name in bundled or name in settings["skill_hints"], -loads[name]
+
+    return sorted((name for name in loads if installed.get(name) and name not in described), key=rank)[
+        :MOST_DESCRIPTIONS
+    ]
+
+
+# ======================================================================================================
+# 16. Automatic mode
 #
 # It is on while any profile has our plugin's folder. Hermes's own command keeps the list of plugins.
 # ======================================================================================================
@@ -6706,7 +7242,7 @@ def _plugin_reports(hermes: Hermes, plugin: bytes) -> list[PluginReport]:
 
 
 # ======================================================================================================
-# 16. Operations
+# 17. Operations
 # ======================================================================================================
 
 HERMES_CHANGED = say("Hermes has changed since the short wording was verified.")
@@ -6715,6 +7251,9 @@ NEEDS_WRITING_ONCE = say("Hermes's files hold short wording, which has to be tak
 RESTORE_INSTEAD = say("Keep automatic mode, or remove the short wording altogether with --restore.")
 AUTO_IS_ON = say("Automatic mode is on.")
 SERVICE_START_SECONDS = 30
+MOST_DAYS = 36_500
+BAD_DAYS = "The number of days must be from 1 to {most}."
+PLATFORMS_MEASURED = 6  # the others are taken to save as much as the one that is asked for
 RESTART_YOURSELF = say("Run `hermes gateway restart` yourself.")
 NEW_CHAT = say("Quit Hermes fully, then start a new chat.")
 OLD_GATEWAY = (
@@ -6936,7 +7475,6 @@ def _result(plan: Plan, action: str, diagnosis: Diagnosis, message: str, review:
         warnings=(*review.warnings, *_path_warnings(plan.hermes)),
         skipped=review.skipped,
         notes=result.notes + review.notes,
-        deferral=review.deferral,
     )
 
 
@@ -7030,11 +7568,20 @@ def _diagnose(plan: Plan) -> Diagnosis:
     return diagnosis
 
 
-def _gather_evidence(plan: Plan, progress: Progress, *, try_deferring: bool = False) -> Evidence:
+def _job_of(plan: Plan, other_platforms: Sequence[str] = ()) -> Job:
+    platforms = [plan.options.platform or "cli", *other_platforms]
+    return _job(plan.hermes, plan.wanted, plan.plugin, plan.config.settings, platforms)
+
+
+def _gather_evidence(plan: Plan, progress: Progress, job: Optional[Job] = None) -> Evidence:
     python = _find_python(plan.hermes, plan.options.python)
     progress(BUILDING)
-    job = _job(plan.hermes, plan.wanted, plan.plugin, plan.config.settings)._replace(try_deferring=try_deferring)
-    return Evidence(plan.config, _probe(plan.hermes, python, job), plan.hermes)
+    evidence = Evidence(plan.config, _probe(plan.hermes, python, job or _job_of(plan)), plan.hermes)
+    platform, known = plan.options.platform or "cli", sorted(set(evidence.user["platforms"]))
+    if platform not in known:
+        problem = say('This Hermes has no platform "{name}".{hint}', name=platform, hint=_nearest(platform, known))
+        raise LeanError(problem, say("Choose one of: {names}.", names=", ".join(known)))
+    return evidence
 
 
 def _review_of(plan: Plan, evidence: Evidence) -> Review:
@@ -7402,30 +7949,120 @@ def restart(options: Options, progress: Progress = _silent, *, after: Optional[R
     return replace(result, state=state, restarted=not failed, restart_needed=bool(still_old), gateways=still_old)
 
 
-def report(options: Options, progress: Progress = _silent) -> Result:
-    """Hermes's own size beside the size with this config, and each override beside Hermes's text."""
-    plan = _plan(options, _hermes_of(options))
-    review = _review_of(plan, _gather_evidence(plan, progress, try_deferring=True))
-    if options.strict:
-        _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=True)
-    diagnosis = _diagnose(plan)
-    return _result(
-        plan,
-        "report",
-        diagnosis,
-        _in_turn(say("The first request of a new chat, with this config."), diagnosis.reason),
-        review,
+def _our_command(options: Options, *words: str) -> str:
+    """For the user to run, from any folder."""
+    command = (
+        ["hermes-lean"]
+        if PACKAGE_DATA.is_dir()
+        else [Path(sys.executable).stem.rstrip("w"), f'"{Path(__file__).resolve()}"']
     )
+    paths = [("--hermes-root", options.hermes_root), ("--python", options.python)]
+    paths += [("--config", path) for path in options.configs] + [("--add-config", path) for path in options.add_configs]
+    command += [f'{flag} "{path.absolute()}"' for flag, path in paths if path]
+    return " ".join([*command, *([f"--profile {options.profile}"] if options.profile else []), *words])
 
 
-def wordings(options: Options, progress: Progress = _silent) -> Result:
-    """Like a report, but with every text that an entry could replace, whether or not one does."""
+def _advice(
+    plan: Plan, evidence: Evidence, history: History, days: int
+) -> tuple[tuple[Advice, ...], Optional[Deferral]]:
+    """Each figure comes from a request that was built with the advice taken."""
+    proposed = {advice.kind: (advice, change) for advice, change in _proposed_advice(evidence, history)}
+    groups = [
+        [proposed[kind][1] for kind in kinds if kind in proposed] for kinds in (KEEPING_ABILITIES, REMOVING_ABILITIES)
+    ]
+    settings = plan.config.settings
+    skills = _skills_worth_describing(plan.hermes.profile, settings, time.time() - days * DAY)
+    if not proposed and not skills:
+        return (), None
+    job = _job_of(plan)
+    job = job._replace(
+        scenarios={name: job.scenarios[name] for name in ("user", "sample")},
+        changes=list(filter(None, groups)),
+        alternatives=[settings, {**settings, ALLOWLIST: settings[ALLOWLIST] + skills}] if skills else [],
+    )
+    observed = _probe(plan.hermes, _find_python(plan.hermes, plan.options.python), job)
+    advice, deferral = [], None
+    for kind, saved, saved_alone in observed["savings"]:
+        advice.append(replace(proposed[kind][0], tokens_saved=saved))
+        if kind == "defer":
+            deferral = Deferral(advice[-1].names, saved_alone, advice[-1].commands[0])
+    if skills:
+        summary = say("Keep the descriptions of the skills that you use: {names}.", names=", ".join(skills))
+        cost = say("A longer request, for a better choice of skill.")
+        commands = (_our_command(plan.options, f"--keep-used-skills --days {days} --yes"),)
+        undo = (_our_command(plan.options, "--keep-used-skills off --yes"),)
+        without, with_them = observed["alternatives"]
+        advice.append(Advice("descriptions", summary, cost, tuple(skills), commands, undo, False, without - with_them))
+    return tuple(advice), deferral
+
+
+def _advised(result: Result, plan: Plan, evidence: Evidence, days: int, progress: Progress) -> Result:
+    history = _history(evidence, time.time() - days * DAY)
+    progress(say("Trying what else would save"))
+    advice, deferral = _advice(plan, evidence, history, days)
+    return replace(result, advice=advice, deferral=deferral, usage=_usage(evidence, history, days, advice))
+
+
+def report(options: Options, progress: Progress = _silent) -> Result:
+    """Hermes's own size beside the size with this config, each override beside Hermes's text, and advice."""
     plan = _plan(options, _hermes_of(options))
     evidence = _gather_evidence(plan, progress)
     review = _review_of(plan, evidence)
+    if options.strict:
+        _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=True)
     diagnosis = _diagnose(plan)
+    message = _in_turn(say("The first request of a new chat, with this config."), diagnosis.reason)
+    return _advised(_result(plan, "report", diagnosis, message, review), plan, evidence, USUAL_DAYS, progress)
+
+
+def usage(options: Options, progress: Progress = _silent, days: int = USUAL_DAYS) -> Result:
+    """What the short wording saved in this profile's chats, what went unused, and advice. Writes nothing."""
+    if not 1 <= days <= MOST_DAYS:
+        raise LeanError(say(BAD_DAYS, most=MOST_DAYS), say("Give another number."), "usage")
+    plan = _plan(options, _hermes_of(options))
+    platforms = _ask_chat_log(plan.hermes.profile, {}, lambda log: _platforms_used(log, time.time() - days * DAY)) or []
+    platforms = [name for name in platforms if re.fullmatch(r"[\w-]+", name)][:PLATFORMS_MEASURED]
+    evidence = _gather_evidence(plan, progress, _job_of(plan, platforms))
+    diagnosis = _diagnose(plan)
+    result = replace(
+        _result(plan, "usage", diagnosis, diagnosis.reason),
+        saving=_saving_of(*map(_request_size, (evidence.before, evidence.after))),
+    )
+    return _advised(result, plan, evidence, days, progress)
+
+
+def _switch_alternatives(plan: Plan) -> dict[str, tuple[Settings, Settings]]:
+    """For each switch of the window's: the settings without it, and with it."""
+    settings, slim = plan.config.settings, _shipped(SLIM_NAME)
+    paths = [path for path, _ in plan.config.layers if not path.name.startswith("95-prompt-slim.")]
+    at = len(plan.options.configs) or 1
+    without_slim, with_slim = (
+        _config_of([*paths[:at], *layer, *paths[at:]], plan.saved.accepted) for layer in ([], [slim])
+    )
+    alternatives = {"slim_layer": (without_slim.settings, with_slim.settings)}
+    alternatives["memory_read_only"] = {**settings, "memory_read_only": False}, {**settings, "memory_read_only": True}
+    for style in ("exceptions", "hints", "all"):
+        alternatives[style] = {**settings, STYLE: "exceptions"}, {**settings, STYLE: style}
+    return alternatives
+
+
+def wordings(options: Options, progress: Progress = _silent, *, with_switches: bool = True) -> Result:
+    """Like a report, but with every text that an entry could replace, and the tokens that each switch would add."""
+    plan = _plan(options, _hermes_of(options))
+    pairs = _switch_alternatives(plan) if with_switches else {}
+    configs = list({ascii(each): each for pair in pairs.values() for each in pair}.values())
+    evidence = _gather_evidence(plan, progress, _job_of(plan)._replace(alternatives=configs))
+    review, diagnosis, tokens = _review_of(plan, evidence), _diagnose(plan), evidence.observed["alternatives"]
+    switch_tokens = {name: tokens[configs.index(on)] - tokens[configs.index(off)] for name, (off, on) in pairs.items()}
+
+    installed = _installed_config(plan.current, _bytes_of(_plugin_folder(plan.hermes.profile) / "__init__.py"))
+    wanted = _installed_config(plan.wanted, plan.plugin)
+    texts = []
+    for each in _all_texts(plan, evidence, review):
+        keys = _config_keys(each.kind, each.name) if each.kind in SECTIONS else [each.name]
+        texts.append(replace(each, is_pending=_nested(installed, keys) != _nested(wanted, keys)))
     result = _result(plan, "wordings", diagnosis, diagnosis.reason, review)
-    return replace(result, overrides=_all_texts(plan, evidence, review))
+    return replace(result, overrides=tuple(texts), switch_tokens=switch_tokens)
 
 
 def _named(overrides: Sequence[Override], name: str) -> list[Override]:
@@ -7447,7 +8084,7 @@ def _named(overrides: Sequence[Override], name: str) -> list[Override]:
 
 def diff(options: Options, name: str = "", progress: Progress = _silent) -> Result:
     """What Hermes changed under the wording. With a name, Hermes's text for it, overridden or not."""
-    everything = wordings(replace(options, strict=False), progress)
+    everything = wordings(replace(options, strict=False), progress, with_switches=False)
     shown = _named(everything.overrides, name)
     count = sum(1 for each in shown if each.changes or each.unread)
     if options.strict:
@@ -7596,12 +8233,12 @@ def update(options: Options, progress: Progress = _silent, *, output: Optional[i
 
 
 # ======================================================================================================
-# 17. Private settings
+# 18. Private settings
 #
 # None of this runs Hermes's code. Every edit goes to the private file; a broken one is left alone.
 # ======================================================================================================
 
-ALLOWLIST = "skill_description_exception_skills"
+KEPT_FOR_USE = "_kept_because_used"  # a comment in the private file, by which keep_used_skills can be undone
 SWITCH_KEYS = ("slim_layer", "memory_read_only", "skill_index_descriptions")
 INDEX_DESCRIPTION_CHARS = 60  # Hermes cuts a description there
 
@@ -7614,8 +8251,7 @@ class Layers(NamedTuple):
 
     def inherited(self, keys: Sequence[str]) -> Any:
         """What the files before the private one give for a nested key."""
-        merged = _merged(each for each in self.others if each not in self.later)
-        return functools.reduce(lambda holder, key: holder.get(key, {}), keys, merged)
+        return _nested(_merged(each for each in self.others if each not in self.later), keys) or {}
 
 
 def _layers_of(options: Options) -> Layers:
@@ -7633,13 +8269,14 @@ def _edit_private(options: Options, edit: Callable[[str], str]) -> None:
     if old is not None:
         _read_layers([path])
         text = _decode(old, path)
-    text = edit(text)
+    if (edited := edit(text)) == text:
+        return
     place = Place(path, [])
-    _CONFIG_FILE(json.loads(_strict_json(text), object_pairs_hook=_Object, parse_int=float), place)
+    _CONFIG_FILE(json.loads(_strict_json(edited), object_pairs_hook=_Object, parse_int=float), place)
     if place.faults:
         raise LeanError(say("That cannot be saved:{faults}", faults=place.faults), say("Mend it, then save again."))
     _refuse_unwritable_data(folder)
-    _commit([Change(path.resolve(), old, text.encode())])
+    _commit([Change(path.resolve(), old, edited.encode())])
 
 
 def profiles(options: Options) -> tuple[str, ...]:
@@ -7674,6 +8311,33 @@ def keep_description(options: Options, skill: str, keep: bool) -> None:
     """Put a skill on the private file's allowlist, or take it off."""
     layers = _layers_of(replace(options, profile=None))
     _edit_private(options, lambda text: _with_kept(text, layers, [skill], keep))
+
+
+def keep_used_skills(
+    options: Options, progress: Progress = _silent, days: int = USUAL_DAYS, *, keep: bool = True
+) -> Result:
+    """Put the skills that this profile loads on the private file's allowlist; or take off those that this put there."""
+    layers, changed = _layers_of(options), []
+
+    def edit(text: str) -> str:
+        noted = _value_at(text, [KEPT_FOR_USE])
+        before = [name for name in noted if isinstance(name, str)] if isinstance(noted, list) else []
+        since = time.time() - min(days, MOST_DAYS) * DAY
+        changed.extend(_skills_worth_describing(layers.hermes.profile, layers.merged, since) if keep else before)
+        if not changed:
+            return text
+        return _with_key(_with_kept(text, layers, changed, keep), [KEPT_FOR_USE], before + changed if keep else REMOVED)
+
+    _edit_private(options, edit)
+    news = say("No skill had to be changed.")
+    if changed:
+        template = (
+            "These skills now keep their description: {names}."
+            if keep
+            else "These skills no longer keep their description: {names}."
+        )
+        news = say(template, names=", ".join(changed))
+    return replace(check(options), action="keep-used-skills", notes=(news,))
 
 
 def set_gate(options: Options, gate: str) -> None:
@@ -7741,10 +8405,11 @@ def remember_options(options: Options) -> None:
 
 
 # ======================================================================================================
-# 18. Command line
+# 19. Command line
 # ======================================================================================================
 
 BAR_WIDTH = 24
+NAMES_SHOWN = 3
 ATTENTION_LINES = 3  # with one of progress and four of outcome, an apply prints at most eight
 EXIT_CODES = {"usage": 2, "interrupted": 130}
 
@@ -7798,7 +8463,7 @@ def _saving_lines(result: Result) -> Iterator[str]:
         yield say(
             'That is profile "{profile}", without memories, a memory provider\'s text and project files. One config '
             "serves every profile.",
-            profile=result.profile,
+            profile=result.profile if result.platform == "cli" else f"{result.profile}, {result.platform}",
         )
 
 
@@ -7815,7 +8480,7 @@ def _attention_lines(result: Result, *, verbose: bool) -> list[str]:
     return lines
 
 
-def _report_lines(result: Result) -> Iterator[str]:
+def _report_lines(result: Result, verbose: bool) -> Iterator[str]:
     saving = result.saving
     assert saving, "a report has one"
     largest = max(part.before.chars for part in saving.parts) or 1
@@ -7829,7 +8494,7 @@ def _report_lines(result: Result) -> Iterator[str]:
         sizes = f"{part.before.chars:7,} {part.after.chars:7,}  {part.before.tokens:6,} {part.after.tokens:6,}"
         row = f"{part.kind:6} {part.name:{width}} {sizes}  {('#' * sent).ljust(whole, '.')}"
         yield say("{row}  uncompacted", row=row) if part.before == part.after else row
-    if saving.deferred:
+    if saving.deferred and verbose:
         names = ", ".join(f"{part.name}:{part.after.tokens}" for part in saving.deferred)
         yield say(
             "\nDeferred tools, with the tokens that each costs only once the model loads it:\n{names}",
@@ -7838,7 +8503,53 @@ def _report_lines(result: Result) -> Iterator[str]:
     yield ""
 
 
-def _diff_lines(result: Result) -> Iterator[str]:
+def _usage_lines(result: Result, verbose: bool) -> Iterator[str]:
+    usage = result.usage
+    assert usage, "this action has one"
+    yield say(
+        'The last {days} days of profile "{profile}". What was saved is an estimate.',
+        days=usage.days,
+        profile=result.profile,
+    )
+    if not usage.platforms:
+        yield say("Hermes has recorded no chat in that time, or its database cannot be read just now.")
+        return
+    yield say("platform        chats   short  requests   input tokens         saved")
+    total = Tally("=", usage.chats, usage.short_chats, usage.requests, usage.input_tokens, usage.tokens_saved)
+    for each in [*usage.platforms, total] if len(usage.platforms) > 1 else usage.platforms:
+        share = f"{each.tokens_saved / (each.input_tokens + each.tokens_saved):.0%}" if each.input_tokens else "-"
+        counts = (
+            f"{each.chats:8,}{each.short_chats:8,}{each.requests:10,}{each.input_tokens:15,}{each.tokens_saved:14,}"
+        )
+        yield f"{each.name:13}{counts}{share:>5}"
+    unused = {
+        "Unused tools: {count}, for {tokens:,} tokens a request: {names}": ("tool", usage.unused_tools),
+        "Unused MCP servers: {count}, for {tokens:,} tokens a request: {names}": ("server", usage.unused_servers),
+        "Unused skills: {count}, for {tokens:,} tokens a request: {names}": ("skill", usage.unused_skills),
+    }
+    for template, (kind, names) in unused.items():
+        costs = sorted(((usage.costs[f"{kind} {name}"], name) for name in names), reverse=True)
+        shown = [f"{name} {tokens}" for tokens, name in costs]
+        if len(shown) > NAMES_SHOWN and not verbose:
+            shown[NAMES_SHOWN:] = ["..."]
+        if names:
+            yield say(template, count=len(names), tokens=sum(tokens for tokens, _ in costs), names=", ".join(shown))
+
+
+def _advice_lines(usage: Usage) -> Iterator[str]:
+    if usage.advice:
+        yield say("\nWhat else you could do, with the change to each request on top of those above it:")
+    for advice in usage.advice:
+        cost = _in_turn(say("Removes an ability."), advice.cost) if advice.removes_ability else advice.cost
+        yield say("{change:+,} tokens: {text}", change=-advice.tokens_saved, text=_in_turn(advice.summary, cost))
+        yield from (f"    {command}" for command in advice.commands)
+        yield from (say("    Undo: {command}", command=command) for command in advice.undo)
+    if usage.too_early:
+        template = "It is too early to advise switching anything off: that takes {chats} chats, and {days} days."
+        yield say(template, chats=LEAST_CHATS, days=LEAST_DAYS)
+
+
+def _diff_lines(result: Result, verbose: bool) -> Iterator[str]:
     for override in result.overrides:
         sections = {
             say("Hermes changed:"): override.changes,
@@ -7855,7 +8566,7 @@ def _diff_lines(result: Result) -> Iterator[str]:
                 yield from (say("    {text}", text=line) for line in lines)
 
 
-Table = Callable[[Result], Iterator[str]]
+Table = Callable[[Result, bool], Iterator[str]]  # of a result, with --verbose or without
 
 
 def _result_lines(result: Result, table: Optional[Table] = None, *, dry_run: bool, verbose: bool) -> Iterator[str]:
@@ -7863,7 +8574,7 @@ def _result_lines(result: Result, table: Optional[Table] = None, *, dry_run: boo
     if verbose:
         yield from _detail_lines(result, dry_run=dry_run)
     if table:
-        yield from table(result)
+        yield from table(result, verbose)
     outcome = result.outcome or result.message
     if result.state == "needs_apply" and result.action != "auto" and not result.next_step:
         yield say("An apply is due. {reason}", reason=outcome)
@@ -7873,15 +8584,8 @@ def _result_lines(result: Result, table: Optional[Table] = None, *, dry_run: boo
     if result.next_step and result.state != "error":
         yield result.next_step
     yield from _attention_lines(result, verbose=verbose or result.action == "report")
-    if more := result.deferral:
-        yield say(
-            "\nHermes itself can save about {tokens} tokens more, by deferring {tools}.\n"
-            "The cost is one more round trip when the model first uses each. This keeps what is deferred already:\n"
-            "  {command}",
-            tools=", ".join(more.tools),
-            tokens=f"{more.tokens_saved:,}",
-            command=more.command,
-        )
+    if result.usage:
+        yield from _advice_lines(result.usage)
 
 
 @dataclass(frozen=True)
@@ -7962,7 +8666,22 @@ def _run_auto(command: Command) -> Result:
     return command.call(set_auto, args.auto == "on", dry_run=args.check)
 
 
-MODIFIERS = ("--check", "--verify", "--exit-code", "--purge", "--restart")
+def _run_keep_used_skills(command: Command) -> Result:
+    args = command.args
+    kept = command.call(keep_used_skills, days=args.days or USUAL_DAYS, keep=args.keep_used_skills == "on")
+    if not args.yes:
+        return kept
+    applied = command.call(apply)
+    return replace(applied, notes=kept.notes + applied.notes)
+
+
+def _days_argument(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,5}", text) or not 1 <= int(text) <= MOST_DAYS:
+        raise LeanError(say(BAD_DAYS, most=MOST_DAYS), say("Give another number."), "usage")
+    return int(text)
+
+
+MODIFIERS = ("--check", "--verify", "--exit-code", "--purge", "--restart", "--days")
 OPTIONAL_NAME = {"nargs": "?", "const": "", "metavar": "NAME"}
 VERSION_LINE = f"hermes-lean {__version__}"
 NO_ACTION = Action("", "", _run_default, ("--check", "--verify", "--exit-code", "--restart"))
@@ -7985,6 +8704,20 @@ ACTIONS = (
         say("show the saving for each tool and each part of the prompt"),
         lambda command: command.call(report),
         table=_report_lines,
+    ),
+    Action(
+        "--usage",
+        say("show what your own chats saved, and what else would save"),
+        lambda command: command.call(usage, days=command.args.days or USUAL_DAYS),
+        takes=("--days",),
+        table=_usage_lines,
+    ),
+    Action(
+        "--keep-used-skills",
+        say("keep the descriptions of the skills that you use; with --yes, apply too"),
+        _run_keep_used_skills,
+        takes=("--days",),
+        argument={"nargs": "?", "const": "on", "choices": ("on", "off")},
     ),
     Action(
         "--diff",
@@ -8060,6 +8793,7 @@ def _parser(language: str) -> _Parser:
         "  {program} --yes            apply\n"
         "  {program} --auto on        keep it through every Hermes update\n"
         "  {program} --report         see where the tokens go\n"
+        "  {program} --usage          see what it saved you, and what else would\n"
         "  {program} --diff terminal  read Hermes's text beside ours\n"
         "  {program} --restore        give Hermes its own wording back\n\n"
         "Exit codes: 0 done, 1 failed and undone, 2 wrong usage, 3 an apply is due, 130 interrupted.",
@@ -8081,6 +8815,7 @@ def _parser(language: str) -> _Parser:
     add("--verify", say("with --check: run the full verification too"))
     add("--purge", say("with --restore: delete our backups too"))
     add("--restart", say("restart Hermes's gateway: alone, or after --yes, --auto, --update or --restore"))
+    add("--days", say("with --usage: how far back to look; 30 by default"), type=_days_argument, metavar="N")
     add("--config", say("base config (repeatable)"), dest="configs", **repeatable)
     add("--add-config", say("extra config (repeatable)"), dest="add_configs", **repeatable)
     add("--hermes-root", say("Hermes's checkout, or the Hermes home"), type=_path_argument, metavar="P")
