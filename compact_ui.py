@@ -74,18 +74,26 @@ def lines(message: str) -> str:
     return "\n".join(versions(message))
 
 
+class Paragraph(NamedTuple):
+    text: str
+    tone: str = "plain"  # or "quiet", "warning", "error", "added", "removed"
+
+
 class Failure(NamedTuple):
     """A LeanError that equals another with the same words, so that a repeated check changes nothing."""
 
     cause: str
-    next_step: str
+    remedy: str
     code: str  # LeanError's, or "unwritable" where automatic mode would get round it
 
+    @property
+    def next_step(self) -> str:
+        return say("Next step: {remedy}", remedy=self.remedy)
 
-def failure_of(error: Exception) -> Failure:
-    explained = lean.explain(error)
-    next_step = say("Next step: {remedy}", remedy=explained.remedy)
-    return Failure(explained.problem, next_step, "unwritable" if explained.auto_would_help else explained.code)
+
+def failure_of(error: lean.LeanError | lean.Obstacle) -> Failure:
+    code = "unwritable" if error.auto_would_help else getattr(error, "code", "error")
+    return Failure(error.problem, error.remedy, code)
 
 
 # ======================================================================================================
@@ -134,7 +142,7 @@ class Snapshot:
     basis: object = ()  # what the rows depend on, as the last check found it
     rows_basis: object = None  # the basis when they were read
     tried_basis: object = None  # the basis when reading them was last tried
-    log: tuple[tuple[str, str], ...] = ()  # the time, and a message
+    log: tuple[Paragraph, ...] = ()
 
     @property
     def applied(self) -> bool:
@@ -169,14 +177,6 @@ def file_stamps(paths: Iterable[Path]) -> tuple[object, ...]:
     return tuple(stamps)
 
 
-def obstacle_in(result: lean.Result) -> Optional[Failure]:
-    """What would refuse an apply, where the check could tell."""
-    if result.obstacle is None:
-        return None
-    failure = failure_of(lean.LeanError(result.obstacle.problem, result.obstacle.remedy))
-    return failure._replace(code="unwritable") if result.obstacle.auto_would_help else failure
-
-
 def look_around(old: Snapshot) -> Snapshot:
     """The snapshot brought up to date from the files. Runs none of Hermes's code."""
     options = old.options
@@ -191,10 +191,10 @@ def look_around(old: Snapshot) -> Snapshot:
         watched = [hermes.root / "pyproject.toml", hermes.root / ".git/logs/HEAD", hermes.profile / "config.yaml"]
         found["switches"] = lean.switches(options)
         found["skills"] = lean.skill_settings(options)
-        found["result"] = lean.check(options)
-        found["check_failure"] = obstacle_in(found["result"])
+        found["result"] = result = lean.check(options)
+        found["check_failure"] = result.obstacle and failure_of(result.obstacle)
     except Exception as error:  # a bug, too, must reach the user: the window has no console
-        found["check_failure"] = failure_of(error)
+        found["check_failure"] = failure_of(lean.explain(error))
     new = replace(old, **found)
     stamps = file_stamps([*new.files, *watched])
     return replace(new, basis=(options, new.result, new.check_failure, stamps))
@@ -235,13 +235,6 @@ class Session:
             self._clicked.clear()
         return sequels
 
-    def wait(self) -> Snapshot:
-        while self._jobs:
-            self._jobs[-1].succeeded.result()
-            for sequel in self.collect():
-                sequel()
-        return self.snapshot
-
     def as_clicked(self, group: str, name: str, saved: Any) -> Any:
         """A skill's tick or a switch's value: the user's last click, while that is still being saved."""
         return self._clicked.get((group, name), saved)
@@ -268,8 +261,10 @@ class Session:
         self.snapshot = replace(self.snapshot, **changes)
 
     def _log(self, *messages: str) -> None:
-        now = time.strftime("%H:%M:%S")
-        self._set(log=(*self.snapshot.log, *((now, message) for message in messages)))
+        heading = Paragraph(time.strftime("%H:%M:%S"), "quiet")
+        if heading not in self.snapshot.log:
+            self._set(log=(*self.snapshot.log, heading))
+        self._set(log=(*self.snapshot.log, *map(Paragraph, messages)))
 
     def _tell(self, *notice: str, tone: str = "plain") -> None:
         self._log(*notice)
@@ -288,7 +283,7 @@ class Session:
         try:
             outcome = work(self.snapshot.options)
         except Exception as error:  # a bug, too, must reach the user
-            failure = failure_of(error)
+            failure = failure_of(lean.explain(error))
             self._tell(failure.cause, failure.next_step, tone="error")
             if step.holds_main:
                 self._set(failure=failure)
@@ -368,25 +363,17 @@ class Session:
 
         self._start(READING, work)
 
-    def save_wording(self, row: lean.Override, text: str, then: Optional[Action] = None) -> None:
-        def work(options: lean.Options) -> None:
-            outranked_by = lean.set_wording(options, row.kind, row.name, text)
-            self._edited(replace(row, text=text, origin="private"), outranked_by)
-
-        self._start(SAVING, work, then)
-
-    def use_hermes_text(self, row: lean.Override) -> None:
-        def work(options: lean.Options) -> None:
-            outranked_by = lean.set_wording(options, row.kind, row.name, None)
-            self._edited(replace(row, text=row.hermes_text, origin=""), outranked_by)
-
-        self._start(SAVING, work)
+    def save_wording(self, row: lean.Override, text: Optional[str] = None, then: Optional[Action] = None) -> None:
+        """With no text, Hermes's own is to be sent."""
+        edited = replace(row, text=row.hermes_text, origin="")
+        if text is not None:
+            edited = replace(row, text=text, origin="private")
+        self._start(
+            SAVING, lambda options: self._edited(edited, lean.set_wording(options, row.kind, row.name, text)), then
+        )
 
     def use_shipped_wording(self, row: lean.Override) -> None:
-        def work(options: lean.Options) -> None:
-            self._edited(row, lean.reset_wording(options, row.kind, row.name))
-
-        self._start(SAVING, work)
+        self._start(SAVING, lambda options: self._edited(row, lean.reset_wording(options, row.kind, row.name)))
 
     # Switches and skills
 
@@ -421,8 +408,8 @@ class Session:
 
         self._start(CHECKING, work)
 
-    def choose_profile(self, profile: str) -> None:
-        self._start(CHECKING, lambda _: self._remember(profile=profile))
+    def choose(self, **changes: Any) -> None:
+        self._start(CHECKING, lambda _: self._remember(**changes))
 
     def add_config(self, file: Path) -> None:
         def work(options: lean.Options) -> None:
@@ -572,11 +559,6 @@ def status_line(snapshot: Snapshot, step: Optional[Step]) -> tuple[tuple[str, ..
 # ======================================================================================================
 
 
-class Paragraph(NamedTuple):
-    text: str
-    tone: str = "plain"  # or "warning", "error", "added", "removed"
-
-
 class Status(NamedTuple):
     words: str
     icon: str  # a kind of state, or "waiting" or "idle"
@@ -721,10 +703,7 @@ class Editor:
                 self.discard()
 
     def _find(self, key: str) -> Optional[lean.Override]:
-        for row in self.session.snapshot.rows:
-            if row_key(row) == key:
-                return row
-        return None
+        return next((row for row in self.session.snapshot.rows if row_key(row) == key), None)
 
     def open(self, key: str) -> None:
         def move() -> None:
@@ -760,7 +739,7 @@ class Editor:
         self._replace_with(self.session.use_shipped_wording)
 
     def use_hermes_text(self) -> None:
-        self._replace_with(self.session.use_hermes_text)
+        self._replace_with(self.session.save_wording)
 
     def _replace_with(self, change: Callable[[lean.Override], None]) -> None:
         row = self.row
@@ -785,14 +764,15 @@ class Editor:
 
 PAPER, PANEL, LINE, INK, QUIET = "#ffffff", "#f3f5f8", "#cdd3dc", "#1b2430", "#566170"
 BLUE, DARK_BLUE, PALE_BLUE, GREY = "#1a62d6", "#124aa6", "#dbe8fc", "#98a3b3"
+GREEN, AMBER, RED = "#187a3e", "#b86a00", "#c22a2a"
 TONES = {  # state: (strong colour, background)
-    "ok": ("#187a3e", "#e4f5ea"),
-    "needs_apply": ("#b86a00", "#ffefc7"),
-    "not_found": ("#c22a2a", "#fde8e8"),
-    "error": ("#c22a2a", "#fde8e8"),
+    "ok": (GREEN, "#e4f5ea"),
+    "needs_apply": (AMBER, "#ffefc7"),
+    "not_found": (RED, "#fde8e8"),
+    "error": (RED, "#fde8e8"),
     "busy": (QUIET, PANEL),
 }
-TEXT_TONES = {"plain": INK, "warning": "#965500", "error": "#c22a2a", "added": "#187a3e", "removed": "#c22a2a"}
+TEXT_TONES = {"plain": INK, "quiet": QUIET, "warning": "#965500", "error": RED, "added": GREEN, "removed": RED}
 INDICATOR_WIDTH = 24  # of a check box or a radio button, with the space after it
 FAMILIES = ("Microsoft JhengHei UI", "Microsoft JhengHei", "PingFang TC", "Noto Sans CJK TC", "Noto Sans TC")
 
@@ -802,14 +782,15 @@ TICK: list[Stroke] = [(0.29, 0.52, 0.44, 0.66, 0.05), (0.44, 0.66, 0.72, 0.36, 0
 HOOK = [(0.5 + 0.13 * math.sin(n * 0.45), 0.38 - 0.13 * math.cos(n * 0.45)) for n in range(-3, 7)] + [(0.5, 0.58)]
 RING_HOLE: list[Stroke] = [(0.5, 0.5, 0.5, 0.5, 0.39)]
 DOT: list[Stroke] = [(0.5, 0.5, 0.5, 0.5, 0.2)]
-CLOCK_HANDS: list[Stroke] = [(0.5, 0.27, 0.5, 0.53, 0.055), (0.5, 0.53, 0.68, 0.62, 0.055)]
 LOGO: list[Stroke] = [(0.24, 0.36, 0.76, 0.36, 0.08), (0.24, 0.64, 0.42, 0.64, 0.08)]
-GLYPHS: dict[str, list[Stroke]] = {
-    "ok": TICK,
-    "needs_apply": [(0.5, 0.27, 0.5, 0.55, 0.055), (0.5, 0.73, 0.5, 0.73, 0.063)],
-    "error": [(0.34, 0.34, 0.66, 0.66, 0.05), (0.66, 0.34, 0.34, 0.66, 0.05)],
-    "not_found": [*((*a, *b, 0.045) for a, b in zip(HOOK, HOOK[1:])), (0.5, 0.74, 0.5, 0.74, 0.058)],
-    "busy": [(x, 0.5, x, 0.5, 0.06) for x in (0.3, 0.5, 0.7)],
+ICONS: dict[str, tuple[str, list[Stroke]]] = {  # a state: the colour of its disc, and its glyph
+    "ok": (GREEN, TICK),
+    "needs_apply": (AMBER, [(0.5, 0.27, 0.5, 0.55, 0.055), (0.5, 0.73, 0.5, 0.73, 0.063)]),
+    "error": (RED, [(0.34, 0.34, 0.66, 0.66, 0.05), (0.66, 0.34, 0.34, 0.66, 0.05)]),
+    "not_found": (RED, [*((*a, *b, 0.045) for a, b in zip(HOOK, HOOK[1:])), (0.5, 0.74, 0.5, 0.74, 0.058)]),
+    "busy": (GREY, [(x, 0.5, x, 0.5, 0.06) for x in (0.3, 0.5, 0.7)]),
+    "waiting": (BLUE, [(0.5, 0.27, 0.5, 0.53, 0.055), (0.5, 0.53, 0.68, 0.62, 0.055)]),
+    "idle": (GREY, RING_HOLE),
 }
 
 
@@ -884,21 +865,13 @@ class Look:
             self._images[key].put(" ".join(f"{{{' '.join(pixel(x, y) for x in range(side))}}}" for y in range(side)))
         return self._images[key]
 
-    def state_icon(self, kind: str) -> tk.PhotoImage:
-        return self.image(52, TONES[kind][1], (TONES[kind][0], DISC), (PAPER, GLYPHS[kind]))
+    def icon(self, state: str, size: int = 16, background: str = PAPER) -> tk.PhotoImage:
+        colour, glyph = ICONS[state]
+        return self.image(size, background, (colour, DISC), (PAPER, glyph))
 
     def mark(self, colour: str, glyph: list[Stroke] = RING_HOLE) -> tk.PhotoImage:
         """A small disc with a glyph or, without one, a ring."""
         return self.image(16, PAPER, (colour, DISC), (PAPER, glyph))
-
-    def status_icon(self, icon: str) -> tk.PhotoImage:
-        if icon == "idle":
-            return self.mark(GREY)
-        if icon == "waiting":
-            return self.mark(BLUE, CLOCK_HANDS)
-        if icon == "busy":
-            return self.mark(GREY, GLYPHS[icon])
-        return self.mark(TONES[icon][0], GLYPHS[icon])
 
     def check_box(self, ticked: bool, *, locked: bool = False) -> tk.PhotoImage:
         if ticked:
@@ -1063,18 +1036,14 @@ class Note:
         self.text.tag_raise("sel")
         self.text.bind("<Button-1>", lambda _: self.text.focus_set())
         self.text.bind("<Configure>", lambda _: self.fit())
-        self._shown: list[Paragraph] = []
-
-    @property
-    def content(self) -> str:
-        return self.text.get("1.0", "end-1c")
+        self.paragraphs: tuple[Paragraph, ...] = ()
 
     def show(self, paragraphs: Iterable[Paragraph]) -> None:
         """Leaves the selection and the scroll position alone when nothing is new."""
-        wanted = list(paragraphs)
-        if wanted == self._shown:
+        wanted = tuple(paragraphs)
+        if wanted == self.paragraphs:
             return
-        self._shown = wanted
+        self.paragraphs = wanted
         self.text.configure(state="normal")
         self.text.delete("1.0", "end")
         for number, paragraph in enumerate(wanted):
@@ -1317,7 +1286,7 @@ class WordingTab:
             sizes = f"{tokens(row.hermes_text):,}"
             if row.text != row.hermes_text:
                 sizes += f" → {tokens(row.text):,}"
-            icon = self.look.status_icon(row_status(row, snapshot).icon)
+            icon = self.look.icon(row_status(row, snapshot).icon)
             rows[row_key(row)] = Row(f" {row.name}", (sizes,), icon)
         self.table.show(rows)
         self.editor.follow()
@@ -1342,7 +1311,7 @@ class WordingTab:
         status = row_status(row, snapshot)
         self.name.configure(text=row.name)
         self.status.configure(text=f" {line(status.words)}  ·  {line(KINDS[row.kind])}")
-        self.status.configure(image=self.look.status_icon(status.icon))
+        self.status.configure(image=self.look.icon(status.icon))
         self.hermes.show([Paragraph(row.hermes_text)])
         self.hermes.mark(row.unread)
         self.hermes_count.configure(text=token_count(row.hermes_text, row.hermes_text))
@@ -1680,7 +1649,7 @@ class SetupTab:
         wanted = self.profile.get()
         self.profile.set(self.session.snapshot.profile)  # until the change is made: the user may cancel
         self.profile.selection_clear()
-        self.editor.once_saved(lambda: self.session.choose_profile(wanted))
+        self.editor.once_saved(lambda: self.session.choose(profile=wanted))
 
     def _on_add(self) -> None:
         name = filedialog.askopenfilename(parent=self.frame, filetypes=JSON_FILES)
@@ -1723,16 +1692,10 @@ class LogTab:
     def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
         self.note = Note(frame, shared.look)
         self.note.box.pack(fill="both", expand=True)
-        indent = shared.look.px(64)
-        self.note.text.configure(tabs=indent)
-        self.note.text.tag_configure("plain", lmargin2=indent)
-        self._entries_shown = 0
 
     def show(self, snapshot: Snapshot) -> None:
-        if len(snapshot.log) != self._entries_shown:
-            self._entries_shown = len(snapshot.log)
-            entries = [f"{when}\t" + lines(message).replace("\n", "\n\t") for when, message in snapshot.log]
-            self.note.show(map(Paragraph, entries))
+        if snapshot.log != self.note.paragraphs:
+            self.note.show(snapshot.log)
             self.note.text.see("end")
 
 
@@ -1930,7 +1893,7 @@ class MainWindow:
         self.saving_title = ttk.Label(self.saving, style="Title.TLabel")
         self.saving_title.grid(columnspan=3, sticky="w", pady=(0, px(4)))
         self.bars = []
-        for row, (name, colour) in enumerate({say("Before"): GREY, say("After"): TONES["ok"][0]}.items(), 1):
+        for row, (name, colour) in enumerate({say("Before"): GREY, say("After"): GREEN}.items(), 1):
             ttk.Label(self.saving, text=line(name), style="Quiet.TLabel").grid(row=row, sticky="w", pady=px(1))
             track = tk.Frame(self.saving, height=px(14), background=PANEL)
             track.grid(row=row, column=1, sticky="ew", padx=px(8))
@@ -1972,7 +1935,7 @@ class MainWindow:
     def show(self, snapshot: Snapshot, step: Optional[Step]) -> None:
         self.state = state = banner(snapshot, step)
         self.banner.configure(style=f"{state.kind}.TFrame")
-        self.icon.configure(style=f"{state.kind}.TLabel", image=self.look.state_icon(state.kind))
+        self.icon.configure(style=f"{state.kind}.TLabel", image=self.look.icon(state.kind, 52, TONES[state.kind][1]))
         self.title.configure(style=f"Strong.{state.kind}.TLabel", text=lines(state.title))
         self.advice.configure(style=f"{state.kind}.TLabel", text=lines(state.advice))
         self.notes.show(map(Paragraph, state.notes))

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from support import lean, write
+from window_support import content
 
 import compact_ui as ui
 
@@ -25,7 +26,7 @@ wording, switches, skills, setup = advanced.wording, advanced.switches, advanced
 def until(condition):
     give_up = time.monotonic() + 300
     while not condition():
-        assert time.monotonic() < give_up, f"gave up at: {window.state}\n{advanced.notice.content}"
+        assert time.monotonic() < give_up, f"gave up at: {window.state}\n{content(advanced.notice)}"
         root.update()
         time.sleep(0.01)
 
@@ -157,7 +158,7 @@ def fail_then_skip_and_close_meanwhile():
     click(advanced.notice.text)
     click(window.icon)
     until(lambda: not session.busy)
-    assert window.state.kind == "error" and "todo_list" in window.cause.content, (
+    assert window.state.kind == "error" and "todo_list" in content(window.cause), (
         "the failure outlives a change of focus"
     )
     click(window.offer_button)

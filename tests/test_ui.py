@@ -8,39 +8,12 @@ import unittest
 from dataclasses import replace
 from unittest import mock
 
-from support import PROJECT, WINDOWS, ToyCase, edit, lean, run, write
+from support import PROJECT, WINDOWS, edit, lean, run, write
+from window_support import SessionCase, wait
 
 import compact_ui as ui
 
 CHINESE = "[\u4e00-\u9fff]"
-
-
-class SessionCase(ToyCase):
-    def setUp(self):
-        super().setUp()
-        self.session = ui.Session(self.options)
-        self.addCleanup(self.session.wait)
-        self.private = self.data / lean.PRIVATE_FILE
-
-    def after(self, action, *arguments, **more):
-        getattr(self.session, action)(*arguments, **more)
-        return ui.banner(self.session.wait())
-
-    def row(self, name):
-        return next(row for row in self.session.snapshot.rows if row.name == name)
-
-    def update_hermes(self):
-        edit(self.root / "tools/registry.py", "waits for it.", "waits. Be careful.")
-
-    def hold_the_worker(self):
-        """Jobs queue up behind a slow apply until the returned event is set."""
-        release = threading.Event()
-        patch = mock.patch.object(lean, "apply", lambda *_: release.wait(60))
-        patch.start()
-        self.addCleanup(patch.stop)
-        self.addCleanup(release.set)
-        self.session.apply()
-        return release
 
 
 class States(SessionCase):
@@ -61,7 +34,7 @@ class States(SessionCase):
         self.update_hermes()
         self.session.recheck()
         self.assertIsNone(self.session.step)
-        snapshot = self.session.wait()
+        snapshot = wait(self.session)
         self.assertIn("Hermes has changed", ui.banner(snapshot).advice)
         self.assertNotIn("Applied", str(ui.status_line(snapshot, None)))
 
@@ -197,7 +170,7 @@ class Editing(SessionCase):
         self.settle()
 
     def settle(self):
-        self.session.wait()
+        wait(self.session)
         self.editor.follow()
 
     def reread(self):
@@ -309,7 +282,7 @@ class Choices(SessionCase):
         self.assertEqual(self.ticked(), names[:6], "shown before they are saved")
         with mock.patch.object(lean, "skill_settings", wraps=lean.skill_settings) as scan:
             release.set()
-            self.session.wait()
+            wait(self.session)
         self.assertEqual(scan.call_count, 2)  # after the apply, and after the last tick
         self.assertEqual(lean.load_config([self.private])["skill_description_exception_skills"], names[:6])
 
@@ -320,7 +293,7 @@ class Choices(SessionCase):
             self.session.keep_description("poems", True)
             self.session.keep_description("songs", False)
             release.set()
-            snapshot = self.session.wait()
+            snapshot = wait(self.session)
         self.assertIn("disk full", snapshot.notice[0])
         self.assertEqual(self.ticked(), [])
 
@@ -341,7 +314,7 @@ class Choices(SessionCase):
         kept, dropped = write(self.user / "a.json", {}), write(self.user / "b.json", {})
         write(self.home / "profiles/ops/.env", "")
         self.session.choose_folder(str(self.home))
-        self.session.choose_profile("ops")
+        self.session.choose(profile="ops")
         for file in (kept, dropped, kept):
             self.session.add_config(file)
         self.after("remove_config", dropped)
@@ -353,7 +326,7 @@ class Choices(SessionCase):
         self.session = ui.Session(replace(self.options, profile="gone"))
         self.assertEqual(self.after("check").kind, "error")
         self.assertEqual(self.session.snapshot.profiles, ("default",))
-        self.assertEqual(self.after("choose_profile", "default").kind, "needs_apply")
+        self.assertEqual(self.after("choose", profile="default").kind, "needs_apply")
 
     def test_window_format_1_opens(self):
         record = {"hermes_root": str(self.home), "add_configs": ["a.json"]}

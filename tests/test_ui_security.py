@@ -6,6 +6,7 @@ from dataclasses import replace
 from unittest import mock
 
 from support import ToyCase, lean, stamps, tree, write
+from window_support import wait
 
 import compact_ui as ui
 
@@ -24,9 +25,9 @@ class BoobyTrap(ToyCase):
             session.choose_folder(str(self.root))
             session.keep_description("poems", True)
             session.set_switch("slim_layer", True)
-            session.choose_profile("default")
+            session.choose(profile="default")
             session.recheck()
-            self.assertEqual(ui.banner(session.wait()).kind, "needs_apply")
+            self.assertEqual(ui.banner(wait(session)).kind, "needs_apply")
             self.assertFalse(session.snapshot.reread_is_due)
         start.assert_not_called()
         self.assertEqual((sprung.exists(), stamps(self.home)), (False, before))
@@ -37,9 +38,9 @@ class BoobyTrap(ToyCase):
         other = shutil.copytree(self.home, self.scratch / "other")
         session = ui.Session(self.options)
         session.read_rows()
-        self.assertTrue(session.wait().rows)
+        self.assertTrue(wait(session).rows)
         session.choose_folder(str(other))
-        self.assertFalse(session.wait().reread_is_due)
+        self.assertFalse(wait(session).reread_is_due)
 
 
 class Edits(ToyCase):
@@ -60,7 +61,7 @@ class Edits(ToyCase):
         self.session.set_gate("focus_and_coding")
         self.session.set_switch("memory_read_only", True)
         self.session.save_wording(lean.Override("TASK_COMPLETION_GUIDANCE", "prompt", "live"), "Be done.")
-        settings, after = self.session.wait().skills, tree(self.scratch)
+        settings, after = wait(self.session).skills, tree(self.scratch)
         self.assertEqual({name for name in after if after[name] != before.get(name)}, {f"data/{lean.PRIVATE_FILE}"})
         self.assertIn(
             '// mine\n  "_note": "王",\n  "tool_descriptions": {"terminal": "Go."},', self.private.read_text("utf-8")
@@ -74,7 +75,7 @@ class Edits(ToyCase):
         for content in (b'{"a": ', b'{"unknown": 1}', b"\xa4\xfd"):
             write(self.private, content)
             self.session.set_gate("focus")
-            self.assertIn("90-private.json", self.session.wait().notice[0])
+            self.assertIn("90-private.json", wait(self.session).notice[0])
             self.assertEqual(tree(self.private.parent), {"90-private.json": content})
 
     def test_a_gate_set_by_a_later_file_is_locked(self):
@@ -85,7 +86,7 @@ class Edits(ToyCase):
         before = stamps(self.user)
         self.session.apply()
         self.session.capture(self.imported)
-        self.assertEqual(self.session.wait().notice_tone, "error")
+        self.assertEqual(wait(self.session).notice_tone, "error")
         self.session.remove_config(self.imported)
-        self.session.wait()
+        wait(self.session)
         self.assertEqual(stamps(self.user), before)

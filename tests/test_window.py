@@ -3,12 +3,11 @@
 import shutil
 import subprocess
 import sys
-import time
-import unittest
 from unittest import mock
 
 import real
-from support import TESTS, ToyCase, edit, lean, need, write
+from support import TESTS, edit, lean, need, write
+from window_support import WidgetCase, content
 
 import compact_ui as ui
 
@@ -59,64 +58,7 @@ class RealClicks(real.RealCase):
         self.assertEqual(self.json("--check", "--exit-code")["skipped"], ["todo"])
 
 
-@unittest.skipUnless(ui.HAS_TK, "needs Tk")
-class Widgets(ToyCase):
-    """The widgets, worked from inside. This runs on every system."""
-
-    def setUp(self):
-        super().setUp()
-        try:
-            self.tk = ui.open_root()
-        except ui.tk.TclError:
-            need(False, "a display")
-        write(self.home / "profiles/ops/.env", "")
-        self.errors = []
-        self.tk.report_callback_exception = lambda *error: self.errors.append(error)
-        self.window = ui.MainWindow(self.tk, ui.Session(self.options))
-        self.session, self.advanced = self.window.session, self.window.advanced
-        self.wording = self.advanced.wording
-        self.addCleanup(self.close)
-        self.settle()
-        self.window.link.invoke()
-
-    def close(self):
-        self.window.editor.discard()
-        self.window.close()
-        self.tk.mainloop()
-        self.assertEqual(self.errors, [])
-
-    def settle(self):
-        """Until the window has been idle for several polls, in any of which it could have started a job."""
-        give_up, idle_since = time.monotonic() + 120, time.monotonic()
-        while time.monotonic() < idle_since + 0.25:
-            self.assertLess(time.monotonic(), give_up, "the window never comes to rest")
-            self.tk.update()
-            time.sleep(0.005)
-            if self.session.busy:
-                idle_since = time.monotonic()
-
-    def press(self, button):
-        self.assertFalse(button.instate(["disabled"]), button["text"])
-        button.invoke()
-        self.settle()
-
-    def answer(self, label):
-        self.settle()
-        self.press(self.window.dialog.buttons[label])
-
-    def open_row(self, key):
-        self.wording.table.tree.selection_set([key])
-        self.settle()
-
-    def type_into_terminal(self, text):
-        self.press(self.wording.read_button)
-        self.open_row("tool terminal")
-        self.wording.box.insert("end", text)
-        self.settle()
-
-    def box(self):
-        return self.wording.box.get("1.0", "end-1c")
-
+class Widgets(WidgetCase):
     def test_every_tab_fills_and_the_button_applies(self):
         self.press(self.window.button)
         self.assertEqual(self.window.title["text"], "一切正常\nAll good")
@@ -125,7 +67,7 @@ class Widgets(ToyCase):
         self.assertEqual(self.advanced.switches.style.get(), "exceptions")
         self.assertEqual(self.advanced.setup.profile["values"], ("default", "ops"))
         self.assertEqual(len(self.advanced.setup.table.tree.get_children()), 1)
-        self.assertIn("Backup:", self.advanced.log.note.content)
+        self.assertIn("Backup:", content(self.advanced.log.note))
 
     def test_typing_counts_tokens_and_a_save_is_read_back_without_moving_the_cursor(self):
         self.type_into_terminal(" Take care.")
@@ -134,7 +76,7 @@ class Widgets(ToyCase):
         self.press(self.wording.save_button)
         self.assertEqual((self.box(), self.wording.box.index("insert")), ("Run it. Take care.", "1.3"))
         self.assertIn("Waiting for an apply", self.wording.status["text"])
-        self.assertIn("Saved.", self.advanced.notice.content)
+        self.assertIn("Saved.", content(self.advanced.notice))
         self.press(self.wording.shipped_button)
         self.answer(ui.Editor.REPLACE)
         self.assertEqual(self.box(), "Run it.")
@@ -162,7 +104,7 @@ class Widgets(ToyCase):
             with self.subTest(name):
                 self.window.dialog = None
                 leave()
-                self.assertIn("not saved", self.window.dialog.note.content)
+                self.assertIn("not saved", content(self.window.dialog.note))
                 self.answer(ui.Dialog.CANCEL)
                 self.assertEqual((self.box(), self.wording.table.chosen), ("Run it. Mine.", "tool terminal"))
         self.assertEqual((self.session.snapshot.options, self.advanced.setup.profile.get()), (self.options, "default"))
@@ -180,7 +122,7 @@ class Widgets(ToyCase):
         self.advanced.window.event_generate("<FocusIn>")
         self.settle()
         self.assertEqual(self.window.state.kind, "needs_apply")
-        self.assertIn("Be careful.", self.wording.hermes.content)
+        self.assertIn("Be careful.", content(self.wording.hermes))
         self.assertEqual((self.box(), self.window.dialog), ("Run it. Mine.", None))
 
     def test_automatic_mode_shows_its_plan_and_waits_for_a_yes(self):
@@ -189,7 +131,7 @@ class Widgets(ToyCase):
         self.press(self.advanced.setup.check_button)
         with mock.patch.object(lean, "set_auto", return_value=plan) as set_auto:
             self.press(self.advanced.switches.boxes["auto"])
-            self.assertRegex(self.window.dialog.note.content, "(?s)safe mode.*The plan.*plugins/x")
+            self.assertRegex(content(self.window.dialog.note), "(?s)safe mode.*The plan.*plugins/x")
             self.answer(ui.Dialog.CANCEL)
             self.assertFalse(self.advanced.switches.values["auto"].get())
             self.press(self.window.offer_button)
