@@ -85,7 +85,7 @@ class Source:
         if isinstance(scope, ast.FunctionDef):
             parameters = [each.arg for each in scope.args.args if each.arg != "self"]
             for call in self.calls:
-                if called(call) == scope.name:
+                if called(call) == scope.name and next(self.scopes_of(scope)) in self.scopes_of(call):
                     passed = {**dict(zip(parameters, call.args)), **{each.arg: each.value for each in call.keywords}}
                     found += [passed[name]] if name in passed else []
         return found
