@@ -19,6 +19,7 @@ import argparse
 import contextlib
 import functools
 import math
+import re
 import sys
 import time
 from collections.abc import Iterable, Sequence
@@ -60,10 +61,15 @@ WINDOW_WORDS: dict[str, str] = {  # what the window says in place of each messag
     lean.EMPTY_DESCRIPTION: "a tool's description cannot be empty. Press \"Use Hermes's text\" to keep Hermes's.",
 }
 
+BOTH = ("zh-TW", "en")
+shown_languages = list(BOTH)  # as with gettext, the process has one setting. The main window keeps it
+# What stays on one line: a command, a Latin word or one character, with the punctuation around it.
+UNBREAKABLE = re.compile(r"[（「]*(?:`[^`]*`|[!-~]+|.)[，。、；：？！）」…]* *")
+
 
 def versions(message: str) -> list[str]:
-    """A message in each language. Text that has no translation comes once."""
-    return list(dict.fromkeys(lean.translate(message, language, WINDOW_WORDS) for language in ("zh-TW", "en")))
+    """A message in each language that is shown. Text that has no translation comes once."""
+    return list(dict.fromkeys(lean.translate(message, language, WINDOW_WORDS) for language in shown_languages))
 
 
 def line(message: str) -> str:
@@ -72,6 +78,22 @@ def line(message: str) -> str:
 
 def lines(message: str) -> str:
     return "\n".join(versions(message))
+
+
+def wrapped(text: str, width: int, measure: Callable[[str], int]) -> str:
+    """Tk breaks a line only at a space, which Chinese prose has only around Latin words. So we break that here."""
+
+    def break_up(prose: re.Match[str]) -> str:
+        rows, used = [""], 0
+        for piece in UNBREAKABLE.findall(prose[0]):
+            if used and used + measure(piece) > width:
+                rows.append("")
+                used = 0
+            rows[-1] += piece
+            used += measure(piece)
+        return "\n".join(rows)
+
+    return re.sub("(?m)^.*[，。：].*$", break_up, text) if width > 0 else text
 
 
 class Paragraph(NamedTuple):
@@ -84,11 +106,11 @@ class Failure(NamedTuple):
 
     cause: str
     remedy: str
-    code: str  # LeanError's, or "unwritable" where automatic mode would get round it
+    code: str  # LeanError's, "unwritable" where automatic mode would get round it, or "restart"
 
     @property
     def next_step(self) -> str:
-        return say("Next step: {remedy}", remedy=self.remedy)
+        return self.remedy and say("Next step: {remedy}", remedy=self.remedy)
 
 
 def failure_of(error: lean.LeanError | lean.Obstacle) -> Failure:
@@ -115,11 +137,20 @@ CHECKING = Step(say("Checking..."), holds_main=True, clears_failure=True)
 APPLYING = Step(say("Verifying and applying..."), holds_main=True, clears_failure=True)
 RESTORING = Step(say("Restoring..."), holds_main=True, clears_failure=True)
 SWITCHING = Step(say("Switching modes..."), holds_main=True, clears_failure=True)
+RESTARTING = Step(say("Restarting the gateway..."), holds_main=True, clears_failure=True)
 SAVING = Step(say("Saving..."), clears_failure=True)
 PLANNING = Step(say("Making a plan..."), holds_main=True)
 READING = Step(say("Reading Hermes's text..."))
 REREADING = Step(READING.words, unasked=True)
 RECHECKING = Step(CHECKING.words, unasked=True)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """How to apply. A way round one failure is added to this, so it is kept when the next needs another."""
+
+    auto: Optional[bool] = None  # None leaves the mode as it is
+    skip_missing: bool = False
 
 
 @dataclass(frozen=True)
@@ -129,7 +160,8 @@ class Snapshot:
     options: lean.Options
     result: Optional[lean.Result] = None  # of the last check
     check_failure: Optional[Failure] = None  # why there is no result, or why an apply would be refused
-    failure: Optional[Failure] = None  # of the last apply, restore or change of mode
+    failure: Optional[Failure] = None  # of the last apply, restore or restart
+    attempt: Attempt = Attempt()  # the last apply
     notice: tuple[str, ...] = ()  # the outcome of the user's last action
     notice_tone: str = "plain"
     root: str = ""
@@ -146,7 +178,7 @@ class Snapshot:
 
     @property
     def applied(self) -> bool:
-        return self.result is not None and self.result.state == "ok"
+        return self.result is not None and self.result.state == "ok" and not self.result.restart_needed
 
     @property
     def rows_are_current(self) -> bool:
@@ -248,7 +280,7 @@ class Session:
         def run() -> bool:
             if clears_notice:
                 self._set(notice=(), notice_tone="plain")
-            succeeded = self._attempt(step, work)
+            succeeded = self._try(step, work)
             if step is not SAVING or number == self._jobs_started:  # one check serves a run of saves
                 self._check_again()
             return succeeded
@@ -267,30 +299,31 @@ class Session:
         self._set(log=(*self.snapshot.log, *map(Paragraph, messages)))
 
     def _tell(self, *notice: str, tone: str = "plain") -> None:
+        notice = tuple(filter(None, notice))
         self._log(*notice)
         if self.snapshot.notice_tone != "error" or tone == "error":
             self._set(notice=notice, notice_tone=tone)
 
-    def _report(self, result: lean.Result) -> None:
-        for path in result.backups:
-            self._log(say("Backup: {path}", path=path))
-        self._log(*result.warnings, *result.notes)
-        self._tell(result.message)
-
-    def _attempt(self, step: Step, work: Callable[[lean.Options], object]) -> bool:
+    def _try(self, step: Step, work: Callable[[lean.Options], object]) -> bool:
         if step.clears_failure:
             self._set(failure=None)
         try:
             outcome = work(self.snapshot.options)
         except Exception as error:  # a bug, too, must reach the user
-            failure = failure_of(lean.explain(error))
-            self._tell(failure.cause, failure.next_step, tone="error")
-            if step.holds_main:
-                self._set(failure=failure)
-            return False
-        if isinstance(outcome, lean.Result):
-            self._report(outcome)
+            return self._fail(step, failure_of(lean.explain(error)))
+        if not isinstance(outcome, lean.Result):
+            return True
+        if outcome.restarted is False:
+            return self._fail(step, Failure(outcome.message, "", "restart"))
+        self._log(*(say("Backup: {path}", path=path) for path in outcome.backups), *outcome.warnings, *outcome.notes)
+        self._tell(outcome.message)
         return True
+
+    def _fail(self, step: Step, failure: Failure) -> bool:
+        self._tell(failure.cause, failure.next_step, tone="error")
+        if step.holds_main:
+            self._set(failure=failure)
+        return False
 
     def _check_again(self) -> None:
         self.snapshot = look_around(self.snapshot)
@@ -333,8 +366,22 @@ class Session:
         if not any(job.step is RECHECKING for job in self._jobs):
             self._start(RECHECKING, self._drop_outdated_news)
 
-    def apply(self, *, skip_missing: bool = False) -> None:
-        self._start(APPLYING, lambda options: lean.apply(replace(options, skip_missing=skip_missing), self._log))
+    def apply(self, attempt: Attempt = Attempt()) -> None:
+        def work(options: lean.Options) -> lean.Result:
+            self._set(attempt=attempt)
+            options = replace(options, skip_missing=attempt.skip_missing)
+            if attempt.auto is None:
+                result = lean.apply(options, self._log)
+            else:
+                result = lean.set_auto(options, attempt.auto, self._log)
+            self._check_again()
+            self._set(rows=result.texts, rows_basis=self.snapshot.basis, tried_basis=self.snapshot.basis)
+            return result
+
+        self._start(APPLYING if attempt.auto is None else SWITCHING, work)
+
+    def restart(self) -> None:
+        self._start(RESTARTING, lambda options: lean.restart(options, self._log))
 
     def restore(self) -> None:
         self._start(RESTORING, lambda options: lean.restore(options, self._log))
@@ -344,12 +391,10 @@ class Session:
 
     def plan_auto(self, on: bool, then: Action) -> None:
         def work(options: lean.Options) -> None:
+            self._set(attempt=Attempt(auto=on))
             self.plan = lean.set_auto(options, on, self._log, dry_run=True)
 
         self._start(PLANNING, work, then)
-
-    def set_auto(self, on: bool) -> None:
-        self._start(SWITCHING, lambda options: lean.set_auto(options, on, self._log))
 
     # Wording
 
@@ -430,8 +475,15 @@ class Session:
 # ======================================================================================================
 
 
-@dataclass(frozen=True)
-class Banner:
+class Offer(NamedTuple):
+    """A second button. `asks`: the user has yet to see the plan for the other mode."""
+
+    label: str
+    attempt: Attempt
+    asks: bool = False
+
+
+class Banner(NamedTuple):
     """The state of the main window. `kind` picks the icon and the colour."""
 
     kind: str
@@ -439,97 +491,81 @@ class Banner:
     advice: str
     notes: tuple[str, ...] = ()
     failure: Optional[Failure] = None
-
-    @property
-    def can_apply(self) -> bool:
-        return self.kind not in ("busy", "not_found")
-
-    @property
-    def offer(self) -> str:
-        """The key in OFFERS of a second button, which gets round the failure."""
-        return self.failure.code if self.failure and self.failure.code in OFFERS else ""
+    offer: Optional[Offer] = None
 
 
+SEE_BELOW = say("The cause and the next step are below.")
 NEEDS_APPLY = say("Needs an apply")
-NEEDS_REAPPLY = say("Needs re-apply")
 CAUSES = {  # Result.cause: (title, advice)
-    "never": (
-        say("Not applied yet"),
-        say("Press the button to give Hermes the short wording."),
-    ),
-    "restored": (
-        say("Restored"),
-        say("Hermes has its own wording again."),
-    ),
-    "hermes_changed": (
-        NEEDS_REAPPLY,
-        say("Hermes has changed. Press the button."),
-    ),
-    "config_changed": (
-        NEEDS_APPLY,
-        say("The wording or a setting changed. Press the button."),
-    ),
-    "unverified": (
-        say("Not verified yet"),
-        say("Press the button to verify it on this Hermes."),
-    ),
-    "new_profile": (
-        NEEDS_APPLY,
-        say("A new profile lacks it. Press the button."),
-    ),
+    "never": (say("Not applied yet"), say("Press the button to give Hermes the short wording.")),
+    "restored": (say("Restored"), say("Hermes has its own wording again.")),
+    "hermes_changed": (say("Needs re-apply"), say("Hermes has changed. Press the button.")),
+    "config_changed": (NEEDS_APPLY, say("The wording or a setting changed. Press the button.")),
+    "unverified": (say("Not verified yet"), say("Press the button to verify it on this Hermes.")),
+    "new_profile": (NEEDS_APPLY, say("A new profile lacks it. Press the button.")),
 }
-OFFERS = {  # Failure.code: the second button
-    "missing": say("Skip missing names and apply"),
-    "unwritable": say("Use automatic mode..."),
+FAILURE_ADVICE = {  # Failure.code: what became of the files
+    "partial": say("Some files could not be put back."),
+    "restart": SEE_BELOW,
 }
 
 
 def banner(snapshot: Snapshot, step: Optional[Step] = None) -> Banner:
     """`step` is the work in hand, if any."""
-    patience = say("This usually takes a few seconds.")
+    result, patience = snapshot.result, say("This usually takes a few seconds.")
     if step and step.holds_main:
         return Banner("busy", step.words, patience)
-    if snapshot.failure:
-        advice = say("Nothing was changed.")
-        return _failure_banner(snapshot.failure, say("Failed"), advice)
+    if failure := snapshot.failure:
+        advice = FAILURE_ADVICE.get(failure.code, say("Nothing was changed."))
+        return _failure_banner(failure, say("Failed"), advice, snapshot.attempt)
     if snapshot.check_failure:
-        advice = say("The cause and the next step are below.")
-        return _failure_banner(snapshot.check_failure, say("Cannot apply"), advice)
-    if snapshot.result is None:
+        return _failure_banner(snapshot.check_failure, say("Cannot apply"), SEE_BELOW, Attempt())
+    if result is None:
         return Banner("busy", CHECKING.words, patience)
-    if snapshot.applied:
-        return _ok_banner(snapshot.result)
-    return _due_banner(snapshot.result)
-
-
-def _due_banner(result: lean.Result) -> Banner:
-    title, advice = CAUSES[result.cause]
-    notes = [*result.warnings, *result.notes]
-    if result.mode == "auto":  # the engine knows what the plugin has reported
-        notes.insert(0, result.message)
-    return Banner("needs_apply", title, advice, tuple(notes))
-
-
-def _failure_banner(failure: Failure, title: str, advice: str) -> Banner:
-    if failure.code == "not_found":
-        advice = say("Pick Hermes's folder in Advanced.")
-        return Banner("not_found", say("Hermes not found"), advice)
-    if failure.code == "partial":
-        advice = say("Some files could not be put back.")
-    return Banner("error", title, advice, failure=failure)
-
-
-def _ok_banner(result: lean.Result) -> Banner:
-    advice = say("New chats use it once Hermes has restarted.")
-    if result.mode == "auto":
-        advice = say("Automatic mode is on, and outlasts updates.")
-    notes = [*result.warnings, *result.notes]
-    if result.warnings:
-        advice = say("Applied, with {count} warning(s).", count=len(result.warnings))
+    notes = (*result.warnings, *result.notes)
     if result.skipped:
-        advice = say("Applied, but {count} skipped.", count=len(result.skipped))
-        notes.insert(0, say("Skipped, as this Hermes lacks them: {names}", names=", ".join(result.skipped)))
-    return Banner("ok", say("All good"), advice, tuple(notes))
+        notes = (say("Skipped, as this Hermes lacks them: {names}", names=", ".join(result.skipped)), *notes)
+    return _ok_banner(result, notes) if snapshot.applied else _amber_banner(result, notes)
+
+
+def _failure_banner(failure: Failure, title: str, advice: str, attempt: Attempt) -> Banner:
+    if failure.code == "not_found":
+        return Banner("not_found", say("Hermes not found"), say("Pick Hermes's folder in Advanced."))
+    offers = {
+        "missing": Offer(say("Skip missing names and apply"), replace(attempt, skip_missing=True)),
+        "unwritable": Offer(say("Use automatic mode..."), replace(attempt, auto=True), asks=True),
+    }
+    return Banner("error", title, advice, failure=failure, offer=offers.get(failure.code))
+
+
+def _amber_banner(result: lean.Result, notes: tuple[str, ...]) -> Banner:
+    if result.restart_needed:
+        advice = say("Hermes's gateway still sends the old wording. Press the button.")
+        offer = Offer(say("Apply instead"), Attempt()) if result.cause == "restored" else None
+        notes = (result.outcome, *notes) if result.cause else notes
+        return Banner("needs_apply", say("Needs a restart"), advice, notes, offer=offer)
+    if result.unconfirmed:
+        advice = say("Hermes has changed. Your next new chat will confirm it, or the button does so now.")
+        return Banner("needs_apply", say("On, not yet confirmed"), advice, notes)
+    if result.next_step:  # the button alone will not do
+        title = say("Not reaching the model") if result.cause == "not_sent" else say("One step is left")
+        return Banner("needs_apply", title, SEE_BELOW, notes, Failure(result.outcome, result.next_step, "error"))
+    if result.mode == "auto":  # the engine knows what the plugin has reported
+        notes = (result.message, *notes)
+    return Banner("needs_apply", *CAUSES[result.cause], notes)
+
+
+def _ok_banner(result: lean.Result, notes: tuple[str, ...]) -> Banner:
+    title = say("All good")
+    if result.skipped:
+        title = say("Applied in part")
+    elif result.warnings:
+        title = say("Applied, with warnings")
+    if result.mode == "auto":
+        return Banner("ok", title, say("Automatic mode is on, and outlasts updates."), notes)
+    attempt = Attempt(auto=True, skip_missing=bool(result.skipped))
+    offer = Offer(say("A Hermes update undoes this. Use automatic mode..."), attempt, asks=True)
+    return Banner("ok", title, say("New chats use it once Hermes has restarted."), notes, offer=offer)
 
 
 def saving_title(saving: Optional[lean.Saving]) -> str:
@@ -602,19 +638,32 @@ def needs_a_look(row: lean.Override) -> bool:
     return bool(row.warnings) or row.status in ("missing", "dead")
 
 
+def family_of(row: lean.Override) -> str:
+    """The key of a parameter's tool, or else the row's own."""
+    return f"tool {row.name.partition('.')[0]}" if row.kind == "parameter" else row_key(row)
+
+
 def listed_rows(rows: Iterable[lean.Override], search: str = "") -> list[lean.Override]:
-    """The largest first, after any that need a look. A match in the name comes before one in the text."""
+    """Parameters follow their tool. First come matches in the name, what needs a look, what is sent, the largest."""
     wanted = search.strip().lower()
-
-    def order(row: lean.Override) -> tuple[bool, bool, int]:
-        return wanted not in row.name.lower(), not needs_a_look(row), -tokens(row.hermes_text)
-
-    found = []
+    families: dict[str, list[lean.Override]] = {}
     for row in rows:
         is_editable = row.kind in KINDS and row.status != "absent"
         if is_editable and wanted in f"{row.name}\n{row.hermes_text}\n{row.text}".lower():
-            found.append(row)
-    return sorted(found, key=order)
+            families.setdefault(family_of(row), []).append(row)
+
+    def rank(*family: lean.Override) -> tuple[bool, bool, bool, int]:
+        return (
+            not any(wanted in row.name.lower() for row in family),
+            not any(map(needs_a_look, family)),
+            not any(row.in_request for row in family),
+            -sum(tokens(row.hermes_text) for row in family),
+        )
+
+    listed = []
+    for family in sorted(families.values(), key=lambda family: rank(*family)):
+        listed += sorted(family, key=lambda row: (row.kind == "parameter", rank(row)))
+    return listed
 
 
 def row_status(row: lean.Override, snapshot: Snapshot) -> Status:
@@ -834,6 +883,7 @@ class Look:
         self._images: dict[Any, tk.PhotoImage] = {}
         self.gap = self.px(8)
         self.line_height = font.Font(root, font=self.font(9)).metrics("linespace")
+        self.measure = {size: functools.cache(font.Font(root, font=self.font(size)).measure) for size in (9, 10)}
         style = ttk.Style(root)
         self._style_text(style)
         self._style_buttons(style)
@@ -908,7 +958,9 @@ class Look:
             style.configure(name, focuscolor=PAPER)
             style.map(name, foreground=[("", PAPER)])
         style.configure("Big.TButton", font=self.font(14, "bold"), padding=px(9))
-        style.configure("Link.TButton", foreground=BLUE, font=self.font(10, "underline"), padding=px(2))
+        style.configure(
+            "Link.TButton", foreground=BLUE, font=self.font(10, "underline"), padding=px(2), justify="center"
+        )
 
     def _style_fields(self, style: ttk.Style) -> None:
         px = self.px
@@ -988,11 +1040,42 @@ def _button(parent: tk.Misc, text: str, command: Action, style: str = "TButton")
     return button
 
 
-def _wrapping_label(parent: tk.Misc, text: str = "", style: str = "Quiet.TLabel") -> ttk.Label:
+def _open_edit_menu(event: tk.Event[tk.Misc]) -> None:
+    widget = event.widget
+    widget.focus_set()
+    edits = {
+        "<<Cut>>": say("Cut"),
+        "<<Copy>>": say("Copy"),
+        "<<Paste>>": say("Paste"),
+        "<<SelectAll>>": say("Select all"),
+    }
+    menu = tk.Menu(widget, name="edits", tearoff=False)
+    for edit, label in edits.items():
+        if str(widget["state"]) == "normal" or edit in ("<<Copy>>", "<<SelectAll>>"):
+            menu.add_command(label=line(label), command=functools.partial(widget.event_generate, edit))
+    menu.tk_popup(event.x_root, event.y_root)
+
+
+def _bind_editing(root: tk.Tk) -> None:
+    """Tk has no menu on the right button and, under X11, takes Ctrl+A as Emacs does."""
+    for widget_class in ("Text", "TEntry"):
+        root.bind_class(widget_class, "<<ContextMenu>>", _open_edit_menu)
+    if sys.platform == "linux":
+        root.event_delete("<<LineStart>>", "<Control-a>", "<Control-Lock-A>")
+        root.event_add("<<SelectAll>>", "<Control-a>", "<Control-Lock-A>")
+
+
+class Prose:
     """A label that breaks its lines at whatever width it is stretched to."""
-    label = ttk.Label(parent, text=text, style=style, width=1)
-    label.bind("<Configure>", lambda event: label.configure(wraplength=event.width - 4))
-    return label
+
+    def __init__(self, parent: tk.Misc, look: Look, message: str = "", size: int = 9) -> None:
+        self.message, self.measure = message, look.measure[size]
+        self.label = ttk.Label(parent, style="Quiet.TLabel", font=look.font(size), width=1)
+        self.label.bind("<Configure>", lambda _: self.show(self.message))
+
+    def show(self, message: str) -> None:
+        self.message, width = message, self.label.winfo_width() - 4
+        self.label.configure(text=wrapped(lines(message), width - 4, self.measure), wraplength=width)
 
 
 def _search_box(row: ttk.Frame, look: Look, on_change: Action) -> tuple[ttk.Entry, tk.StringVar]:
@@ -1025,8 +1108,7 @@ class Note:
     """Text to read and copy. With `most_lines`, its box is as tall as the text needs, up to that."""
 
     def __init__(self, parent: tk.Misc, look: Look, most_lines: int = 0, least_lines: int = 1) -> None:
-        self.most_lines = most_lines
-        self.least_lines = least_lines
+        self.look, self.most_lines, self.least_lines = look, most_lines, least_lines
         self.box = ttk.Frame(parent)
         self.text = _text_box(self.box, look)
         self.text.configure(state="disabled")
@@ -1035,23 +1117,25 @@ class Note:
         self.text.tag_configure("marked", background=TONES["needs_apply"][1])
         self.text.tag_raise("sel")
         self.text.bind("<Button-1>", lambda _: self.text.focus_set())
-        self.text.bind("<Configure>", lambda _: self.fit())
+        self.text.bind("<Configure>", lambda _: self.show(self.paragraphs))
         self.paragraphs: tuple[Paragraph, ...] = ()
+        self._shown: list[Paragraph] = []
 
     def show(self, paragraphs: Iterable[Paragraph]) -> None:
         """Leaves the selection and the scroll position alone when nothing is new."""
-        wanted = tuple(paragraphs)
-        if wanted == self.paragraphs:
-            return
-        self.paragraphs = wanted
-        self.text.configure(state="normal")
-        self.text.delete("1.0", "end")
-        for number, paragraph in enumerate(wanted):
-            if number:
-                self.text.insert("end", "\n")
-            self.text.insert("end", lines(paragraph.text), paragraph.tone)
-        self.text.configure(state="disabled")
-        self.fit()
+        self.paragraphs = tuple(paragraphs)
+        width = self.text.winfo_width() - 3 * self.look.gap
+        wanted = [Paragraph(wrapped(lines(text), width, self.look.measure[9]), tone) for text, tone in self.paragraphs]
+        if wanted != self._shown:
+            self._shown = wanted
+            self.text.configure(state="normal")
+            self.text.delete("1.0", "end")
+            for number, (text, tone) in enumerate(wanted):
+                self.text.insert("end", f"\n{text}" if number else text, tone)
+            self.text.configure(state="disabled")
+        if self.most_lines and width > 0:
+            needed = int(self.text.tk.call(self.text, "count", "-update", "-displaylines", "1.0", "end"))
+            self.text.configure(height=max(self.least_lines, min(needed, self.most_lines)))
 
     def mark(self, sentences: Iterable[str]) -> None:
         self.text.tag_remove("marked", "1.0", "end")
@@ -1059,11 +1143,6 @@ class Note:
             start = self.text.search(sentence, "1.0")
             if start:
                 self.text.tag_add("marked", start, f"{start}+{len(sentence)}c")
-
-    def fit(self) -> None:
-        if self.most_lines and self.text.winfo_width() > 1:
-            needed = int(self.text.tk.call(self.text, "count", "-update", "-displaylines", "1.0", "end"))
-            self.text.configure(height=max(self.least_lines, min(needed, self.most_lines)))
 
 
 class Row(NamedTuple):
@@ -1083,12 +1162,19 @@ class Table:
             self.tree.column(f"#{number}", width=look.px(width), stretch=number == wide)
         self.tree.bind("<FocusIn>", lambda _: self._give_the_keys_a_start())
         _scroll(self.box, self.tree)
+        self._measure, self._room = look.measure[9], self.tree.column("#0", "width") - look.px(30)
         self._made: dict[str, Row] = {}
         self._listed: list[str] = []
 
     def _give_the_keys_a_start(self) -> None:
         if self._listed and self.tree.focus() not in self._listed:
             self.tree.focus(self._listed[0])
+
+    def _fitted(self, name: str) -> str:
+        """Long names differ at the end, as those of one MCP server's tools do, so the start gives way."""
+        while self._measure(name) > self._room:
+            name = " …" + name[3:]
+        return name
 
     @property
     def chosen(self) -> str:
@@ -1108,7 +1194,7 @@ class Table:
             if key not in self._made:
                 self.tree.insert("", "end", key)
             if self._made.get(key) != row:
-                self.tree.item(key, text=row.text, values=row.cells, image=row.image)
+                self.tree.item(key, text=self._fitted(row.text), values=row.cells, image=row.image)
                 self._made[key] = row
         if list(rows) != self._listed:
             self._listed = list(rows)
@@ -1133,7 +1219,9 @@ class Dialog:
         body.pack()
         body.columnconfigure(0, minsize=look.px(self.WIDTH))
         ttk.Label(body, text=line(question.title), font=look.font(12, "bold")).grid(sticky="w")
-        self.note = Note(body, look, most_lines=16, least_lines=2)
+        top = parent.winfo_rooty() + look.px(40)
+        room = parent.winfo_screenheight() - top - look.px(200)  # less the title, the buttons and a taskbar
+        self.note = Note(body, look, most_lines=max(8, room // look.line_height), least_lines=2)
         self.note.box.grid(sticky="ew", pady=look.px(12))
         self.note.show([Paragraph("\n\n".join(map(lines, question.paragraphs)))])
         row = ttk.Frame(body)
@@ -1142,14 +1230,14 @@ class Dialog:
         for label, action in {**question.answers, self.CANCEL: None}.items():
             self.buttons[label] = _button(row, label, functools.partial(self._answer, action))
             self.buttons[label].pack(side="left", padx=(look.gap, 0))
-        self._open_over(parent, look)
+        self._open_over(parent, top)
 
-    def _open_over(self, parent: tk.Misc, look: Look) -> None:
+    def _open_over(self, parent: tk.Misc, top: int) -> None:
         self.window.update_idletasks()
         left = parent.winfo_rootx() + (parent.winfo_width() - self.window.winfo_reqwidth()) // 2
         if parent.winfo_rootx() >= 0:  # or it is on a monitor to the left
             left = max(0, left)
-        self.window.geometry(f"+{left}+{parent.winfo_rooty() + look.px(40)}")
+        self.window.geometry(f"+{left}+{top}")
         self.window.bind("<Map>", self._take_over)
         self.window.deiconify()
 
@@ -1179,13 +1267,11 @@ class Shared:
     look: Look
     session: Session
     editor: Editor
-    switch_mode: Callable[[bool], None]
+    switch_mode: Callable[[Attempt], None]
 
 
 class WordingTab:
     title = say("Wording")
-    INVITATION = say("Press Read to list every tool and prompt text. That runs Hermes's code, and changes nothing.")
-    NO_MATCH = say("Nothing matches.")
 
     def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
         self.look, self.session, self.editor = shared.look, shared.session, shared.editor
@@ -1195,6 +1281,10 @@ class WordingTab:
         left.grid(row=0, column=0, sticky="ns", padx=(0, self.look.px(12)))
         right.grid(row=0, column=1, sticky="nsew")
         foot.grid(row=1, columnspan=2, sticky="ew", pady=(self.look.gap, 0))
+        invitation = say("Press Read to list every tool and prompt text. That runs Hermes's code, and changes nothing.")
+        self.invitation = ttk.Label(frame, text=lines(invitation), anchor="center", justify="center")
+        self.invitation.grid(row=0, columnspan=2, sticky="nsew")
+        self.panes = left, right
         self._build_list(left)
         self._build_texts(right)
         self._build_buttons(foot)
@@ -1204,7 +1294,7 @@ class WordingTab:
         row = ttk.Frame(side)
         row.pack(fill="x", pady=(0, self.look.gap))
         self.search_entry, self.search = _search_box(row, self.look, self._on_search)
-        self.table = Table(side, self.look, {say("Name"): 200, "Tokens": 88})
+        self.table = Table(side, self.look, {say("Name"): 230, "Tokens": 88})
         self.table.box.pack(fill="both", expand=True)
         self.table.tree.bind("<<TreeviewSelect>>", lambda _: self._on_select())
 
@@ -1223,6 +1313,7 @@ class WordingTab:
         self.box.configure(background=PAPER, highlightbackground=GREY, undo=True)
         self.box.bind("<<Modified>>", lambda _: self._on_typing())
         self.box.bind("<Tab>", lambda _: self._on_tab())
+        self.box.bind("<<Paste>>", lambda _: self._drop_selection())
         self.box.bind("<Control-s>", lambda _: self.editor.save())
         self.hermes_title, self.hermes_count = self._frame_text(side, 0, self.hermes.box)
         self.box_title, self.box_count = self._frame_text(side, 1, box)
@@ -1253,7 +1344,7 @@ class WordingTab:
         """A long list of Hermes's changes may take three fifths of what the titles and the counts leave."""
         spare = height - self.look.px(90)
         self.notes.most_lines = max(2, spare * 3 // 5 // self.look.line_height)
-        self.notes.fit()
+        self.notes.show(self.notes.paragraphs)
 
     def _on_search(self) -> None:
         self.show(self.session.snapshot)
@@ -1276,6 +1367,11 @@ class WordingTab:
             following.focus_set()
         return "break"
 
+    def _drop_selection(self) -> None:
+        """Under X11, Tk would paste beside it."""
+        if self.box.tag_ranges("sel"):
+            self.box.delete("sel.first", "sel.last")
+
     def _on_accept(self) -> None:
         if self.editor.row:
             self.session.accept(self.editor.row.name)
@@ -1287,11 +1383,15 @@ class WordingTab:
             if row.text != row.hermes_text:
                 sizes += f" → {tokens(row.text):,}"
             icon = self.look.icon(row_status(row, snapshot).icon)
-            rows[row_key(row)] = Row(f" {row.name}", (sizes,), icon)
+            name = f"      .{row.name.partition('.')[2]}" if family_of(row) in rows else row.name
+            rows[row_key(row)] = Row(f" {name}", (sizes,), icon)
         self.table.show(rows)
         self.editor.follow()
         if rows and self.editor.row is None:
             self.editor.open(next(iter(rows)))
+        for pane in self.panes:
+            _reveal(pane, snapshot.rows or self.editor.row)
+        _reveal(self.invitation, not (snapshot.rows or self.editor.row))
         self.read_button.configure(style="TButton" if snapshot.rows else "Blue.TButton")
         _enable(self.read_button, snapshot.root and not self.session.step)
         self._show_open_row(snapshot)
@@ -1306,7 +1406,6 @@ class WordingTab:
         _enable(self.hermes_button, row and (unsaved or row.origin))
         _enable(self.accept_button, row and row.changes and not self.session.step)
         if row is None:
-            self._show_no_row(snapshot)
             return
         status = row_status(row, snapshot)
         self.name.configure(text=row.name)
@@ -1324,14 +1423,6 @@ class WordingTab:
         self.notes.show(notes)
         _reveal(self.notes.box, notes)
 
-    def _show_no_row(self, snapshot: Snapshot) -> None:
-        for label in (self.name, self.status, self.hermes_count, self.box_count):
-            label.configure(text="", image="")
-        self.box_title.configure(text=line(ORIGINS["private"]), foreground=INK)
-        hint = self.NO_MATCH if snapshot.rows else self.INVITATION
-        self.hermes.show([Paragraph("\n\n".join(versions(hint)))])
-        self.notes.box.grid_remove()
-
     def _fill_box(self, key: str) -> None:
         """Leaves the cursor and the undo history alone while the box already holds the editor's text."""
         if self.box.edit_modified():  # a key that _on_typing has yet to hear of
@@ -1342,7 +1433,7 @@ class WordingTab:
             self.box.replace("1.0", "end", self.editor.text)
             self.box.edit_reset()
             self.box.edit_modified(False)
-        self.box.configure(state="normal" if key else "disabled")
+        self.box.configure(state="normal" if key else "disabled", wrap="char" if "。" in self.editor.text else "word")
 
 
 class Switch(NamedTuple):
@@ -1402,7 +1493,7 @@ class SwitchesTab:
             command = functools.partial(self._on_click, key)
             self.boxes[key] = ttk.Checkbutton(page, variable=self.values[key], command=command)
             self.boxes[key].pack(anchor="w")
-            _wrapping_label(page, lines(switch.cost)).pack(fill="x", padx=indent, pady=below)
+            Prose(page, self.look, switch.cost).label.pack(fill="x", padx=indent, pady=below)
         self.style = tk.StringVar(frame)
         self.style_title = ttk.Label(page, style="Title.TLabel")
         self.style_title.pack(anchor="w")
@@ -1411,7 +1502,7 @@ class SwitchesTab:
             radio = ttk.Radiobutton(page, text=line(switch.label), value=value, variable=self.style)
             radio.configure(command=lambda: self.session.set_switch(STYLE_KEY, self.style.get()))
             radio.pack(anchor="w", pady=(self.look.px(6), 0))
-            _wrapping_label(page, line(switch.cost)).pack(fill="x", padx=indent)
+            Prose(page, self.look, line(switch.cost)).label.pack(fill="x", padx=indent)
             self.radios[value] = radio
 
     def _scrolling_page(self, frame: ttk.Frame) -> ttk.Frame:
@@ -1440,7 +1531,7 @@ class SwitchesTab:
         wanted = self.values[key].get()
         if key == "auto":
             self.values[key].set(not wanted)  # it shows the mode in force, and the user has yet to agree
-            self.switch_mode(wanted)
+            self.switch_mode(Attempt(auto=wanted))
         else:
             self.session.set_switch(key, wanted)
 
@@ -1474,6 +1565,10 @@ def _with_lock(label: str, locked_by: str) -> str:
 
 class SkillsTab:
     title = say("Skills")
+    FOLDING = say(
+        "In Hermes's focus mode, categories that are not about coding are folded: the model sees only their skills' "
+        "names, on one line."
+    )
     GATES = (
         ("focus", say("Whenever in focus mode")),
         ("focus_and_coding", say("Only in a code workspace too")),
@@ -1487,8 +1582,8 @@ class SkillsTab:
         row = ttk.Frame(frame)
         row.grid(sticky="ew")
         self.search_entry, self.search = _search_box(row, self.look, self._on_search)
-        self.total = _wrapping_label(frame)
-        self.total.grid(sticky="ew", pady=gap // 2)
+        self.total = Prose(frame, self.look)
+        self.total.label.grid(sticky="ew", pady=gap // 2)
         self.table = Table(frame, self.look, {say("Skill"): 240, "Tokens": 60, say("Description"): 200}, wide=2)
         self.table.box.grid(sticky="nsew")
         self.table.tree.bind("<Button-1>", self._on_click)
@@ -1503,6 +1598,7 @@ class SkillsTab:
         self.gate = tk.StringVar(frame)
         self.gate_title = ttk.Label(frame, style="Heading.TLabel")
         self.gate_title.grid(sticky="w")
+        Prose(frame, self.look, self.FOLDING).label.grid(sticky="ew")
         row = ttk.Frame(frame)
         row.grid(sticky="w")
         self.radios = []
@@ -1555,7 +1651,7 @@ class SkillsTab:
         )
         if snapshot.switches and snapshot.switches.skill_index_descriptions == "all":
             total = say("Switches is set to full descriptions, so all are sent.")
-        self.total.configure(text=line(total))
+        self.total.show(line(total))
 
     def _show_gate(self, settings: Optional[lean.SkillSettings]) -> None:
         gate, locked_by = "", ""
@@ -1604,14 +1700,14 @@ class SetupTab:
         self.capture_button = _button(row, say("Capture..."), self._on_capture)
         for button in (self.check_button, self.restore_button, self.capture_button):
             button.pack(side="left", padx=(0, gap))
-        _wrapping_label(row, lines(self.ACTIONS_NOTE)).pack(fill="x")
+        Prose(row, self.look, self.ACTIONS_NOTE).label.pack(fill="x")
 
     def _build_profile(self) -> None:
         row = self._section("Profile")
         self.profile = ttk.Combobox(row, state="readonly", font=self.look.font(), width=18)
         self.profile.bind("<<ComboboxSelected>>", lambda _: self._on_profile())
         self.profile.pack(side="left", padx=(0, self.look.gap))
-        _wrapping_label(row, lines(self.PROFILE_NOTE)).pack(fill="x")
+        Prose(row, self.look, self.PROFILE_NOTE).label.pack(fill="x")
 
     def _build_files(self) -> None:
         row = self._section(say("Config files"))
@@ -1619,7 +1715,7 @@ class SetupTab:
         self.remove_button = _button(row, say("Remove"), self._on_remove)
         for button in (self.add_button, self.remove_button):
             button.pack(side="left", padx=(0, self.look.gap))
-        _wrapping_label(row, lines(self.FILES_NOTE)).pack(fill="x")
+        Prose(row, self.look, self.FILES_NOTE).label.pack(fill="x")
         self.table = Table(self.frame, self.look, {say("Merge order"): 280, say("Folder"): 250}, wide=1)
         self.table.box.pack(fill="both", expand=True)
         self.table.tree.bind("<<TreeviewSelect>>", lambda _: _enable(self.remove_button, self._removable()))
@@ -1753,7 +1849,7 @@ class AdvancedWindow:
 
     @property
     def shows_wording(self) -> bool:
-        return bool(self.wording.table.box.winfo_viewable())
+        return bool(self.wording.read_button.winfo_viewable())
 
     def open(self) -> None:
         if self.window.state() == "withdrawn":
@@ -1800,17 +1896,26 @@ MAIN_WIDTH = 410
 POLL_MILLISECONDS = 40
 NO_WINDOW = "The window cannot open ({cause}), so use the command line: python apply_compact.py (or hermes-lean)."
 BACKS_UP = say("Backs up first. Then restart Hermes and start a new chat.")
-TURN_ON, TURN_OFF = say("Turn on"), say("Turn off")
+TURN_ON, TURN_OFF, RESTART = say("Turn on"), say("Turn off"), say("Restart")
+LANGUAGE_CHOICES = {"": BOTH, "zh-TW": ("zh-TW",), "en": ("en",)}  # Options.language: the languages shown
 
 
 def mode_question(plan: lean.Result, on: bool, go_ahead: Action) -> Question:
-    paragraphs = [plan.message, *plan.notes]
-    if plan.changed:
-        paragraphs.append("\n".join([line(say("Will change:")), *plan.changed]))
+    """The user's own file is named first, so that it is in view however many profiles there are."""
+    changed = sorted(plan.changed, key=lambda path: Path(path).name != "config.yaml")
+    paragraphs = [plan.message, "\n".join([line(say("Will change:")), *changed])] if changed else [plan.message]
     if on:
-        title = say("Turn on automatic mode?")
-        return Question(title, [SWITCHES["auto"].cost, *paragraphs], {TURN_ON: go_ahead})
-    return Question(say("Turn off automatic mode?"), paragraphs, {TURN_OFF: go_ahead})
+        return Question(
+            say("Turn on automatic mode?"), [*paragraphs, SWITCHES["auto"].cost, *plan.notes], {TURN_ON: go_ahead}
+        )
+    return Question(say("Turn off automatic mode?"), [*paragraphs, *plan.notes], {TURN_OFF: go_ahead})
+
+
+def restart_question(gateways: Sequence[str], go_ahead: Action) -> Question:
+    warning = say(
+        "This interrupts whatever Hermes is doing now, in these profiles: {names}.", names=", ".join(gateways)
+    )
+    return Question(say("Restart Hermes's gateway?"), [warning], {RESTART: go_ahead})
 
 
 class MainWindow:
@@ -1820,21 +1925,30 @@ class MainWindow:
         self.dialog: Optional[Dialog] = None
         self.closing = False
         self.state = banner(session.snapshot)
-        self._shown: object = None
         root.title("hermes-lean")
         root.configure(background=PAPER)
         root.resizable(False, False)
         root.iconphoto(True, self.look.image(32, BLUE, (PAPER, LOGO)))
         root.protocol("WM_DELETE_WINDOW", self.close)
         root.columnconfigure(0, minsize=self.look.px(MAIN_WIDTH))
-        self.advanced = AdvancedWindow(root, Shared(self.look, session, self.editor, self.switch_mode))
-        self._build_banner()
-        self._build_body()
-        for window in (root, self.advanced.window):
-            window.bind("<FocusIn>", self._on_focus)
+        root.bind("<FocusIn>", self._on_focus)
+        _bind_editing(root)
+        self._build()
         session.check()
         self.poll()
         self._open()
+
+    def _build(self) -> None:
+        """Both windows, anew for each change of language. The session and the editor hold all that matters."""
+        for widget in self.root.winfo_children():
+            widget.destroy()
+        self.language = self.session.snapshot.options.language
+        shown_languages[:] = LANGUAGE_CHOICES.get(self.language, BOTH)
+        self.advanced = AdvancedWindow(self.root, Shared(self.look, self.session, self.editor, self.switch_mode))
+        self.advanced.window.bind("<FocusIn>", self._on_focus)
+        self._build_banner()
+        self._build_body()
+        self._shown: object = None
 
     def _open(self) -> None:
         root = self.root
@@ -1850,11 +1964,11 @@ class MainWindow:
         self.banner = ttk.Frame(self.root, padding=(px(20), px(16)))
         self.banner.grid(sticky="ew")
         self.banner.columnconfigure(1, weight=1)
-        self.icon, self.title, self.advice = (ttk.Label(self.banner) for _ in range(3))
+        self.icon, self.title = ttk.Label(self.banner), ttk.Label(self.banner)
         self.icon.grid(row=0, padx=(0, px(14)))
         self.title.grid(row=0, column=1, sticky="w")
-        self.advice.configure(wraplength=px(MAIN_WIDTH - 44))
-        self.advice.grid(row=1, columnspan=2, sticky="w", pady=(px(10), 0))
+        self.advice = Prose(self.banner, self.look, size=10)
+        self.advice.label.grid(row=1, columnspan=2, sticky="ew", pady=(px(10), 0))
         self.progress = tk.Canvas(self.banner, height=px(4), background=PANEL, highlightthickness=0)
         self.progress_bar = self.progress.create_rectangle(0, 0, 0, 0, fill=BLUE, width=0)
 
@@ -1863,11 +1977,10 @@ class MainWindow:
         body = ttk.Frame(self.root, padding=(px(20), px(18), px(20), px(12)))
         body.grid(sticky="ew")
         body.columnconfigure(0, weight=1)
-        self.cause = Note(body, self.look, most_lines=self._room_for_lines(10))
-        self.cause.box.grid(sticky="ew", pady=(0, px(12)))
-        self.next_step = ttk.Label(body, font=self.look.font(9), wraplength=px(MAIN_WIDTH - 44))
-        self.next_step.grid(sticky="w", pady=(0, px(12)))
-        self.button = _button(body, say("Apply"), self._on_apply, "Big.TButton")
+        self.cause, self.next_step = (Note(body, self.look, most_lines=self._room_for_lines(8)) for _ in range(2))
+        self.cause.box.grid(sticky="ew", pady=(0, px(8)))
+        self.next_step.box.grid(sticky="ew", pady=(0, px(12)))
+        self.button = _button(body, "", self._on_button, "Big.TButton")
         self.button.grid(sticky="ew")
         self.offer_button = _button(body, "", self._on_offer)
         self.offer_button.grid(sticky="ew", pady=(px(8), 0))
@@ -1876,9 +1989,21 @@ class MainWindow:
         self._build_saving(body)
         self.notes = Note(body, self.look, most_lines=self._room_for_lines(6))
         self.notes.box.grid(sticky="ew", pady=(px(12), 0))
-        self.link = _button(body, say("Advanced"), self.advanced.open, "Link.TButton")
+        foot = ttk.Frame(body)
+        foot.grid(sticky="ew", pady=(px(8), 0))
+        self.link = _button(foot, say("Advanced"), self.advanced.open, "Link.TButton")
         self.link.configure(cursor="hand2")
-        self.link.grid(pady=(px(8), 0))
+        self.link.pack(side="left")
+        self._build_language_box(foot)
+
+    def _build_language_box(self, foot: ttk.Frame) -> None:
+        own_name, codes = say("English"), list(LANGUAGE_CHOICES)  # a catalog has its own language's name for this
+        names = [" + ".join(lean.translate(own_name, each) for each in shown) for shown in LANGUAGE_CHOICES.values()]
+        self.language_box = box = ttk.Combobox(foot, values=names, state="readonly", font=self.look.font(9), width=13)
+        box.set(" + ".join(versions(own_name)))
+        box.bind("<<ComboboxSelected>>", lambda _: self.session.choose(language=codes[box.current()]))
+        if len(set(names)) == len(names):  # or there is no catalog
+            box.pack(side="right")
 
     def _room_for_lines(self, wanted: int) -> int:
         """Fewer on a small screen, so that the button and the link stay on it."""
@@ -1906,21 +2031,32 @@ class MainWindow:
         if event.widget in (self.root, self.advanced.window) and not self.closing:
             self.session.recheck()
 
-    def _on_apply(self) -> None:
-        self.editor.once_saved(self.session.apply)
+    @property
+    def old_gateways(self) -> Sequence[str]:
+        """While there are any, the big button restarts them."""
+        result = self.session.snapshot.result
+        return result.gateways if result else ()
+
+    def _on_button(self) -> None:
+        if self.old_gateways:
+            self.ask(restart_question(self.old_gateways, self.session.restart))
+        else:
+            self.editor.once_saved(self.session.apply)
 
     def _on_offer(self) -> None:
-        if self.state.offer == "unwritable":
-            self.switch_mode(True)
-        else:
-            self.editor.once_saved(lambda: self.session.apply(skip_missing=True))
+        offer = self.state.offer
+        if offer and offer.asks:
+            self.switch_mode(offer.attempt)
+        elif offer:
+            self.editor.once_saved(lambda: self.session.apply(offer.attempt))
 
-    def switch_mode(self, on: bool) -> None:
+    def switch_mode(self, attempt: Attempt) -> None:
         """Make a plan, show it, and switch if the user agrees."""
+        on = bool(attempt.auto)
 
         def show_plan() -> None:
             if self.session.plan:
-                self.ask(mode_question(self.session.plan, on, lambda: self.session.set_auto(on)))
+                self.ask(mode_question(self.session.plan, on, lambda: self.session.apply(attempt)))
 
         self.editor.once_saved(lambda: self.session.plan_auto(on, show_plan))
 
@@ -1937,24 +2073,29 @@ class MainWindow:
         self.banner.configure(style=f"{state.kind}.TFrame")
         self.icon.configure(style=f"{state.kind}.TLabel", image=self.look.icon(state.kind, 52, TONES[state.kind][1]))
         self.title.configure(style=f"Strong.{state.kind}.TLabel", text=lines(state.title))
-        self.advice.configure(style=f"{state.kind}.TLabel", text=lines(state.advice))
-        self.notes.show(map(Paragraph, state.notes))
-        if state.failure:
-            self.cause.show([Paragraph(state.failure.cause)])
-            self.next_step.configure(text=lines(state.failure.next_step))
-        if state.offer:
-            self.offer_button.configure(text=line(OFFERS[state.offer]))
+        self.advice.label.configure(style=f"{state.kind}.TLabel")
+        self.advice.show(state.advice)
+        failure = state.failure or Failure("", "", "")
+        for note, messages in (
+            (self.cause, [failure.cause]),
+            (self.next_step, [failure.next_step]),
+            (self.notes, state.notes),
+        ):
+            note.show(map(Paragraph, messages))
+            _reveal(note.box, any(messages))
+        self.button.configure(text=line(RESTART if self.old_gateways else say("Apply")))
+        if state.offer and state.kind == "ok":
+            self.offer_button.configure(text=lines(state.offer.label), style="Link.TButton")
+        elif state.offer:
+            self.offer_button.configure(text=line(state.offer.label), style="TButton")
         if state.kind == "busy":
             self.progress.place(rely=1, relwidth=1, anchor="sw", bordermode="outside")
         else:
             self.progress.place_forget()
-        _enable(self.button, state.can_apply)
-        _reveal(self.cause.box, state.failure)
-        _reveal(self.next_step, state.failure)
+        _enable(self.button, state.kind not in ("busy", "not_found"))
         _reveal(self.offer_button, state.offer)
-        _reveal(self.backs_up, not state.failure)
+        _reveal(self.backs_up, not (state.failure or state.offer or self.old_gateways))
         _reveal(self.saving, not state.failure)
-        _reveal(self.notes.box, state.notes)
         self._show_saving(snapshot.result.saving if snapshot.result else None)
 
     def _show_saving(self, saving: Optional[lean.Saving]) -> None:
@@ -1989,6 +2130,8 @@ class MainWindow:
     def _catch_up(self) -> None:
         session = self.session
         snapshot = session.snapshot
+        if snapshot.options.language != self.language:
+            self._build()
         if snapshot.reread_is_due and self.advanced.shows_wording and not session.busy:
             session.read_rows(REREADING)
         now = (snapshot, session.step, self.editor.row, self.editor.unsaved)

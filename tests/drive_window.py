@@ -107,7 +107,7 @@ def edit_a_tool():
     in_view = [row for row in wording.table.tree.get_children() if wording.table.tree.bbox(row)]
     assert len(in_view) >= 15, f"only {len(in_view)} rows fit at 1366x768"
     click(wording.box)
-    xdotool("key", "ctrl+slash", "type", my_wording)
+    xdotool("key", "ctrl+a", "type", my_wording)
     until(lambda: window.editor.text == my_wording)
     xdotool("key", "alt+F4")
     answer(ui.Dialog.CANCEL)

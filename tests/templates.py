@@ -80,6 +80,8 @@ class Source:
                     found += self.cells(node.iter)
                 elif called(node.iter) == "items" and is_name(node.target.elts[1], name):
                     found += self.cells(node.iter.func.value)
+                elif called(node.iter) == "items" and is_name(node.target.elts[0], name):
+                    found += [key for table in self.meanings(node.iter.func.value) for key in table.keys]
             elif any(is_name(target, name) for target in targets):
                 found.append(node.value)
         if isinstance(scope, ast.FunctionDef):

@@ -62,7 +62,8 @@ class Catalog(unittest.TestCase):
             said = call.args[: TAKES_A_MESSAGE.get(called(call), 0)]
             said += call.args[{"Diagnosis": 1, "Result": 2, "Override": 3}.get(called(call), 99) :][:1]
             for argument in said:
-                self.assertNotIsInstance(argument, (ast.Constant, ast.JoinedStr, ast.BinOp), f"line {call.lineno}")
+                if getattr(argument, "value", None) != "":
+                    self.assertNotIsInstance(argument, (ast.Constant, ast.JoinedStr, ast.BinOp), f"line {call.lineno}")
 
     def test_values_are_translated_too(self):
         twice = lean.say("{name}: {text}", name="a", text=lean.say("is given twice."))

@@ -19,7 +19,7 @@ CHINESE = "[\u4e00-\u9fff]"
 class States(SessionCase):
     def test_each_state_has_its_own_words(self):
         state = self.after("choose_folder", str(self.user))
-        self.assertEqual((state.kind, state.can_apply), ("not_found", False))
+        self.assertEqual(state.kind, "not_found")
         state = self.after("choose_folder", f' "{self.home}" ')
         self.assertEqual((state.kind, state.title), ("needs_apply", "Not applied yet"))
         self.assertEqual(self.after("apply").kind, "ok")
@@ -60,25 +60,47 @@ class States(SessionCase):
     def test_missing_names_fail_in_both_languages_and_can_be_skipped(self):
         self.configure({"tool_descriptions": {"todo": "x"}})
         state = self.after("apply")
-        self.assertEqual(state.offer, "missing")
+        self.assertEqual(state.offer.attempt, ui.Attempt(skip_missing=True))
         self.assertIn("todo_list", ui.versions(state.failure.cause)[0])
         self.assertRegex(ui.versions(state.failure.cause)[0], CHINESE)
         self.assertNotRegex(state.failure.cause, CHINESE)
         self.assertRegex(ui.versions(state.failure.next_step)[0].removeprefix("下一步"), CHINESE)
         self.assertNotIn("--", ui.lines(state.failure.next_step))
-        self.assertIn("1 skipped", self.after("apply", skip_missing=True).advice)
+        state = self.after("apply", state.offer.attempt)
+        self.assertEqual((state.title, state.notes), ("Applied in part", ("Skipped, as this Hermes lacks them: todo",)))
 
     def test_a_sealed_install_is_offered_automatic_mode(self):
         write(self.root / ".install_method", "docker")
         for action, title in (("check", "Cannot apply"), ("apply", "Failed")):
             state = self.after(action)
-            self.assertEqual((state.title, state.offer), (title, "unwritable"))
+            self.assertEqual((state.title, state.offer.attempt), (title, ui.Attempt(auto=True)))
+
+    def test_the_way_round_one_failure_is_kept_when_the_next_needs_another(self):
+        write(self.root / ".install_method", "docker")
+        self.configure({"tool_descriptions": {"todo": "x", "terminal": "Run it."}})
+        state = self.after("apply")
+        for label in ("Use automatic mode...", "Skip missing names and apply"):
+            self.assertEqual(state.offer.label, label)
+            state = self.after("apply", state.offer.attempt)
+        self.assertEqual((state.kind, self.request().tools["terminal"]["description"]), ("ok", "Run it."))
+
+    def test_skipping_names_still_turns_automatic_mode_off(self):
+        self.after("apply", ui.Attempt(auto=True))
+        self.configure({"tool_descriptions": {"todo": "x"}})
+        self.after("apply", self.after("apply", ui.Attempt(auto=False)).offer.attempt)
+        self.assertEqual(self.session.snapshot.result.mode, "blocks")
+
+    def test_all_good_offers_automatic_mode_until_it_is_on(self):
+        offer = self.after("apply").offer
+        self.assertEqual((offer.label, offer.asks), ("A Hermes update undoes this. Use automatic mode...", True))
+        state = self.after("apply", offer.attempt)
+        self.assertEqual((state.title, state.offer, self.session.snapshot.result.mode), ("All good", None, "auto"))
 
     def test_automatic_mode_is_not_offered_where_it_is_what_failed(self):
         self.after("apply")
         write(self.root / ".install_method", "docker")
-        state = self.after("set_auto", True)
-        self.assertEqual((state.kind, state.offer), ("error", ""))
+        state = self.after("apply", ui.Attempt(auto=True))
+        self.assertEqual((state.kind, state.offer), ("error", None))
 
     def test_notes_are_shown(self):
         result = lean.Result("check", "ok", "", "", notes=("Worth knowing.",))
@@ -126,12 +148,26 @@ class Rows(SessionCase):
         self.assertFalse(self.session.snapshot.reread_is_due)
         self.assertFalse(self.session.snapshot.rows_are_current)
 
-    def test_the_largest_come_first_with_or_without_an_override(self):
-        self.after("read_rows")
-        rows = ui.listed_rows(self.session.snapshot.rows)
-        sizes = [lean.estimate_tokens(row.hermes_text) for row in rows]
-        self.assertEqual(sizes, sorted(sizes, reverse=True))
-        self.assertEqual({row.status for row in rows}, {"live", "own"})
+    def test_an_apply_lists_what_it_saw_without_another_reading(self):
+        with mock.patch.object(lean, "wordings") as wordings:
+            self.after("apply")
+        wordings.assert_not_called()
+        self.assertEqual((self.status("terminal"), self.status("read_file")), ("Live", "No short wording"))
+        self.assertFalse(self.session.snapshot.reread_is_due)
+
+    def test_what_is_sent_comes_first_then_the_largest_and_parameters_follow_their_tool(self):
+        def row(name, kind, words, sent):
+            return lean.Override(name, kind, "own", hermes_text="word " * words, in_request=sent)
+
+        rows = [
+            row("web", "tool", 1, True),
+            row("web.query", "parameter", 30, True),
+            row("web.limit", "parameter", 2, True),
+            row("GUIDANCE", "prompt", 20, True),
+            row("kanban", "tool", 900, False),
+            row("kanban.board", "parameter", 50, False),
+        ]
+        self.assertEqual(ui.listed_rows(reversed(rows)), rows)
 
     def test_search_finds_names_and_then_texts(self):
         rows = [
@@ -145,11 +181,11 @@ class Rows(SessionCase):
     def test_drift_shows_first_and_accept_clears_it(self):
         self.after("apply")
         self.update_hermes()
-        self.assertIn("1 warning", self.after("apply").advice)
+        self.assertEqual(self.after("apply").title, "Applied, with warnings")
         self.after("read_rows")
         first = ui.listed_rows(self.session.snapshot.rows)[0]
         self.assertIn(ui.Paragraph("+ Be careful.", "added"), ui.row_notes(first))
-        self.assertNotIn("warning", self.after("accept", first.name).advice)
+        self.assertEqual(self.after("accept", first.name).title, "All good")
         self.assertTrue(self.session.snapshot.reread_is_due)
 
     def test_the_token_count(self):
@@ -283,7 +319,7 @@ class Choices(SessionCase):
         with mock.patch.object(lean, "skill_settings", wraps=lean.skill_settings) as scan:
             release.set()
             wait(self.session)
-        self.assertEqual(scan.call_count, 2)  # after the apply, and after the last tick
+        self.assertEqual(scan.call_count, 2)  # after the restore, and after the last tick
         self.assertEqual(lean.load_config([self.private])["skill_description_exception_skills"], names[:6])
 
     def test_a_tick_that_fails_is_taken_back_and_the_next_does_not_hide_why(self):
@@ -339,6 +375,13 @@ class Messages(unittest.TestCase):
         self.assertEqual(ui.line(ui.Editor.SAVE), "儲存 Save")
         with mock.patch.object(lean, "_catalog", return_value={}):
             self.assertEqual((ui.line(ui.Editor.SAVE), ui.lines(ui.Editor.SAVE)), ("Save", "Save"))
+
+    def test_chinese_fills_its_lines_and_keeps_words_commands_and_punctuation_together(self):
+        prose = "請 Hermes 把它加入清單，再執行 `hermes update`（會先備份）。"
+        rows = ["請 Hermes 把它加入清", "單，再執行 ", "`hermes update`", "（會先備份）。"]
+        self.assertEqual(ui.wrapped(prose, 15, len).split("\n"), rows)
+        for left_to_tk in ("English prose is long enough to be broken.", "C:/Users/王小明/AppData/Local/hermes"):
+            self.assertEqual(ui.wrapped(left_to_tk, 15, len), left_to_tk)
 
     def test_the_window_s_own_words_are_english_and_name_no_flag_and_no_block(self):
         source = (PROJECT / "compact_ui.py").read_text("utf-8")

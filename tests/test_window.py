@@ -60,9 +60,11 @@ class RealClicks(real.RealCase):
 
 class Widgets(WidgetCase):
     def test_every_tab_fills_and_the_button_applies(self):
+        self.assertEqual(self.wording.table.tree.get_children(), (), "nothing is read unasked")
+        self.assertTrue(self.wording.invitation.winfo_ismapped() and not self.wording.box.winfo_viewable())
         self.press(self.window.button)
         self.assertEqual(self.window.title["text"], "一切正常\nAll good")
-        self.assertEqual(self.wording.table.tree.get_children(), (), "nothing is read unasked")
+        self.assertEqual(self.wording.table.tree.item("parameter terminal.command", "text").strip(), ".command")
         self.assertEqual(self.advanced.skills.table.tree.set("skill poems", "#2"), "Writes verse.")
         self.assertEqual(self.advanced.switches.style.get(), "exceptions")
         self.assertEqual(self.advanced.setup.profile["values"], ("default", "ops"))
@@ -126,12 +128,12 @@ class Widgets(WidgetCase):
         self.assertEqual((self.box(), self.window.dialog), ("Run it. Mine.", None))
 
     def test_automatic_mode_shows_its_plan_and_waits_for_a_yes(self):
-        plan = lean.Result("auto", "ok", "The plan.", "", changed=("plugins/x",))
+        plan = lean.Result("auto", "ok", "The plan.", "", changed=("plugins/x", "config.yaml"))
         write(self.root / ".install_method", "docker")
         self.press(self.advanced.setup.check_button)
         with mock.patch.object(lean, "set_auto", return_value=plan) as set_auto:
             self.press(self.advanced.switches.boxes["auto"])
-            self.assertRegex(content(self.window.dialog.note), "(?s)safe mode.*The plan.*plugins/x")
+            self.assertRegex(content(self.window.dialog.note), "(?s)The plan.*config.yaml.*plugins/x.*safe mode")
             self.answer(ui.Dialog.CANCEL)
             self.assertFalse(self.advanced.switches.values["auto"].get())
             self.press(self.window.offer_button)
@@ -168,7 +170,46 @@ class Widgets(WidgetCase):
         for name in ("poems", "songs", "hermes-agent", "songs"):
             x, y, _, height = tree.bbox(f"skill {name}")
             tree.event_generate("<Button-1>", x=x + 12, y=y + height // 2)
-        self.assertIn("description: 2,", self.advanced.skills.total["text"], "shown at once")
+        self.assertIn("description: 2,", self.advanced.skills.total.label["text"], "shown at once")
         self.settle()
         kept = lean.load_config([self.data / lean.PRIVATE_FILE])["skill_description_exception_skills"]
         self.assertEqual(kept, ["poems", "hermes-agent"])
+
+    def test_a_long_name_keeps_its_end(self):
+        table = self.wording.table
+        table.show({end: ui.Row(f" mcp__a_server_with_a_long_name__browser_{end}", ()) for end in ("click", "close")})
+        for end in ("click", "close"):
+            shown = table.tree.item(end, "text")
+            self.assertRegex(shown, f"^ ….*browser_{end}$")
+            self.assertLess(self.window.look.measure[9](shown), table.tree.column("#0", "width"))
+
+    def test_select_all_and_the_right_button(self):
+        def menu_of(widget):
+            with mock.patch.object(ui.tk.Menu, "tk_popup"):
+                widget.event_generate("<Button-2>" if sys.platform == "darwin" else "<Button-3>")
+            return widget.children["edits"]
+
+        self.type_into_terminal(" Mine.")
+        self.wording.search.set("term")
+        for widget, text in ((self.wording.search_entry, "term"), (self.wording.box, "Run it. Mine.")):
+            widget.focus_force()
+            self.settle()
+            widget.event_generate("<Command-a>" if sys.platform == "darwin" else "<Control-a>")
+            menu_of(widget).invoke("*Copy")
+            self.assertEqual(self.tk.clipboard_get().strip(), text)
+        self.tk.clipboard_clear()
+        self.tk.clipboard_append("Pasted.")
+        menu_of(self.wording.box).invoke("*Paste")
+        self.assertEqual(self.box(), "Pasted.")
+        self.assertEqual(menu_of(self.wording.hermes.text).index("end"), 1, "nothing to cut or paste there")
+
+    def test_one_language_is_shown_at_once_and_remembered_and_unsaved_text_stays(self):
+        self.addCleanup(setattr, ui, "shown_languages", list(ui.BOTH))
+        self.type_into_terminal(" Mine.")
+        for choice, language, title in ((1, "zh-TW", "尚未套用"), (2, "en", "Not applied yet")):
+            self.window.language_box.current(choice)
+            self.window.language_box.event_generate("<<ComboboxSelected>>")
+            self.settle()
+            self.assertEqual((self.window.title["text"], ui.start_options([]).language), (title, language))
+        self.wording = self.window.advanced.wording
+        self.assertEqual((self.box(), self.wording.save_button["text"]), ("Run it. Mine.", "Save"))

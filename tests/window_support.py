@@ -41,13 +41,13 @@ class SessionCase(ToyCase):
         edit(self.root / "tools/registry.py", "waits for it.", "waits. Be careful.")
 
     def hold_the_worker(self):
-        """Jobs queue up behind a slow apply until the returned event is set."""
+        """Jobs queue up behind a slow restore until the returned event is set."""
         release = threading.Event()
-        patch = mock.patch.object(lean, "apply", lambda *_: release.wait(60))
+        patch = mock.patch.object(lean, "restore", lambda *_: release.wait(60))
         patch.start()
         self.addCleanup(patch.stop)
         self.addCleanup(release.set)
-        self.session.apply()
+        self.session.restore()
         return release
 
 
@@ -69,7 +69,7 @@ class WidgetCase(ToyCase):
         self.wording = self.advanced.wording
         self.addCleanup(self.close)
         self.settle()
-        self.window.link.invoke()
+        self.press(self.window.link)
 
     def close(self):
         self.window.editor.discard()
