@@ -4530,13 +4530,18 @@ class ChatLog:
         if "system_prompt_hash" in self.columns:
             self.sessions += " LEFT JOIN system_prompts p ON p.hash = s.system_prompt_hash"
             prompt = "coalesce(s.system_prompt, p.prompt)"
-        self.values = {f"{kind}{at}": mark for kind in marks for at, mark in enumerate(marks[kind])}
-        long, short = (
-            " + ".join(["0", *(f"(instr({prompt}, :{name}) > 0)" for name in self.values if name.startswith(kind))])
-            for kind in ("long", "short")
-        )
+        self.values = {  # as patterns, which SQLite finds several times faster than plain text
+            f"{kind}{number}": "*" + re.sub(r"[*?[]", r"[\g<0>]", mark) + "*"
+            for kind in marks
+            for number, mark in enumerate(marks[kind])
+        }
+
+        def found(kind: str) -> str:
+            return " + ".join(f"({prompt} GLOB :{name})" for name in self.values if name.startswith(kind))
+
         # Above 0 for the short wording, below 0 for the long, and NULL with no prompt. A memory may quote a mark.
-        self.shortness = f"{short if marks.get('short') else 0.5} - ({long})"
+        # Where the wording only drops sentences, it is short if none of them is there.
+        self.shortness = f"{found('short') or 0.5} - ({found('long') or 0.5})"
         goes_on = "AND parent.end_reason IN ('compression', 'branched')" if "end_reason" in self.columns else ""
         self.is_new_chat = f"NOT EXISTS (SELECT 1 FROM sessions parent WHERE parent.id = s.parent_session_id {goes_on})"
 
@@ -4601,13 +4606,18 @@ def _chat_groups(log: ChatLog, since: float) -> list[ChatGroup]:
     """A chat that goes on in a new row, after compression, counts once."""
 
     def total(*columns: str) -> str:
-        return " + ".join(["0", *(f"total(s.{column})" for column in columns if column in log.columns)])
+        return " + ".join(["0", *(f"coalesce(s.{column}, 0)" for column in columns if column in log.columns)])
 
     query = f"""
-        SELECT s.source, date(s.started_at, 'unixepoch', 'localtime'), coalesce({log.shortness} > 0, 0),
-            sum({log.is_new_chat}), {total("api_call_count")},
-            {total("input_tokens", "cache_read_tokens", "cache_write_tokens")}, min(s.started_at)
-        FROM {log.sessions} WHERE s.started_at >= :since GROUP BY 1, 2, 3"""
+        SELECT source, date(started_at, 'unixepoch', 'localtime'), is_short, sum(is_new), sum(requests), sum(tokens),
+            min(started_at)
+        FROM (
+            SELECT s.source, s.started_at, coalesce({log.shortness} > 0, 0) AS is_short, {log.is_new_chat} AS is_new,
+                {total("api_call_count")} AS requests,
+                {total("input_tokens", "cache_read_tokens", "cache_write_tokens")} AS tokens
+            FROM {log.sessions} WHERE s.started_at >= :since
+            LIMIT -1  -- keeps this a step of its own, or SQLite would sort the prompts in memory
+        ) GROUP BY 1, 2, 3"""
     rows = log.ask(query, {**log.values, "since": since})
     return [ChatGroup(str(row[0]), str(row[1]), bool(row[2]), row[3], int(row[4]), int(row[5]), row[6]) for row in rows]
 
