@@ -6,7 +6,7 @@ Each section uses only those above it, and the first four need no display:
 1. Two languages   how a message, the window's or the engine's, is shown
 2. Session         the engine's operations on a worker thread, and the snapshot that they leave
 3. States          what a snapshot means for the main window
-4. Editing         the list of wordings, and the text that is being edited
+4. Editing         the lists of wordings and of advice, and the text that is being edited
 5. Look            scale, fonts, colours and drawn icons
 6. Widgets         notes, tables and questions
 7. Advanced        the second window, one class to a tab
@@ -16,7 +16,9 @@ Each section uses only those above it, and the first four need no display:
 from __future__ import annotations
 
 import argparse
+import bisect
 import contextlib
+import datetime
 import functools
 import math
 import re
@@ -24,9 +26,9 @@ import sys
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Callable, NamedTuple, Optional
+from typing import Any, Callable, ClassVar, NamedTuple, Optional
 
 import apply_compact as lean
 from apply_compact import say
@@ -133,6 +135,7 @@ class Step:
     unasked: bool = False  # the window started it, so it leaves the user's last notice standing
 
 
+SAVED = say("Saved. Press the blue button in the main window to apply it.")
 CHECKING = Step(say("Checking..."), holds_main=True, clears_failure=True)
 APPLYING = Step(say("Verifying and applying..."), holds_main=True, clears_failure=True)
 RESTORING = Step(say("Restoring..."), holds_main=True, clears_failure=True)
@@ -141,6 +144,7 @@ RESTARTING = Step(say("Restarting the gateway..."), holds_main=True, clears_fail
 SAVING = Step(say("Saving..."), clears_failure=True)
 PLANNING = Step(say("Making a plan..."), holds_main=True)
 READING = Step(say("Reading Hermes's text..."))
+MEASURING = Step(say("Reading your history, and measuring..."))
 REREADING = Step(READING.words, unasked=True)
 RECHECKING = Step(CHECKING.words, unasked=True)
 
@@ -171,6 +175,8 @@ class Snapshot:
     switches: Optional[lean.Switches] = None
     skills: Optional[lean.SkillSettings] = None
     rows: tuple[lean.Override, ...] = ()
+    switch_tokens: dict[str, int] = field(default_factory=dict)  # as last read
+    usage: Optional[lean.Usage] = None  # as last measured
     basis: object = ()  # what the rows depend on, as the last check found it
     rows_basis: object = None  # the basis when they were read
     tried_basis: object = None  # the basis when reading them was last tried
@@ -342,8 +348,8 @@ class Session:
         self._check_again()
         basis = self.snapshot.basis
         self._set(tried_basis=basis)
-        rows = lean.wordings(options, self._log).overrides
-        self._set(rows=rows, rows_basis=basis)
+        result = lean.wordings(options, self._log)
+        self._set(rows=result.overrides, rows_basis=basis, switch_tokens=result.switch_tokens)
 
     def _edited(self, row: lean.Override, outranked_by: str) -> None:
         """Show the edit at once: reading the rows again takes seconds."""
@@ -354,7 +360,7 @@ class Session:
             notice = "Saved, but {file} outranks it, so it has no effect. Take the entry out of that file."
             self._tell(say(notice, file=outranked_by), tone="warning")
         else:
-            self._tell(say("Saved. Press the blue button in the main window to apply it."))
+            self._tell(SAVED)
 
     # Checking and applying
 
@@ -437,9 +443,25 @@ class Session:
     def is_ticked(self, skill: lean.Skill) -> bool:
         return bool(self.as_clicked("skill", skill.name, skill.kept))
 
+    # Savings
+
+    def measure(self) -> None:
+        self._start(MEASURING, lambda options: self._set(usage=lean.usage(options, self._log).usage))
+
+    def keep_used_skills(self) -> None:
+        def work(options: lean.Options) -> None:
+            self._tell(*lean.keep_used_skills(options).notes, SAVED)
+            if usage := self.snapshot.usage:
+                left = tuple(advice for advice in usage.advice if advice.kind != "descriptions")
+                self._set(usage=replace(usage, advice=left))
+
+        self._start(SAVING, work)
+
     # What the window remembers
 
     def _remember(self, **changes: Any) -> None:
+        if "profile" in changes:  # the figures were another profile's
+            self._set(usage=None, switch_tokens={})
         self._set(options=replace(self.snapshot.options, **changes))
         lean.remember_options(self.snapshot.options)
 
@@ -614,13 +636,19 @@ STATUSES = {
     "missing": Status(say("Not in this Hermes"), "error"),
     "dead": Status(say("Has no effect"), "error"),
 }
-WAITING = Status(say("Waiting for an apply"), "waiting")
-OUT_OF_DATE = Status(say("Not read again yet"), "busy")
 ORIGINS = {
     "shipped": say("Shipped wording"),
     "private": say("Your wording"),
     "other": say("From another file"),
     "": say("Same as Hermes's"),
+}
+ADVICE_TITLES = {  # Advice.kind
+    "defer": say("Defer tools"),
+    "catalog": say("A smaller catalog"),
+    "descriptions": say("Describe my skills"),
+    "servers": say("Drop MCP servers"),
+    "toolsets": say("Drop toolsets"),
+    "skills": say("Drop skills"),
 }
 PLACEHOLDERS = {
     name: " ".join(f"{{{each}}}" for each in row.placeholders)
@@ -666,13 +694,19 @@ def listed_rows(rows: Iterable[lean.Override], search: str = "") -> list[lean.Ov
     return listed
 
 
+def _is_held_up(result: Optional[lean.Result]) -> bool:
+    return not result or result.restart_needed or result.unconfirmed or result.cause in ("not_sent", "unverified")
+
+
 def row_status(row: lean.Override, snapshot: Snapshot) -> Status:
     """The engine's "live" means only that an apply would send it, and only as of when the rows were read."""
     if not snapshot.rows_are_current:
-        return OUT_OF_DATE
+        return Status(say("Not read again yet"), "busy")
     status = STATUSES.get(row.status, STATUSES["missing"])
-    if row.status in ("live", "conditional") and not snapshot.applied:
-        status = WAITING
+    if row.status in ("live", "conditional", "own") and row.is_pending:
+        status = Status(say("Waiting for an apply"), "waiting")
+    elif row.status in ("live", "conditional") and _is_held_up(snapshot.result):
+        status = Status(say("Applied, but not known to reach the model"), "waiting")
     if row.warnings and status.icon != "error":
         return Status(status.words, "needs_apply")
     return status
@@ -711,6 +745,29 @@ def matching_skills(settings: Optional[lean.SkillSettings], search: str) -> list
         return []
     wanted = search.strip().lower()
     return [skill for skill in settings.skills if wanted in f"{skill.name}\n{skill.description}".lower()]
+
+
+def usage_summary(usage: lean.Usage) -> str:
+    if not usage.platforms:
+        return say("Hermes has recorded no chat in that time, or its database cannot be read just now.")
+    share = usage.tokens_saved / (usage.input_tokens + usage.tokens_saved) if usage.input_tokens else 0
+    template = "{short:,} of {chats:,} chats got the short wording, which saved about {share:.0%} of all input tokens."
+    summary = say(template, short=usage.short_chats, chats=usage.chats, share=share)
+    if usage.too_early:
+        return say("{first} {second}", first=summary, second=say("It is too early to advise switching anything off."))
+    return summary
+
+
+def advice_notes(advice: Optional[lean.Advice]) -> list[Paragraph]:
+    if advice is None:
+        return [Paragraph(say("There is nothing to advise."))]
+    notes = [Paragraph(advice.summary)]
+    if advice.removes_ability:
+        notes.append(Paragraph(line(say("Removes an ability.")), "warning"))
+    notes.append(Paragraph(advice.cost))
+    for title, commands in ((say("Run this in a terminal:"), advice.commands), (say("To undo it:"), advice.undo)):
+        notes += [Paragraph(f"\n{line(title)}", "quiet"), *map(Paragraph, commands)]
+    return notes
 
 
 class Question(NamedTuple):
@@ -1201,6 +1258,31 @@ class Table:
             self.tree.set_children("", *rows)
 
 
+class Bars:
+    """Counts of tokens, as bars under a title. `colours` has one for each bar's name."""
+
+    def __init__(self, parent: tk.Misc, look: Look, colours: dict[str, str], title: str = "") -> None:
+        self.box = ttk.Frame(parent)
+        self.box.columnconfigure(1, weight=1)
+        self.title = ttk.Label(self.box, text=line(title), style="Title.TLabel", width=1)
+        self.title.grid(columnspan=3, sticky="ew", pady=(0, look.px(4)))
+        self.bars = []
+        for row, (name, colour) in enumerate(colours.items(), 1):
+            ttk.Label(self.box, text=line(name), style="Quiet.TLabel").grid(row=row, sticky="w", pady=look.px(1))
+            track = tk.Frame(self.box, height=look.px(14), background=PANEL)
+            track.grid(row=row, column=1, sticky="ew", padx=look.gap)
+            figure = ttk.Label(self.box, style="Quiet.TLabel")
+            figure.grid(row=row, column=2, sticky="e")
+            self.bars.append((tk.Frame(track, background=colour), figure))
+
+    def show(self, counts: Sequence[int]) -> None:
+        for (bar, figure), count in zip(self.bars, counts):
+            figure.configure(text=f"~{count:,} tokens" if any(counts) else "")
+            bar.place(relheight=1, relwidth=count / max(*counts, 1))
+            if count <= 0:
+                bar.place_forget()
+
+
 class Dialog:
     """A question in front of `parent`. Tk's own message boxes cannot label their buttons in two languages."""
 
@@ -1257,6 +1339,7 @@ class Dialog:
 # 7. Advanced
 # ======================================================================================================
 
+MEASURE = say("Measure")
 JSON_FILES = [("JSON", "*.json"), ("All files", "*")]
 
 
@@ -1270,24 +1353,37 @@ class Shared:
     switch_mode: Callable[[Attempt], None]
 
 
+class Cover:
+    """For a tab that has to run Hermes before it can show its page: an invitation meanwhile, and a row for buttons."""
+
+    def __init__(self, frame: ttk.Frame, look: Look, invitation: str) -> None:
+        self.page, self.foot = ttk.Frame(frame), ttk.Frame(frame)
+        self.invitation = ttk.Label(frame, text=lines(invitation), anchor="center", justify="center")
+        frame.columnconfigure(0, weight=1)
+        frame.rowconfigure(0, weight=1)
+        for widget in (self.page, self.invitation):
+            widget.grid(row=0, column=0, sticky="nsew")
+        self.foot.grid(sticky="ew", pady=(look.gap, 0))
+
+    def show(self, has_page: object, button: ttk.Button) -> None:
+        _reveal(self.page, has_page)
+        _reveal(self.invitation, not has_page)
+        button.configure(style="TButton" if has_page else "Blue.TButton")
+
+
 class WordingTab:
     title = say("Wording")
 
     def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
         self.look, self.session, self.editor = shared.look, shared.session, shared.editor
-        frame.columnconfigure(1, weight=1)
-        frame.rowconfigure(0, weight=1)
-        left, right, foot = ttk.Frame(frame), ttk.Frame(frame), ttk.Frame(frame)
-        left.grid(row=0, column=0, sticky="ns", padx=(0, self.look.px(12)))
-        right.grid(row=0, column=1, sticky="nsew")
-        foot.grid(row=1, columnspan=2, sticky="ew", pady=(self.look.gap, 0))
         invitation = say("Press Read to list every tool and prompt text. That runs Hermes's code, and changes nothing.")
-        self.invitation = ttk.Label(frame, text=lines(invitation), anchor="center", justify="center")
-        self.invitation.grid(row=0, columnspan=2, sticky="nsew")
-        self.panes = left, right
+        self.cover = Cover(frame, self.look, invitation)
+        left, right = ttk.Frame(self.cover.page), ttk.Frame(self.cover.page)
+        left.pack(side="left", fill="y", padx=(0, self.look.px(12)))
+        right.pack(fill="both", expand=True)
         self._build_list(left)
         self._build_texts(right)
-        self._build_buttons(foot)
+        self._build_buttons(self.cover.foot)
         self._box_holds = ""  # the key of the row whose text is in the box
 
     def _build_list(self, side: ttk.Frame) -> None:
@@ -1389,10 +1485,7 @@ class WordingTab:
         self.editor.follow()
         if rows and self.editor.row is None:
             self.editor.open(next(iter(rows)))
-        for pane in self.panes:
-            _reveal(pane, snapshot.rows or self.editor.row)
-        _reveal(self.invitation, not (snapshot.rows or self.editor.row))
-        self.read_button.configure(style="TButton" if snapshot.rows else "Blue.TButton")
+        self.cover.show(snapshot.rows or self.editor.row, self.read_button)
         _enable(self.read_button, snapshot.root and not self.session.step)
         self._show_open_row(snapshot)
 
@@ -1434,6 +1527,93 @@ class WordingTab:
             self.box.edit_reset()
             self.box.edit_modified(False)
         self.box.configure(state="normal" if key else "disabled", wrap="char" if "。" in self.editor.text else "word")
+
+
+class SavingsTab:
+    title = say("Savings")
+    PARTS: ClassVar = {  # the keys of Usage.remaining
+        "tools": say("Tools"),
+        "catalog": say("Tool catalog"),
+        "skills": say("Skills"),
+        "prompt": say("Prompt text"),
+        "user_files": say("Your files"),
+    }
+
+    def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
+        self.look, self.session = look, session = shared.look, shared.session
+        invitation = say("Press Measure to see what your chats saved. That runs Hermes's code, and changes nothing.")
+        self.cover = Cover(frame, look, invitation)
+        self.page = self.cover.page
+        self._build_figures()
+        self.table = Table(self.page, look, {say("Advice"): 270, "Tokens": 64})
+        self.table.box.grid(row=2, column=0, sticky="nsew", padx=(0, look.px(16)))
+        self.table.tree.bind("<<TreeviewSelect>>", lambda _: self.show(session.snapshot))
+        self.detail = Note(self.page, look)
+        self.detail.box.grid(row=2, column=1, sticky="nsew")
+        self.measure_button = _button(self.cover.foot, MEASURE, session.measure)
+        self.measure_button.pack(side="left")
+        self.keep_button = _button(self.cover.foot, say("Describe my skills"), session.keep_used_skills)
+        self.copy_button = _button(self.cover.foot, say("Copy the command"), self._on_copy)
+        for button in (self.copy_button, self.keep_button):
+            button.pack(side="right", padx=(look.gap, 0))
+        self.advice: Optional[lean.Advice] = None
+
+    def _build_figures(self) -> None:
+        page, look = self.page, self.look
+        page.columnconfigure((0, 1), weight=1, uniform="half")
+        page.rowconfigure(2, weight=1)
+        self.history = Bars(page, look, {say("Sent"): GREY, say("Saved, estimated"): GREEN})
+        self.history.box.grid(row=0, column=0, sticky="nsew", padx=(0, look.px(16)))
+        self.chart = tk.Canvas(self.history.box, width=1, height=look.px(84), background=PAPER, highlightthickness=0)
+        self.chart.grid(columnspan=3, sticky="ew", pady=(look.px(4), 0))
+        self.chart.bind("<Configure>", lambda _: self.show(self.session.snapshot))
+        self.remaining = Bars(page, look, dict.fromkeys(self.PARTS.values(), BLUE), say("What a request still holds"))
+        self.remaining.box.grid(row=0, column=1, sticky="nsew")
+        self.summary = Prose(page, look)
+        self.summary.label.grid(row=1, columnspan=2, sticky="ew", pady=look.gap)
+
+    def _on_copy(self) -> None:
+        if self.advice:
+            self.page.clipboard_clear()
+            self.page.clipboard_append("\n".join(self.advice.commands))
+
+    def _draw_chart(self, usage: lean.Usage) -> None:
+        """A column for each day: what was sent, and on top of it what was saved."""
+        chart, today = self.chart, datetime.date.today()
+        days = [str(today - datetime.timedelta(ago)) for ago in range(usage.days, -1, -1)]
+        step, floor = chart.winfo_width() / len(days), chart.winfo_height() - self.look.line_height
+        scale = floor / max([1, *(day.input_tokens + day.tokens_saved for day in usage.daily)])
+        chart.delete("all")
+        for day in usage.daily:
+            left, middle = step * bisect.bisect_left(days, day.name), floor - scale * day.input_tokens
+            chart.create_rectangle(left, floor, left + step * 0.8, middle, fill=GREY, width=0)
+            chart.create_rectangle(
+                left, middle, left + step * 0.8, middle - scale * day.tokens_saved, fill=GREEN, width=0
+            )
+        chart.create_line(0, floor, chart.winfo_width(), floor, fill=LINE)
+        chart.create_text(0, floor, text=days[0], anchor="nw", fill=QUIET, font=self.look.font(9))
+        chart.create_text(chart.winfo_width(), floor, text=days[-1], anchor="ne", fill=QUIET, font=self.look.font(9))
+
+    def show(self, snapshot: Snapshot) -> None:
+        usage, rows = snapshot.usage, {}
+        listed = {advice.kind: advice for advice in usage.advice} if usage else {}
+        for kind, advice in listed.items():
+            icon = self.look.icon("needs_apply" if advice.removes_ability else "idle")
+            rows[kind] = Row(f" {line(ADVICE_TITLES[kind])}", (f"{-advice.tokens_saved:+,}",), icon)
+        self.table.show(rows)
+        self.table.choose(self.table.chosen if self.table.chosen in rows else next(iter(rows), ""))
+        self.advice = listed.get(self.table.chosen)
+        self.detail.show(advice_notes(self.advice))
+        self.cover.show(usage, self.measure_button)
+        _enable(self.measure_button, snapshot.root and not self.session.step)
+        _enable(self.copy_button, self.advice)
+        _enable(self.keep_button, "descriptions" in listed and not self.session.step)
+        if usage:
+            self.history.title.configure(text=line(say("The last {days} days", days=usage.days)))
+            self.history.show((usage.input_tokens, usage.tokens_saved))
+            self.remaining.show([usage.remaining[part] for part in self.PARTS])
+            self.summary.show(usage_summary(usage))
+            self._draw_chart(usage)
 
 
 class Switch(NamedTuple):
@@ -1485,6 +1665,12 @@ class SwitchesTab:
 
     def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
         self.look, self.session, self.switch_mode = shared.look, shared.session, shared.switch_mode
+        foot = ttk.Frame(frame)
+        foot.pack(side="bottom", fill="x", pady=(self.look.gap, 0))
+        self.read_button = _button(foot, MEASURE, self.session.read_rows)
+        self.read_button.pack(side="left", padx=(0, self.look.gap))
+        about = say("Shows what each choice saves (-) or costs (+) in every request of yours. That runs Hermes's code.")
+        Prose(foot, self.look, about).label.pack(fill="x")
         page = self._scrolling_page(frame)
         indent, below = (self.look.px(INDICATOR_WIDTH), 0), (0, self.look.px(14))
         self.values = {key: tk.BooleanVar(frame) for key in SWITCHES}
@@ -1499,7 +1685,7 @@ class SwitchesTab:
         self.style_title.pack(anchor="w")
         self.radios = {}
         for value, switch in SKILL_STYLES.items():
-            radio = ttk.Radiobutton(page, text=line(switch.label), value=value, variable=self.style)
+            radio = ttk.Radiobutton(page, value=value, variable=self.style)
             radio.configure(command=lambda: self.session.set_switch(STYLE_KEY, self.style.get()))
             radio.pack(anchor="w", pady=(self.look.px(6), 0))
             Prose(page, self.look, line(switch.cost)).label.pack(fill="x", padx=indent)
@@ -1541,15 +1727,18 @@ class SwitchesTab:
     def show(self, snapshot: Snapshot) -> None:
         switches = snapshot.switches
         locks = switches.locked_by if switches else {}
+        figures = {key: f"   {count:+,} tokens" for key, count in snapshot.switch_tokens.items() if key != "exceptions"}
+        _enable(self.read_button, switches and not self.session.step)
         for key, box in self.boxes.items():
             self.values[key].set(self._value(switches, key))
-            box.configure(text=_with_lock(SWITCHES[key].label, locks.get(key, "")))
+            box.configure(text=_with_lock(SWITCHES[key].label, locks.get(key, "")) + figures.get(key, ""))
             _enable(box, switches and key not in locks)
         if self.session.step in (PLANNING, SWITCHING):
             _enable(self.boxes["auto"], False)
         self.style.set(self._value(switches, STYLE_KEY))
         self.style_title.configure(text=_with_lock(say("The skill list"), locks.get(STYLE_KEY, "")))
-        for radio in self.radios.values():
+        for style, radio in self.radios.items():
+            radio.configure(text=line(SKILL_STYLES[style].label) + figures.get(style, ""))
             _enable(radio, switches and STYLE_KEY not in locks)
 
 
@@ -1833,6 +2022,7 @@ class AdvancedWindow:
         body.pack(fill="both", expand=True)
         self.notebook = ttk.Notebook(body)
         self.wording = WordingTab(self._page(WordingTab.title), shared)
+        self.savings = SavingsTab(self._page(SavingsTab.title), shared)
         self.switches = SwitchesTab(self._page(SwitchesTab.title), shared)
         self.skills = SkillsTab(self._page(SkillsTab.title), shared)
         self.setup = SetupTab(self._page(SetupTab.title), shared)
@@ -1884,7 +2074,7 @@ class AdvancedWindow:
     def show(self, snapshot: Snapshot, step: Optional[Step]) -> None:
         notice, tone = status_line(snapshot, step)
         self.notice.show(Paragraph(message, tone) for message in notice)
-        for tab in (self.wording, self.switches, self.skills, self.setup, self.log):
+        for tab in (self.wording, self.savings, self.switches, self.skills, self.setup, self.log):
             tab.show(snapshot)
 
 
@@ -1895,6 +2085,7 @@ class AdvancedWindow:
 MAIN_WIDTH = 410
 POLL_MILLISECONDS = 40
 NO_WINDOW = "The window cannot open ({cause}), so use the command line: python apply_compact.py (or hermes-lean)."
+LEFT_OUT = say("A chat's first request, without memories, a memory provider's text and project files.")
 BACKS_UP = say("Backs up first. Then restart Hermes and start a new chat.")
 TURN_ON, TURN_OFF, RESTART = say("Turn on"), say("Turn off"), say("Restart")
 LANGUAGE_CHOICES = {"": BOTH, "zh-TW": ("zh-TW",), "en": ("en",)}  # Options.language: the languages shown
@@ -1986,7 +2177,10 @@ class MainWindow:
         self.offer_button.grid(sticky="ew", pady=(px(8), 0))
         self.backs_up = ttk.Label(body, text=lines(BACKS_UP), style="Quiet.TLabel", justify="center")
         self.backs_up.grid(pady=(px(8), 0))
-        self._build_saving(body)
+        self.saving = Bars(body, self.look, {say("Before"): GREY, say("After"): GREEN})
+        self.saving.box.grid(sticky="ew", pady=(px(12), 0))
+        self.left_out = Prose(self.saving.box, self.look, LEFT_OUT)
+        self.left_out.label.grid(columnspan=3, sticky="ew", pady=(px(4), 0))
         self.notes = Note(body, self.look, most_lines=self._room_for_lines(6))
         self.notes.box.grid(sticky="ew", pady=(px(12), 0))
         foot = ttk.Frame(body)
@@ -2009,22 +2203,6 @@ class MainWindow:
         """Fewer on a small screen, so that the button and the link stay on it."""
         spare = self.root.winfo_screenheight() - self.look.px(590)
         return max(3, min(wanted, spare // self.look.line_height))
-
-    def _build_saving(self, body: ttk.Frame) -> None:
-        px = self.look.px
-        self.saving = ttk.Frame(body)
-        self.saving.grid(sticky="ew", pady=(px(16), 0))
-        self.saving.columnconfigure(1, weight=1)
-        self.saving_title = ttk.Label(self.saving, style="Title.TLabel")
-        self.saving_title.grid(columnspan=3, sticky="w", pady=(0, px(4)))
-        self.bars = []
-        for row, (name, colour) in enumerate({say("Before"): GREY, say("After"): GREEN}.items(), 1):
-            ttk.Label(self.saving, text=line(name), style="Quiet.TLabel").grid(row=row, sticky="w", pady=px(1))
-            track = tk.Frame(self.saving, height=px(14), background=PANEL)
-            track.grid(row=row, column=1, sticky="ew", padx=px(8))
-            figure = ttk.Label(self.saving, style="Quiet.TLabel")
-            figure.grid(row=row, column=2, sticky="e")
-            self.bars.append((tk.Frame(track, background=colour), figure))
 
     def _on_focus(self, event: tk.Event[tk.Misc]) -> None:
         """Hermes may have been updated meanwhile. Focus that moves within a window does not count."""
@@ -2095,19 +2273,11 @@ class MainWindow:
         _enable(self.button, state.kind not in ("busy", "not_found"))
         _reveal(self.offer_button, state.offer)
         _reveal(self.backs_up, not (state.failure or state.offer or self.old_gateways))
-        _reveal(self.saving, not state.failure)
-        self._show_saving(snapshot.result.saving if snapshot.result else None)
-
-    def _show_saving(self, saving: Optional[lean.Saving]) -> None:
-        self.saving_title.configure(text=line(saving_title(saving)))
-        counts = (saving.before.tokens, saving.after.tokens) if saving else (0, 0)
-        for (bar, figure), count in zip(self.bars, counts):
-            if count:
-                figure.configure(text=f"~{count:,} tokens")
-                bar.place(relheight=1, relwidth=count / max(counts))
-            else:
-                figure.configure(text="")
-                bar.place_forget()
+        _reveal(self.saving.box, not state.failure)
+        saving = snapshot.result.saving if snapshot.result else None
+        self.saving.title.configure(text=line(saving_title(saving)))
+        self.saving.show((saving.before.tokens, saving.after.tokens) if saving else (0, 0))
+        _reveal(self.left_out.label, saving)
 
     def _animate(self) -> None:
         if self.state.kind == "busy":

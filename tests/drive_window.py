@@ -174,7 +174,7 @@ find_hermes()
 edit_a_tool()
 tick_a_skill()
 apply()
-assert "% less" in window.saving_title["text"]
+assert "% less" in window.saving.title["text"]
 stop("edited")
 
 undo_the_edit()

@@ -61,7 +61,7 @@ class RealClicks(real.RealCase):
 class Widgets(WidgetCase):
     def test_every_tab_fills_and_the_button_applies(self):
         self.assertEqual(self.wording.table.tree.get_children(), (), "nothing is read unasked")
-        self.assertTrue(self.wording.invitation.winfo_ismapped() and not self.wording.box.winfo_viewable())
+        self.assertTrue(self.wording.cover.invitation.winfo_ismapped() and not self.wording.box.winfo_viewable())
         self.press(self.window.button)
         self.assertEqual(self.window.title["text"], "一切正常\nAll good")
         self.assertEqual(self.wording.table.tree.item("parameter terminal.command", "text").strip(), ".command")
@@ -151,7 +151,7 @@ class Widgets(WidgetCase):
     def test_the_wheel_reaches_the_last_switch_in_a_low_window(self):
         self.advanced.window.minsize(1, 1)
         self.advanced.window.geometry("800x300")
-        self.advanced.notebook.select(1)
+        self.advanced.notebook.select(2)
         self.settle()
         first, last = self.advanced.switches.boxes["auto"], self.advanced.switches.radios["all"]
         view = first.master.master
@@ -165,7 +165,7 @@ class Widgets(WidgetCase):
 
     def test_each_of_several_quick_clicks_on_the_skills_counts(self):
         tree = self.advanced.skills.table.tree
-        self.advanced.notebook.select(2)
+        self.advanced.notebook.select(3)
         self.settle()
         for name in ("poems", "songs", "hermes-agent", "songs"):
             x, y, _, height = tree.bbox(f"skill {name}")
