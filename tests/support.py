@@ -1,6 +1,8 @@
 """What the tests share: a scratch copy of the toy Hermes, and ways to run hermes-lean on it."""
 
+import atexit
 import contextlib
+import functools
 import io
 import json
 import os
@@ -26,6 +28,7 @@ WINDOWS = sys.platform == "win32"
 ODD_NAME = "王 小明 (x) & Ø"
 BASIC = {"tool_descriptions": {"terminal": "Run it."}, "prompt_strings": {"TASK_COMPLETION_GUIDANCE": "Finish."}}
 SKILLS = {"creative/poems": "Writes verse.", "creative/songs": "Writes tunes.", "work/hermes-agent": "About the toy."}
+WRITTEN_BY_COMMANDS = {}  # see PreparedCase
 
 # For a test or a class. Sweeps, waits and rarer cases take it, so that the README's command stays quick.
 slow = unittest.skipUnless(os.environ.get("HERMES_LEAN_TEST_ALL"), "slow: HERMES_LEAN_TEST_ALL=1 runs it")
@@ -82,14 +85,19 @@ class ScratchCase(unittest.TestCase):
     maxDiff = None
 
     def setUp(self):
-        self.scratch = Path(tempfile.mkdtemp(prefix="lean-test-")).resolve()
+        self.scratch = self.new_scratch()
         self.addCleanup(shutil.rmtree, self.scratch, ignore_errors=True)
         self.data, self.user = self.scratch / "data", self.scratch / "user"
         self.user.mkdir()
         self.environ(**dict.fromkeys(("HOME", "USERPROFILE", "LOCALAPPDATA"), self.user))
         self.environ(HERMES_LEAN_HOME=self.data, HERMES_HOME="", PYTHONDONTWRITEBYTECODE="1", LANGUAGE="en")
+        self.environ(HERMES_MANAGED_DIR=self.scratch / "etc", HERMES_MANAGED="")
+        self.environ(HERMES_SESSION_KEY="", HERMES_SESSION_ID="")
         folders = os.environ["PATH"].split(os.pathsep)  # the developer's own Hermes is none of the tests' business
         self.environ(PATH=os.pathsep.join(each for each in folders if not shutil.which("hermes", path=each)))
+
+    def new_scratch(self):
+        return Path(tempfile.mkdtemp(prefix="lean-test-")).resolve()
 
     def environ(self, **values):
         patch = mock.patch.dict(os.environ, {name: str(value) for name, value in values.items()})
@@ -111,6 +119,7 @@ class ScratchCase(unittest.TestCase):
 
 class ToyCase(ScratchCase):
     home_name = "home"
+    program = "run_agent.py"  # that prints the toy's request
 
     def setUp(self):
         super().setUp()
@@ -154,7 +163,7 @@ class ToyCase(ScratchCase):
         write(self.home / "config.yaml", settings)
 
     def in_hermes(self, *arguments, cwd=None, home=None):
-        done = run(sys.executable, *arguments, cwd=cwd or self.user, env=self.hermes_environment(home))
+        done = run(sys.executable, "-S", *arguments, cwd=cwd or self.user, env=self.hermes_environment(home))
         self.assertEqual(done.returncode, 0, done.stderr)
         return done.stdout
 
@@ -163,5 +172,33 @@ class ToyCase(ScratchCase):
 
     def request(self, cwd=None, home=None, **agent):
         """What the toy sends from the files on disk. Knows nothing of hermes-lean."""
-        sent = json.loads(self.in_hermes(self.root / "run_agent.py", json.dumps(agent), cwd=cwd, home=home))
+        sent = json.loads(self.in_hermes(self.root / self.program, json.dumps(agent), cwd=cwd, home=home))
         return SimpleNamespace(prompt=sent["prompt"], tools=by_name(sent["tools"]), side=by_name(sent["side"]))
+
+
+@functools.cache
+def folder_of_this_run():
+    folder = Path(tempfile.mkdtemp(prefix="lean-test-")).resolve()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+class PreparedCase(ToyCase):
+    """For tests that start from an applied toy. They all get the same path, since saved state holds paths."""
+
+    def new_scratch(self):
+        with contextlib.suppress(FileExistsError):  # on Windows, the last test's may still be held
+            (folder_of_this_run() / "scratch").mkdir()
+            return folder_of_this_run() / "scratch"
+        return super().new_scratch()
+
+    def given(self, *arguments):
+        """Run a command as a step of the set-up or, if a test has run it on these very files, copy what it wrote."""
+        before = tree(self.scratch)
+        key = (self.scratch, arguments, frozenset(before.items()))
+        if key not in WRITTEN_BY_COMMANDS:
+            self.cli(*arguments)
+            WRITTEN_BY_COMMANDS[key] = tree(self.scratch).items() - before.items()
+            return
+        for name, content in WRITTEN_BY_COMMANDS[key]:
+            write(self.scratch / name, content)

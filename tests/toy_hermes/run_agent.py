@@ -18,6 +18,9 @@ class AIAgent:
 
 
 if __name__ == "__main__":
+    from tools.mcp_tool_registration import start_servers
+
+    start_servers()
     agent = AIAgent(**json.loads(sys.argv[1]))
     side = get_tool_definitions(skip_tool_search_assembly=True)
     print(json.dumps({"prompt": agent._build_system_prompt(), "tools": agent.tools, "side": side}))

@@ -1,14 +1,17 @@
 from hermes_cli.config import load_config
+from hermes_cli.tools_config import _get_platform_tools
 from tools.memory_tool import MemoryStore
 
 from agent.memory_manager import MemoryManager
 
 
-def init_agent(agent, model="gpt-4.1", platform="cli", skip_memory=False, enabled_toolsets=None, **_):
+def init_agent(agent, model="gpt-4.1", platform="cli", skip_memory=False, enabled_toolsets=None, **more):
     config = load_config()
-    agent.model, agent.platform, agent.enabled_toolsets = model, platform, enabled_toolsets
-    agent.disabled_toolsets = config.get("agent", {}).get("disabled_toolsets")
+    agent.model, agent.platform, agent.session_id = model, platform, more.get("session_id")
+    agent.enabled_toolsets = enabled_toolsets or sorted(_get_platform_tools(config, platform))
+    agent.disabled_toolsets = more.get("disabled_toolsets") or config.get("agent", {}).get("disabled_toolsets")
     on = config.get("memory", {}).get("memory_enabled", True) and not skip_memory
+    on = on and more.get("memory_agent_context") != "subagent"
     agent._memory_enabled = agent._user_profile_enabled = on
     agent._memory_store = MemoryStore() if on else None
     if on:

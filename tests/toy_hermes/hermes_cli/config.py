@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import hermes_yaml
@@ -9,15 +10,38 @@ def home():
     return Path(os.environ["HERMES_HOME"])
 
 
-def load_config():
-    path = home() / "config.yaml"
+def read(folder):
+    path = folder / "config.yaml"
     return hermes_yaml.safe_load(path.read_text("utf-8")) if path.exists() else {}
 
 
+def load_config():
+    config = read(home())
+    for section, pinned in read(Path(os.environ["HERMES_MANAGED_DIR"])).items():
+        config.setdefault(section, {}).update(pinned)
+    return config
+
+
 def set_config_value(key, value):
-    path, config = home() / "config.yaml", load_config()
+    """None unsets it. In a list, words may be bare."""
+    path, config = home() / "config.yaml", read(home())
     lines = path.read_text("utf-8").splitlines() if path.exists() else []
     comments = [line for line in lines if line.startswith("#")]
-    section, name = key.split(".")
-    config.setdefault(section, {})[name] = json.loads(value)
+    *sections, name = key.split(".")
+    holder = config
+    for section in sections:
+        holder = holder.setdefault(section, {})
+    if value is None:
+        del holder[name]
+    else:
+        holder[name] = re.findall(r"[\w/-]+", value) if value.startswith("[") else json.loads(value)
     path.write_text("\n".join([*comments, json.dumps(config, indent=1)]), "utf-8")
+
+
+def migrate_once():
+    """Old settings get a new toolset. A mark beside them says that this was done, whatever becomes of the file."""
+    config, mark = read(home()), home() / ".migrated"
+    if config.get("_config_version") == 37 and not mark.exists():
+        set_config_value("platform_toolsets.cli", json.dumps([*config["platform_toolsets"]["cli"], "memory"]))
+        set_config_value("_config_version", "38")
+        mark.touch()

@@ -1,2 +1,2 @@
 def _get_platform_tools(config, platform):
-    return {"all"}
+    return set(config.get("platform_toolsets", {}).get(platform, ["all"]))

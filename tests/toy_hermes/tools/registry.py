@@ -17,7 +17,7 @@ class Registry:
         return list(self.entries)
 
     def get_entry(self, name):
-        return self.entries[name]
+        return self.entries.get(name)
 
 
 registry = Registry()

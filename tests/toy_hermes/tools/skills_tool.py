@@ -12,7 +12,7 @@ def _find_all_skills():
         name = header.partition("name: ")[2].partition("\n")[0] or path.parent.name
         description = header.partition("description: ")[2].strip()
         skills.append({"name": name, "description": description, "category": path.parent.parent.name})
-    return skills
+    return [skill for skill in skills if skill["name"] not in load_config().get("skills", {}).get("disabled", [])]
 
 
 def skills_list():

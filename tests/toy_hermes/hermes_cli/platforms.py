@@ -1,0 +1,2 @@
+def get_all_platforms():
+    return ["cli", "cron", "telegram"]
