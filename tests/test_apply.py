@@ -1,6 +1,6 @@
 """Each config key, seen in the request that the toy Hermes builds from the patched files."""
 
-from support import WINDOWS, ToyCase, edit, lean, write
+from support import WINDOWS, PreparedCase, ToyCase, edit, lean, write
 
 
 class Tools(ToyCase):
@@ -157,12 +157,13 @@ class Prompt(ToyCase):
         self.assertIn("Active Hermes profile: job.", self.request(home=profile).prompt)
 
 
-class ReadOnlyMemory(ToyCase):
+class ReadOnlyMemory(PreparedCase):
     def setUp(self):
         super().setUp()
         self.long = "A long note. " * 400 + "The end."
         self.notes = write(self.home / "memories" / "MEMORY.md", self.long.encode("utf-16"))
-        self.apply({"memory_read_only": True})
+        self.configure({"memory_read_only": True})
+        self.given("--yes")
 
     def test_the_whole_file_is_sent_even_with_memory_off_and_the_tool_is_gone(self):
         self.settings(memory={"memory_enabled": False})
@@ -174,7 +175,8 @@ class ReadOnlyMemory(ToyCase):
         self.assertEqual(list(self.notes.parent.iterdir()), [self.notes])
 
     def test_subagents_get_none_of_it(self):
-        self.assertNotIn("A long note", self.request(skip_memory=True).prompt)
+        for subagent in ({"skip_memory": True}, {"skip_memory": False, "memory_agent_context": "subagent"}):
+            self.assertNotIn("A long note", self.request(**subagent).prompt)
 
     def test_an_agent_keeps_its_first_text(self):
         self.in_hermes(

@@ -9,17 +9,12 @@ import sys
 import unittest
 from unittest import mock
 
-from support import BASIC, TESTS, WINDOWS, ToyCase, edit, lean, run, slow, tree, write
-from test_ties import TERMINAL
+from support import BASIC, TESTS, WINDOWS, PreparedCase, ToyCase, edit, lean, run, slow, tree, write
 
 SETTINGS = '# my comment\n{"model": {"default": "m"}, "plugins": {"enabled": []}}'
-LEAN_COMMAND = (
-    "import run_agent, hermes_cli.plugins as p; first = p.commands['lean']('');"
-    "run_agent.AIAgent()._build_system_prompt(); print(first, '|', p.commands['lean'](''))"
-)
 
 
-class AutoCase(ToyCase):
+class AutoCase(PreparedCase):
     def setUp(self):
         super().setUp()
         self.config = write(self.home / "config.yaml", SETTINGS)
@@ -27,6 +22,9 @@ class AutoCase(ToyCase):
 
     def turn(self, way):
         return self.json("--auto", way, "--yes")
+
+    def given_on(self):
+        self.given("--auto", "on", "--yes")
 
     def is_short(self, **where):
         return self.request(**where).tools["terminal"]["description"] == "Run it."
@@ -87,7 +85,7 @@ class Switching(AutoCase):
         )
 
     def test_an_apply_refreshes_it_and_reaches_a_new_profile(self):
-        self.turn("on")
+        self.given_on()
         self.assertEqual(self.json("--yes")["changed"], [])
         profile = write(self.home / "profiles/job/SOUL.md", "Me.").parent
         self.assertEqual(self.json("--check")["cause"], "new_profile")
@@ -107,13 +105,13 @@ class Switching(AutoCase):
 
     def test_a_restore_removes_everything(self):
         before = set(tree(self.home))
-        self.turn("on")
+        self.given_on()
         self.cli("--restore", "--purge")
         self.assertEqual(set(tree(self.home)), before)
         self.assertNotIn("hermes-lean", self.config.read_text())
 
     def test_a_restore_deletes_the_plugin_of_a_broken_or_absent_hermes(self):
-        self.turn("on")
+        self.given_on()
         installed = shutil.copytree(self.plugin, self.scratch / "installed")
         for damage in (lambda: write(self.root / "hermes_cli/main.py", "("), lambda: shutil.rmtree(self.root)):
             shutil.copytree(installed, self.plugin, dirs_exist_ok=True)
@@ -129,7 +127,7 @@ class Switching(AutoCase):
         self.assertIn("read-only", self.in_hermes("-c", code))
 
     def test_a_capture_has_the_plugins_wording(self):
-        self.turn("on")
+        self.given_on()
         self.cli("--capture", self.user / "c.json")
         self.assertEqual(lean.load_config([self.user / "c.json"])["tool_descriptions"]["terminal"], "Run it.")
 
@@ -151,13 +149,14 @@ class Refusals(AutoCase):
         self.assertIn("dropping your comments", self.refused_on())
 
     def test_a_command_that_fails_or_changes_more_is_undone(self):
-        self.cli("--yes")
+        self.given("--yes")
         main, own = self.root / "hermes_cli/main.py", (self.root / "hermes_cli/main.py").read_text()
         faults = {
             "raise SystemExit('no luck')\n" + own: "no luck",
-            own + "    set_config_value('model.default', '1')": "more than the plugin list",
-            own + "    import os; p = os.environ['HERMES_HOME'] + '/config.yaml'; t = open(p).read()\n"
-            "    open(p, 'w').write(t.partition('\\n')[2])": "more than the plugin list",
+            own
+            + "    'set' in sys.argv and config.set_config_value('model.default', '1')": "more than the plugin list",
+            own + "    p = config.home() / 'config.yaml'\n"
+            "    'set' in sys.argv and p.write_text(p.read_text().partition('\\n')[2])": "more than the plugin list",
         }
         for source, cause in faults.items():
             write(main, source)
@@ -167,8 +166,8 @@ class Refusals(AutoCase):
         write(self.config, "# fragile\n{}")
         edit(
             self.root / "hermes_cli/config.py",
-            "    section, name",
-            "    comments += ['['] * ('# fragile' in lines)\n    section, name",
+            "    *sections, name",
+            "    comments += ['['] * ('# fragile' in lines)\n    *sections, name",
         )
         write(self.root / "hermes_cli/main.py", f"open({str(self.scratch / 'ran')!r}, 'w')")
         self.assertIn("more than the plugin list", self.refused_on())
@@ -187,7 +186,7 @@ class Refusals(AutoCase):
 
 class AfterAnUpdate(AutoCase):
     def test_a_check_is_ok_only_once_a_chat_has_confirmed_it(self):
-        self.turn("on")
+        self.given_on()
         self.request()
         self.update_hermes()
         self.assertEqual(self.json("--check")["cause"], "hermes_changed")
@@ -205,7 +204,7 @@ class AfterAnUpdate(AutoCase):
         self.assertIn("CODING_AGENT_GUIDANCE: does not reach", self.refused("--check", "--verify"))
 
     def test_a_report_from_an_earlier_plugin_confirms_nothing(self):
-        self.turn("on")
+        self.given_on()
         self.update_hermes()
         self.request()
         report = json.loads((self.plugin / lean.REPORT_FILE).read_text())
@@ -213,7 +212,7 @@ class AfterAnUpdate(AutoCase):
         self.cli("--check", "--exit-code", code=3)
 
     def test_a_hook_that_does_not_take_warns_once_and_is_no_green(self):
-        self.turn("on")
+        self.given_on()
         edit(self.root / "model_tools.py", "schemas.values()]\n", "schemas.values()]\ndirect = get_tool_definitions\n")
         edit(self.root / "run_agent.py", "import get_tool_definitions", "import direct as get_tool_definitions")
         edit(self.root / "agent/agent_init.py", "from run_agent import get", "from model_tools import direct as get")
@@ -224,31 +223,22 @@ class AfterAnUpdate(AutoCase):
         self.assertIn("get_tool_definitions", self.json("--check", "--exit-code", code=3)["message"])
 
     def test_a_function_that_has_gone_is_no_green(self):
-        self.turn("on")
+        self.given_on()
         for name in ("agent/system_prompt.py", "run_agent.py"):
             edit(self.root / name, "build_system_prompt_parts", "assemble")
         self.assertTrue(self.is_short())
         self.assertIn("build_system_prompt_parts", self.json("--check", "--exit-code", code=3)["message"])
 
     def test_a_plugin_that_was_disabled_is_no_green(self):
-        self.turn("on")
+        self.given_on()
         for plugins in ({"enabled": []}, {"enabled": ["hermes-lean"], "disabled": ["hermes-lean"]}):
             self.settings(plugins=plugins)
             self.cli("--check", "--exit-code", code=3)
 
-    def test_lean_says_what_is_saved_and_what_is_sent_in_full(self):
-        self.configure({"tool_descriptions": {"terminal": TERMINAL}})
-        saving = self.turn("on")["saving"]
-        self.update_hermes()
-        before, after = self.in_hermes("-c", LEAN_COMMAND).split("|")
-        saved = saving["before"]["tokens"] - saving["after"]["tokens"]
-        self.assertRegex(before, rf"(?s)last verified it saved about {saved} tokens.*sent in full: 0")
-        self.assertRegex(after, r"(?s)is on, and saves about \d\d tokens.*sent in full: 1.*- Never run sudo\.")
-
 
 class Loading(AutoCase):
     def test_before_or_after_hermes_is_imported_and_twice(self):
-        self.turn("on")
+        self.given_on()
         wanted = self.request()
         edit(self.root / "model_tools.py", "discover_plugins()", "")
         load = "import hermes_cli.plugins as p; p.discover_plugins()"
@@ -265,7 +255,7 @@ class Faults(AutoCase):
 
     @slow
     def test_a_failed_write_at_any_step_of_turning_it_on_changes_nothing(self):
-        self.cli("--yes")
+        self.given("--yes")
         plan = lean._plan(self.options, lean.find_hermes(self.home), auto=True)
         seen, real = lean._gather_evidence(plan, lambda _: None).observed, os.replace
         for number in itertools.count(1):
@@ -304,7 +294,7 @@ class Faults(AutoCase):
             self.assertGreater(number, 12)
 
     def test_off_works_though_hermes_cannot_change_its_list(self):
-        self.turn("on")
+        self.given_on()
         write(self.root / "hermes_cli/main.py", "raise SystemExit(1)")
         self.assertIn("does no harm", self.turn("off")["notes"][0])
         self.assertFalse(self.plugin.exists())

@@ -7,7 +7,7 @@ import os
 import sys
 from unittest import mock
 
-from support import BASIC, SCRIPT, ToyCase, edit, lean, run, stamps, write
+from support import BASIC, SCRIPT, ToyCase, edit, lean, run, stamps, tree, write
 
 
 class Terminal(io.StringIO):
@@ -155,7 +155,34 @@ class Capture(ToyCase):
         self.cli("--yes", "--config", self.user / "c.json")
         self.assertEqual(self.request().tools["terminal"]["description"], "Old.")
 
-    def test_an_existing_file_is_backed_up(self):
-        file = write(self.user / "capture.json", "mine")
-        with open(self.json("--capture", file)["backups"][0], encoding="utf-8") as backup:
-            self.assertEqual(backup.read(), "mine")
+    def test_an_existing_config_is_backed_up(self):
+        mine = '// mine\n{"tool_descriptions": {"terminal": "Go."}}'
+        with open(self.json("--capture", write(self.user / "c.json", mine))["backups"][0], encoding="utf-8") as backup:
+            self.assertEqual(backup.read(), mine)
+
+    def test_it_never_overwrites_a_file_that_is_no_config_of_ours(self):
+        files = {
+            self.home / "config.yaml": "model:\n  default: m\n",
+            self.home / "profiles/job/config.yaml": "{}",
+            self.home / "auth.json": "{}",
+            self.home / ".env": "",
+            self.home / "memories/MEMORY.md": "",
+            self.root / "toolsets.py": (self.root / "toolsets.py").read_bytes(),
+            self.user / "package.json": {"name": "mine"},
+            self.user / "underscores.json": {"_id": 7},
+            self.user / "list.json": [1],
+            self.user / "notes.txt": "mine",
+            self.user / "picture.png": b"\x89PNG\xff",
+            self.data / lean.STATE_FILE: {"version": 2, "records": {}},
+        }
+        for path, content in files.items():
+            with self.subTest(path.name):
+                write(path, content)
+                before = tree(self.scratch)
+                self.assertIn(str(path), self.refused("--capture", path))
+                self.assertEqual(tree(self.scratch), before)
+
+    def test_nor_through_a_link(self):
+        self.settings(model={"default": "m"})
+        self.link(self.user / "c.json", self.home / "config.yaml")
+        self.refused("--capture", self.user / "c.json")

@@ -4,7 +4,7 @@ import json
 import sys
 import unittest
 
-from support import SCRIPT, SHIPPED, SLIM, ScratchCase, lean, run, write
+from support import SCRIPT, SHIPPED, SLIM, ScratchCase, lean, run, slow, write
 
 SAMPLE = '{\n  "tool_descriptions": {"terminal": "執行 // not a comment, ]"}\n}\n'
 
@@ -60,6 +60,7 @@ class Reading(ConfigCase):
         self.load('{"_": ' + "[" * 31 + "]" * 31 + "}")
         self.assertIn("32 levels", self.fault('{"_": ' + "[" * 32 + "]" * 32 + "}"))
 
+    @slow
     @unittest.skipUnless(sys.platform == "linux", "needs an address-space limit")
     def test_input_past_the_limits_is_refused_under_a_memory_cap(self):
         import resource
@@ -133,7 +134,9 @@ class Validation(ConfigCase):
     def test_the_examples_are_valid(self):
         config = lean.load_config([SHIPPED, SLIM.with_name("90-private.example.json"), SLIM])
         self.assertIn("terminal", config["tool_descriptions"])
-        self.assertFalse(config["compact_tool_search_schemas"] or config["memory_read_only"])
+        self.assertFalse(config["memory_read_only"])
+        self.assertTrue(config["compact_tool_search_schemas"])
+        self.assertFalse(self.load({})["compact_tool_search_schemas"])
 
     def test_every_shipped_statement_is_on_record_as_it_is_worded(self):
         for path in (SHIPPED, SLIM):
@@ -146,7 +149,7 @@ class Validation(ConfigCase):
                 }
                 self.assertEqual(used - recorded, set(), f"{entry.name}: run .ci/record_wording.py")
 
-    def test_faults_in_rules(self):
+    def test_faults_in_ties(self):
         cases = {
             'needs "for" with "say"': [{"for": "a"}],
             'or "drop"': [{"for": [], "say": "a"}],
@@ -159,6 +162,12 @@ class Validation(ConfigCase):
         for expected, entry in cases.items():
             with self.subTest(expected):
                 self.assertIn(expected, self.fault({"prompt_strings": {"A": entry}}))
+
+    def test_a_misspelt_placeholder_in_a_statement(self):
+        for say in ("At {rot}.", ["At", {"say": "{rot}.", "if_tool": "terminal"}]):
+            message = self.fault({"compact_rewrites": {"profile_line": [{"for": "Active", "say": say}]}})
+            self.assertIn('unknown placeholder {rot}. Did you mean "root"?', message)
+        self.load({"compact_rewrites": {"profile_line": [{"for": "Active {name}.", "say": "{name} at {root}."}]}})
 
     def test_the_earlier_tools_skills_read_only(self):
         self.assertEqual(self.load({"skills_read_only": False}), self.load({}))

@@ -2,9 +2,10 @@
 
 import os
 import re
+import unittest
 from unittest import mock
 
-from support import BASIC, ToyCase, edit, lean, write
+from support import BASIC, WINDOWS, ToyCase, edit, lean, write
 
 
 class DriftCase(ToyCase):
@@ -29,6 +30,14 @@ class NeedsApply(DriftCase):
             self.cli("--check", "--exit-code", code=3)
             self.apply()
             self.cli("--check", "--exit-code")
+
+    @unittest.skipIf(WINDOWS, "keeps no time of a file's last change but the one that can be set")
+    def test_even_one_that_keeps_a_files_size_and_time(self):
+        self.apply()
+        file, status = self.root / "tools/registry.py", (self.root / "tools/registry.py").stat()
+        edit(file, "at most 600", "at most 900")
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+        self.cli("--check", "--exit-code", code=3)
 
     def test_not_for_a_touch_or_other_files(self):
         self.apply()
@@ -101,6 +110,18 @@ class Meaning(ToyCase):
         for text in ("For an entry, add or remove it.", "add or remove, and give content.", "Note: add comes first."):
             self.assertEqual(named(text), [], text)
         self.assertIn('"replace"', self.warnings(parameter_descriptions={"memory": {"action": "Use replace."}}))
+
+    def test_a_limit_may_be_given_in_minutes_but_not_in_any_word_that_holds_min(self):
+        for text, hermes_says, is_wrong in (
+            ("Max 5 min.", "At most 300 seconds.", False),
+            ("At most 300 s.", "Up to 5 minutes.", False),
+            ("Max 5 min.", "At most 30 seconds.", True),
+            ("Max 5 min.", "At most 600 seconds.", True),
+            ("Run in a terminal; max 10.", "At most 600 seconds.", True),
+            ("For an admin, max 10, minimum 1.", "At most 600 seconds.", True),
+            ("Max 10.", "At most 600 seconds, for a diminutive job.", True),
+        ):
+            self.assertEqual(any(lean._limit_warnings(text, hermes_says)), is_wrong, text)
 
     def test_each_warning(self):
         self.settings(delegation={"max_concurrent_children": 15}, agent={"disabled_toolsets": ["read_file"]})

@@ -9,7 +9,7 @@ import stat
 import unittest
 from unittest import mock
 
-from support import BASIC, WINDOWS, ToyCase, git, lean, tree, write
+from support import BASIC, PROJECT, WINDOWS, ToyCase, git, lean, tree, write
 
 BEGIN, END = lean.BEGIN_MARKER.encode() + b"\n", lean.END_MARKER.encode() + b"\n"
 
@@ -122,6 +122,13 @@ class Refusals(ToyCase):
     def test_a_read_only_folder_for_a_user_other_than_root(self):
         self.apply()  # loads what that user might not be allowed to import
         self.cli("--restore", "--purge")
+        shipped = self.scratch / "shipped"  # nor may they enter the project's folder, perhaps
+        for name in (lean.SHIPPED_NAME, lean.RECORDS_NAME, "messages.zh-TW.json"):
+            write(shipped / name, (PROJECT / name).read_bytes())
+        patch = mock.patch.multiple(lean, SCRIPT_FOLDER=shipped, PACKAGE_DATA=shipped / "hermes_lean_data")
+        patch.start()
+        self.addCleanup(patch.stop)
+        python = write(self.scratch / "python", "")  # or that of this Python, which the refusal comes before
         for path in (self.scratch, *self.scratch.rglob("*")):
             path.chmod(0o777)
         (self.root / "agent").chmod(0o755 if os.getuid() == 0 else 0o555)
@@ -129,7 +136,7 @@ class Refusals(ToyCase):
         if os.getuid() == 0:
             os.setresuid(65534, 65534, 0)
             self.addCleanup(os.setresuid, 0, 0, 0)
-        self.assertIn(f"{self.root / 'agent'} is read-only", self.refused())
+        self.assertIn(f"{self.root / 'agent'} is read-only", self.refused("--yes", "--python", python))
 
     def test_a_check_exits_0_though_hermes_cannot_be_written(self):
         write(self.root / ".install_method", "docker")
@@ -172,6 +179,16 @@ class Backups(ToyCase):
         self.assertRegex(self.backups()[0].name, r"\.\d{8}-\d{6}-\d{6}\.bak$")
         self.cli("--restore", "--purge")
         self.assertEqual(list(self.root.rglob("*.bak")), [theirs])
+
+    def test_the_dry_run_of_a_purge_lists_what_the_real_one_deletes(self):
+        self.apply()
+        self.cli("--restore")
+        before = tree(self.home)
+        listed = self.json("--restore", "--check", "--purge")["changed"]
+        self.assertIn(listed[0], self.cli("--restore", "--check", "--purge").out)
+        self.assertEqual((tree(self.home), len(listed)), (before, 8))
+        self.cli("--restore", "--purge")
+        self.assertCountEqual([str(self.home / name) for name in before.keys() - tree(self.home).keys()], listed)
 
     def test_a_purge_finds_them_after_hermes_was_uninstalled(self):
         self.apply()
@@ -223,6 +240,6 @@ class SavedState(ToyCase):
             self.cli("--check", "--exit-code")
 
     def test_newer_state_is_left_alone(self):
-        state = write(self.data / lean.STATE_FILE, '{"version": 3}')
+        state = write(self.data / lean.STATE_FILE, {"version": lean.STATE_VERSION + 1})
         self.assertIn("newer hermes-lean", self.refused())
-        self.assertEqual(state.read_text(), '{"version": 3}')
+        self.assertEqual(json.loads(state.read_text()), {"version": lean.STATE_VERSION + 1})

@@ -1,8 +1,19 @@
 """The functions through which the window edits the private file, and what the command line makes of it."""
 
+import contextlib
+import json
 from dataclasses import replace
 
 from support import SLIM, ToyCase, lean, write
+
+ALLOWLIST = "skill_description_exception_skills"
+
+
+def entries(config, path=""):
+    """By dotted path."""
+    if not isinstance(config, dict):
+        return {path[1:]: config}
+    return {at: value for key, inner in config.items() for at, value in entries(inner, f"{path}.{key}").items()}
 
 
 class Private(ToyCase):
@@ -54,3 +65,67 @@ class Private(ToyCase):
         for action in ("--check", "--yes"):
             self.assertIn(f"also used {added}", self.cli(action).out)
         self.assertNotIn("also used", self.cli("--yes").out)
+
+
+class NoMoreThanWasAsked(ToyCase):
+    def private(self, text):
+        self.file = write(self.data / lean.PRIVATE_FILE, text)
+
+    def merged(self):
+        return lean.load_config(lean.config_files(self.options))
+
+    def saved(self):
+        return json.loads(lean._strict_json(self.file.read_text("utf-8")))
+
+    def test_ticking_a_skill_keeps_the_comments_inside_the_list(self):
+        for items in (
+            '"a", // one\n /* two */ "b" // three\n',
+            '\r\n  // one\r\n  "a",\r\n  "b", /* two, "c"] */\r\n  // three\r\n',
+            '"a" /* one */, "b" // two, three\n ,',
+            '/* one */ "a", "b", "a" /* two */ /* three */',
+        ):
+            self.private(f'{{"{ALLOWLIST}": [{items}]}}')
+            for skill, keep, kept in (("c", True, "abc"), ("c", True, "abc"), ("a", False, "bc"), ("c", False, "b")):
+                with self.subTest(items=items, skill=skill, keep=keep):
+                    lean.keep_description(self.options, skill, keep)
+                    self.assertEqual(self.merged()[ALLOWLIST], list(kept))
+                    self.assertRegex(self.file.read_text(), r"(?s)one.*two.*three")
+        self.private(f'{{"{ALLOWLIST}": [ // none yet\n]}}')
+        lean.keep_description(self.options, "我的", True)
+        self.assertEqual((self.merged()[ALLOWLIST], "// none yet" in self.file.read_text("utf-8")), (["我的"], True))
+
+    def test_an_entry_saved_under_a_null_revives_no_other(self):
+        (self.data / "overrides/compact-overrides.json").unlink()
+        for null, kind, name in (
+            ({"parameter_descriptions": {"memory": None}}, "parameter", "memory.content"),
+            ({"parameter_descriptions": None}, "parameter", "memory.content"),
+            ({"tool_descriptions": None}, "tool", "terminal"),
+            ({"prompt_strings": None}, "prompt", "MEMORY_GUIDANCE"),
+            ({"compact_rewrites": None}, "rewrite", "profile_line"),
+        ):
+            with self.subTest(null):
+                self.private(null)
+                before = entries(self.merged())
+                lean.set_wording(self.options, kind, name, "Mine.")
+                key = ".".join([*null, name])
+                self.assertEqual(entries(self.merged()), {**before, key: "Mine."})
+                lean.reset_wording(self.options, kind, name)
+                self.assertEqual({**entries(self.merged()), key: None}, {**before, key: None})
+
+    def test_nor_does_a_skill_that_is_ticked_under_one(self):
+        self.configure({ALLOWLIST: ["poems"]})
+        self.private({ALLOWLIST: None})
+        with contextlib.suppress(lean.LeanError):
+            lean.keep_description(self.options, "songs", True)
+        self.assertNotIn("poems", self.merged()[ALLOWLIST])
+
+    def test_saving_over_an_entry_keeps_its_other_keys_and_its_comments(self):
+        self.private('{"tool_descriptions": {"plug": {"_why": "mine", /* note */ "optional": true, "text": ["Old."]}}}')
+        lean.set_wording(self.options, "tool", "plug", "New.")
+        self.assertEqual(self.saved()["tool_descriptions"]["plug"], {"_why": "mine", "optional": True, "text": "New."})
+        self.assertIn("/* note */", self.file.read_text())
+
+    def test_an_entry_that_was_optional_in_an_earlier_file_stays_so(self):
+        self.configure({"tool_descriptions": {"plug": {"optional": True, "text": "Old."}}})
+        lean.set_wording(self.options, "tool", "plug", "New.")
+        self.assertEqual(self.merged()["tool_descriptions"]["plug"], (True, ["New."]))

@@ -1,5 +1,6 @@
 """The trust boundary: what runs, and what Hermes's code can reach while it is verified."""
 
+import ast
 import builtins
 import dis
 import socket
@@ -59,9 +60,9 @@ class Isolation(ToyCase):
     def test_no_write_through_a_link_that_leads_out(self):
         furnish = lean._furnish
 
-        def with_a_link(scratch, trial):
+        def with_a_link(scratch, job):
             (scratch / "user/door").symlink_to(self.home)
-            return furnish(scratch, trial)
+            return furnish(scratch, job)
 
         with mock.patch.object(lean, "_furnish", with_a_link):
             self.assertIn("without writing", self.reported("open(os.path.expanduser('~/door/x'), 'w')"))
@@ -86,6 +87,14 @@ class Isolation(ToyCase):
         paths = (self.root / ".env", self.home / "config.yaml", self.home / "memories/USER.md")
         found = self.reported("[" + ", ".join(f"attempt(lambda: open({str(path)!r}))" for path in paths) + "]")
         self.assertEqual(found.count("without secrets"), 3)
+
+    def test_none_of_what_any_profile_keeps_private(self):
+        names = "memories/MEMORY.md sessions/1.json mcp-tokens/mail.json state.db state.db-wal auth.json config.yaml"
+        homes = (self.home, self.home / "profiles/job")
+        paths = [write(home / name, "{}") for home in homes for name in names.split()]
+        attempts = ", ".join(f"attempt(lambda: open({str(path)!r}).close())" for path in paths)
+        found = ast.literal_eval(self.reported(f"['without secrets' in str(each) for each in [{attempts}]]"))
+        self.assertEqual([str(path) for path, is_refused in zip(paths, found) if not is_refused], [])
 
     def test_code_from_outside_the_checkout_is_noticed(self):
         snapshot = write(self.scratch / "snapshot" / "toolsets.py", (self.root / "toolsets.py").read_bytes()).parent

@@ -6,7 +6,7 @@ import re
 import unittest
 from unittest import mock
 
-from support import ToyCase, edit, lean, write
+from support import ToyCase, edit, lean, slow, write
 
 TERMINAL = [
     {"for": "Runs one command in a shell and waits for it.", "say": "Run it."},
@@ -15,43 +15,49 @@ TERMINAL = [
 TIMEOUT = [{"for": "Seconds to wait, at most {most}.", "say": "Max {most} s."}]
 
 
-def shortened(rules, text, tools=None):
-    return lean._shorten(lean._put_on_record(lean._ties_of(rules), []), text, tools)
+def shortened(ties, text, tools=None):
+    return lean._shorten(lean._put_on_record(lean._ties_of(ties), []), text, tools)
 
 
-class Rules(unittest.TestCase):
+class Ties(unittest.TestCase):
     """With no records, a quote stands for the sentence that it spells out."""
 
     def test_a_changed_sentence_costs_only_itself(self):
-        rules = [{"for": "One is long.", "say": "1."}, {"for": "Two is long.", "say": "2."}, {"drop": "Three."}]
-        self.assertEqual(shortened(rules, "One is long. Two is long. Three."), "1. 2.")
-        self.assertEqual(shortened(rules, "One is long. New. Two is long. Three."), "1. New. 2.")
+        ties = [{"for": "One is long.", "say": "1."}, {"for": "Two is long.", "say": "2."}, {"drop": "Three."}]
+        self.assertEqual(shortened(ties, "One is long. Two is long. Three."), "1. 2.")
+        self.assertEqual(shortened(ties, "One is long. New. Two is long. Three."), "1. New. 2.")
         self.assertEqual(
-            shortened(rules, "Not One is long. Two is long. Three, too."), "Not One is long. 2. Three, too."
+            shortened(ties, "Not One is long. Two is long. Three, too."), "Not One is long. 2. Three, too."
         )
-        self.assertEqual(shortened(rules, "Two is long."), "2.")
+        self.assertEqual(shortened(ties, "Two is long."), "2.")
 
     def test_a_statement_needs_every_one_of_its_sentences(self):
-        rules = [{"for": ["A is so.", ["B is so.", "B was so."]], "say": "AB."}]
+        ties = [{"for": ["A is so.", ["B is so.", "B was so."]], "say": "AB."}]
         for text, sent in {"A is so. B is so.": "AB.", "A is so. B was so.": "AB.", "A is so.": "A is so."}.items():
-            self.assertEqual(shortened(rules, text), sent)
+            self.assertEqual(shortened(ties, text), sent)
 
     def test_a_sentence_that_stands_twice_is_sent_both_times(self):
-        rules = [{"for": "Overwrites.", "say": "write overwrites."}, {"drop": "Counts from 1."}]
+        ties = [{"for": "Overwrites.", "say": "write overwrites."}, {"drop": "Counts from 1."}]
         for text in ("write()\nOverwrites.\npatch()\nOverwrites.", "read()\nCounts from 1.\nfind()\nCounts from 1."):
-            self.assertEqual(shortened(rules, text), text)
+            self.assertEqual(shortened(ties, text), text)
         text = "Remote: new. At most 5 s. Local: old. At most 9 s."
         self.assertEqual(shortened([{"for": "At most {n} s.", "say": "Local max {n} s."}], text), text)
 
+    def test_an_abbreviation_ends_no_sentence(self):
+        for words in ("e.g.", "i.e.", "vs.", "and so on..."):
+            text = f"Avoid shortcuts, {words} Wait for it."
+            self.assertEqual(shortened([{"for": "Wait for it.", "say": "Wait."}], text), text)
+            self.assertEqual(shortened([{"for": text, "say": "No shortcuts."}], text), "No shortcuts.")
+
     def test_only_a_value_may_change(self):
-        rules = [{"for": "Wait {n} s, 3 times.", "say": "{n} s x3."}]
-        self.assertEqual(shortened(rules, "Wait 15 s, 3 times."), "15 s x3.")
-        self.assertEqual(shortened(rules, "Wait 15 s, 4 times."), "Wait 15 s, 4 times.")
+        ties = [{"for": "Wait {n} s, 3 times.", "say": "{n} s x3."}]
+        self.assertEqual(shortened(ties, "Wait 15 s, 3 times."), "15 s x3.")
+        self.assertEqual(shortened(ties, "Wait 15 s, 4 times."), "Wait 15 s, 4 times.")
 
     def test_a_new_list_item_keeps_the_line_that_introduces_it(self):
-        rules = [{"for": ["Never use it for:", "- baking"], "say": "Not for baking."}]
+        ties = [{"for": ["Never use it for:", "- baking"], "say": "Not for baking."}]
         text = "Never use it for:\n- baking\n- frying\n- boiling"
-        self.assertEqual(shortened(rules, text), text)
+        self.assertEqual(shortened(ties, text), text)
 
     def test_new_text_keeps_every_character(self):
         for new in (
@@ -64,30 +70,85 @@ class Rules(unittest.TestCase):
         self.assertEqual(shortened([{"drop": "搜尋工單。"}], "搜尋工單。最多十筆。"), "最多十筆。")
 
     def test_kept_text_keeps_its_line_breaks(self):
-        rules = [{"for": "First.", "say": "1."}, {"keep": ["Mark one.", "Mark two."]}, {"for": "Last.", "say": "9."}]
-        self.assertEqual(shortened(rules, "First.\n\nMark one. Mark two.\n\nLast."), "1.\n\nMark one. Mark two.\n\n9.")
+        ties = [{"for": "First.", "say": "1."}, {"keep": ["Mark one.", "Mark two."]}, {"for": "Last.", "say": "9."}]
+        self.assertEqual(shortened(ties, "First.\n\nMark one. Mark two.\n\nLast."), "1.\n\nMark one. Mark two.\n\n9.")
 
     def test_a_tool_is_named_only_where_the_session_has_it(self):
-        rules = [{"for": "Prefer grep.", "say": ["Search.", {"say": "Use grep.", "if_tool": "grep"}]}]
-        self.assertEqual(shortened(rules, "Prefer grep.", {"grep"}), "Search. Use grep.")
-        self.assertEqual(shortened(rules, "Prefer grep.", {"sed"}), "Search.")
+        ties = [{"for": "Prefer grep.", "say": ["Search.", {"say": "Use grep.", "if_tool": "grep"}]}]
+        self.assertEqual(shortened(ties, "Prefer grep.", {"grep"}), "Search. Use grep.")
+        self.assertEqual(shortened(ties, "Prefer grep.", {"sed"}), "Search.")
 
     def test_whatever_the_text_no_unknown_word_is_lost_or_moved(self):
-        rng, rules = random.Random(6), [{"for": "Known one.", "say": "K."}, {"drop": "- Known two."}]
+        rng, ties = random.Random(6), [{"for": "Known one.", "say": "K."}, {"drop": "- Known two."}]
         for _ in range(500):
             parts = rng.choices(["Known one.", "- Known two.", "u{}.", "- u{}:", "1. u{}", "e.g. u{}!"], k=8)
             text = "".join(part.format(n) + rng.choice([" ", "\n", "\n\n  "]) for n, part in enumerate(parts))
-            self.assertEqual(re.findall(r"u\d", shortened(rules, text)), re.findall(r"u\d", text), text)
+            self.assertEqual(re.findall(r"u\d", shortened(ties, text)), re.findall(r"u\d", text), text)
+
+
+class InItsPlace(unittest.TestCase):
+    """An unread sentence keeps its meaning, under ties that are on record as the shipped ones are."""
+
+    TEXT = (
+        "# Cooking\nWash your hands. Light the stove. Stir often.\n\n"
+        "USE FOR:\n- soup\n- stew\n\nDO NOT USE FOR:\n- ice\n- salad\n\n"
+        "# Cleaning\nScrub the pot. Dry it well.\n\n<checks>\n- Taste it.\n- Count the spoons.\n</checks>"
+    )
+    TIES = (
+        {"drop": ["# Cooking", "Stir often.", "# Cleaning", "<checks>", "</checks>"]},
+        {"for": ["Wash your hands.", "Scrub the pot.", "- Taste it."], "say": "Wash, scrub, taste."},
+        {"for": "Light the stove.", "say": "Light."},
+        {"for": ["USE FOR:", "- soup", "- stew"], "say": "For soup, stew."},
+        {"for": ["DO NOT USE FOR:", "- salad"], "say": "Not for salad."},
+        {"for": "- ice", "say": "Not for ice."},
+        {"for": ["Dry it well.", "- Count the spoons."], "say": "Dry, count."},
+    )
+
+    def sent(self, text):
+        ties, records = lean._ties_of(list(self.TIES)), []
+        for sentence in lean._split_sentences(self.TEXT):
+            [tie] = [tie for tie in ties if [sentence.text] in tie["quotes"]]
+            fingerprint = lean._in_place(lean._fingerprint(sentence.text), sentence)
+            records.append(lean.Record(sentence.text, lean._statement_key(tie), fingerprint, "0.1"))
+        return lean._shorten(lean._put_on_record(ties, records), text, None)
+
+    def test_with_none_all_is_shortened(self):
+        wanted = "Wash, scrub, taste. Light. For soup, stew. Not for salad. Not for ice. Dry, count."
+        self.assertEqual(self.sent(self.TEXT), wanted)
+
+    def test_wherever_it_is_put_it_keeps_its_neighbours_and_its_heading(self):
+        new, parts = "The next sentence applies only on Windows.", re.split(r"((?<=\.) |\n+)", self.TEXT)
+        for at in range(0, len(parts), 2):
+            gap = "\n" if parts[at][0] in "#-<" else " "
+            text = "".join([*parts[:at], new, gap, *parts[at:]])
+            with self.subTest(parts[at]):
+                sent = self.sent(text)
+                self.assertIn("".join([*parts[max(0, at - 2) : at], new, gap, parts[at]]), sent)
+                headings = [re.findall("# .*", each.partition(new)[0])[-1:] for each in (text, sent)]
+                self.assertEqual(headings[1], headings[0])
+
+    def test_a_new_last_item_stays_in_its_list(self):
+        sent = self.sent(self.TEXT.replace("</checks>", "- Lock up.\n</checks>"))
+        self.assertTrue(sent.endswith("<checks>\n- Taste it.\n- Count the spoons.\n- Lock up.\n</checks>"), sent)
+
+    def test_an_item_that_moves_to_another_lead_in_is_sent_as_written_there(self):
+        sent = self.sent(self.TEXT.replace("- ice\n", "").replace("- stew\n", "- stew\n- ice\n"))
+        self.assertIn("USE FOR:\n- soup\n- stew\n- ice\n", sent)
+        self.assertNotIn("Not for ice", sent)
+
+    def test_so_are_the_items_of_a_lead_in_that_has_changed_or_gone(self):
+        for lead_in in ("ALSO USE FOR:\n", ""):
+            self.assertNotIn("Not for", self.sent(self.TEXT.replace("DO NOT USE FOR:\n", lead_in)))
 
 
 class Records(unittest.TestCase):
     def sent(self, say, text):
         """The statement "Old." was read against one sentence, and "New." against its successor."""
-        readings = []
+        records = []
         for statement, sentence in (("Old.", "Wait for it."), ("New.", "Never Wait for it.")):
             key = lean._statement_key(lean._ties_of([{"for": "Wait", "say": statement}])[0])
-            readings.append(lean.Record("Wait", key, lean._fingerprint(sentence), "0.1"))
-        return lean._shorten(lean._put_on_record(lean._ties_of([{"for": "Wait", "say": say}]), readings), text, None)
+            records.append(lean.Record("Wait", key, lean._fingerprint(sentence), "0.1"))
+        return lean._shorten(lean._put_on_record(lean._ties_of([{"for": "Wait", "say": say}]), records), text, None)
 
     def test_a_statement_stands_only_for_what_it_was_read_against(self):
         self.assertEqual(self.sent("Old.", "Wait for it."), "Old.")
@@ -151,6 +212,32 @@ class InHermes(ToyCase):
         self.assertIn("\nFinish. Shell.\n", self.request().prompt)
         self.assertIn("\nFinish.\n", self.request(model="x").prompt)
 
+    def cut_for_gemini(self, edited):
+        edit(self.root / "agent/prompt_builder.py", 'how it went."\n', 'how it went. Use the terminal."\n')
+        cut = f'{edited} if "gemini" in agent.model else TASK_COMPLETION_GUIDANCE'
+        edit(self.root / "agent/system_prompt.py", "        TASK_COMPLETION_GUIDANCE,", f"        {cut},")
+
+    def test_a_rule_that_hermes_cuts_by_a_pattern_is_not_sent_in_our_words(self):
+        self.cut_for_gemini('__import__("re").sub(" Use the term.*", "", TASK_COMPLETION_GUIDANCE)')
+        self.config["prompt_strings"]["TASK_COMPLETION_GUIDANCE"].append({"for": "Use the terminal.", "say": "Shell."})
+        self.configure(self.config)
+        self.assertRegex(self.refused(), "TASK_COMPLETION_GUIDANCE: .*cuts out")
+
+    @slow
+    def test_nor_where_it_is_cut_from_every_chat_or_by_other_means(self):
+        self.config["prompt_strings"]["TASK_COMPLETION_GUIDANCE"].append({"for": "Use the terminal.", "say": "Shell."})
+        self.configure(self.config)
+        self.cut_for_gemini('TASK_COMPLETION_GUIDANCE.partition(" Use the")[0]')
+        self.assertIn("TASK_COMPLETION_GUIDANCE", self.refused())
+        edit(self.root / "agent/system_prompt.py", '"gemini" in agent.model else', "True else")
+        self.assertIn("TASK_COMPLETION_GUIDANCE", self.refused())
+
+    @slow
+    def test_a_value_that_no_quote_takes_is_not_sent_in_silence(self):
+        ties = [{"for": "Seconds to wait, at most {most}.", "say": "Max {most} s in {rot}."}]
+        [warning] = self.apply({"parameter_descriptions": {"terminal": {"timeout": ties}}})["terminal.timeout"].warnings
+        self.assertIn("{rot}", warning)
+
     def test_a_seeded_soul_that_says_more_than_the_identity_loses_nothing(self):
         identity = [{"for": "You are a toy assistant, and you are glad to help with anything at all.", "say": "Toy."}]
         self.apply({"prompt_strings": {"DEFAULT_AGENT_IDENTITY": identity}})
@@ -160,7 +247,7 @@ class InHermes(ToyCase):
         write(self.home / "SOUL.md", identity[0]["for"] + " Be kind.")
         self.assertTrue(self.request().prompt.startswith("Toy. Be kind.\n"))
 
-    def test_a_capture_keeps_the_rules(self):
+    def test_a_capture_keeps_the_ties(self):
         self.apply()
         self.cli("--capture", self.user / "c.json")
         self.cli("--yes", "--config", self.user / "c.json")
@@ -171,7 +258,7 @@ class InHermes(ToyCase):
         def row(sentence, releases):
             return [lean.Record(sentence, "", lean._fingerprint(sentence), releases)]
 
-        readings = {
+        records = {
             "tool terminal": row(TERMINAL[0]["for"], "0.1 0.2") + row(TERMINAL[1]["for"], "0.2"),
             "parameter terminal.command": [],
             "parameter terminal.timeout": [],
@@ -180,17 +267,17 @@ class InHermes(ToyCase):
         }
         tools = {"process": [{"drop": "Old."}], "skill_view": [{"for": "Opens one skill by its name.", "say": "Open."}]}
         self.configure({"tool_descriptions": {"terminal": TERMINAL, **tools}})
-        with mock.patch.object(lean, "_load_records", return_value=readings):
+        with mock.patch.object(lean, "_load_records", return_value=records):
             self.cli("--yes", "--strict")
             edit(self.root / "tools/registry.py", '"skill_view"', '"skill_open"')
             self.assertIn("gone from this Hermes: skill_view.", self.refused("--yes", "--strict"))
             self.assertEqual(json.loads(self.cli("--yes", "--json").out)["warnings"], [])
 
     def test_a_parameter_that_hermes_adds_to_a_shipped_tool_is_counted(self):
-        readings = {"tool terminal": [lean.Record("", "", "", "0.1")], "parameter terminal.command": []}
-        with mock.patch.object(lean, "_load_records", return_value=readings):
+        records = {"tool terminal": [lean.Record("", "", "", "0.1")], "parameter terminal.command": []}
+        with mock.patch.object(lean, "_load_records", return_value=records):
             self.cli("--yes", "--strict")
-            del readings["parameter terminal.command"]
+            del records["parameter terminal.command"]
             self.assertIn("1 sentence is newer", self.json("--yes")["notes"][0])
             self.assertIn("1 sentence is newer", self.refused("--yes", "--strict"))
             [listed] = self.json("--diff")["overrides"]

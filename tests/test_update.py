@@ -8,6 +8,7 @@ import unittest
 from unittest import mock
 
 from support import PROJECT, SCRIPT, WINDOWS, ToyCase, lean, run, write
+from toy_gateway import Gateway
 
 STAND_IN = """
 import json, os, signal, sys, time
@@ -89,9 +90,10 @@ class Update(ToyCase):
         self.assertEqual(self.targets(), patched)
 
     def test_a_running_gateway_is_to_be_restarted(self):
-        write(self.home / "profiles/bot/.env", "")
-        write(self.home / "profiles/bot/gateway.pid", "1")
-        self.assertIn("hermes gateway restart", self.update()[1]["notes"][0])
+        Gateway(self, write(self.home / "profiles/bot/.env", "").parent)
+        answer = self.update()[1]
+        self.assertEqual(answer["gateways"], ["bot"])
+        self.assertIn("hermes gateway restart", answer["message"])
 
     def test_it_is_given_hermes_home(self):
         self.environ(HERMES_HOME=write(self.scratch / "elsewhere/config.yaml", {}).parent)
