@@ -69,13 +69,13 @@ def main():
             chats[title] = case.wire()
         case.json("--yes", "--add-config", write(case.scratch / "style.json", {"skill_index_descriptions": "all"}))
         full = case.wire().tokens
-    asked = sum(map(len, REQUESTS.values()))
+    asked = sum(len(REQUESTS[name]) for name in rows_of(chats["Hermes's own"].prompt))
     missed = {title: misses(embedder, rows_of(chat.prompt)) for title, chat in chats.items()}
     found = {title: f"{asked - len(names)} of {asked}" for title, names in missed.items()}
     saved = {title: f"{full - chat.tokens:,}" if title in STYLES else "-" for title, chat in chats.items()}
     print(table({"Right skill": found, "Tokens saved on the index": saved}))
     worse = Counter(missed["Shipped wording"]) - Counter(missed["Hermes's own"])
-    print(f"\nMissed more often from the shipped wording than from Hermes's: {', '.join(worse)}.")
+    print(f"Missed more often from the shipped wording than from Hermes's: {', '.join(worse)}.")
 
 
 if __name__ == "__main__":
