@@ -107,17 +107,13 @@ class Failure(NamedTuple):
     """A LeanError that equals another with the same words, so that a repeated check changes nothing."""
 
     cause: str
-    remedy: str
+    next_step: str
     code: str  # LeanError's, "unwritable" where automatic mode would get round it, or "restart"
-
-    @property
-    def next_step(self) -> str:
-        return self.remedy and say("Next step: {remedy}", remedy=self.remedy)
 
 
 def failure_of(error: lean.LeanError | lean.Obstacle) -> Failure:
     code = "unwritable" if error.auto_would_help else getattr(error, "code", "error")
-    return Failure(error.problem, error.remedy, code)
+    return Failure(error.problem, say("Next step: {remedy}", remedy=error.remedy), code)
 
 
 # ======================================================================================================
@@ -235,7 +231,7 @@ def look_around(old: Snapshot) -> Snapshot:
         found["check_failure"] = failure_of(lean.explain(error))
     new = replace(old, **found)
     stamps = file_stamps([*new.files, *watched])
-    return replace(new, basis=(options, new.result, new.check_failure, stamps))
+    return replace(new, basis=(replace(options, language=""), new.result, new.check_failure, stamps))
 
 
 class Session:
@@ -475,19 +471,17 @@ class Session:
 
         self._start(CHECKING, work)
 
-    def choose(self, **changes: Any) -> None:
-        self._start(CHECKING, lambda _: self._remember(**changes))
+    def choose_profile(self, profile: str) -> None:
+        self._start(CHECKING, lambda _: self._remember(profile=profile))
 
-    def add_config(self, file: Path) -> None:
+    def choose_language(self, language: str) -> None:
+        """A failure stays: it may be what the user wants to read."""
+        self._start(RECHECKING, lambda _: self._remember(language=language))
+
+    def use_config(self, file: Path, used: bool) -> None:
         def work(options: lean.Options) -> None:
-            if file not in options.add_configs:
-                self._remember(add_configs=(*options.add_configs, file))
-
-        self._start(CHECKING, work)
-
-    def remove_config(self, file: Path) -> None:
-        def work(options: lean.Options) -> None:
-            self._remember(add_configs=tuple(each for each in options.add_configs if each != file))
+            others = tuple(each for each in options.add_configs if each != file)
+            self._remember(add_configs=(*others, file) if used else others)
 
         self._start(CHECKING, work)
 
@@ -562,7 +556,7 @@ def _failure_banner(failure: Failure, title: str, advice: str, attempt: Attempt)
 
 def _amber_banner(result: lean.Result, notes: tuple[str, ...]) -> Banner:
     if result.restart_needed:
-        advice = say("Hermes's gateway still sends the old wording. Press the button.")
+        advice = say("Hermes's gateway still sends the old wording.")
         offer = Offer(say("Apply instead"), Attempt()) if result.cause == "restored" else None
         notes = (result.outcome, *notes) if result.cause else notes
         return Banner("needs_apply", say("Needs a restart"), advice, notes, offer=offer)
@@ -1228,9 +1222,9 @@ class Table:
             self.tree.focus(self._listed[0])
 
     def _fitted(self, name: str) -> str:
-        """Long names differ at the end, as those of one MCP server's tools do, so the start gives way."""
-        while self._measure(name) > self._room:
-            name = " …" + name[3:]
+        """The middle gives way: names differ at the start or, as those of one MCP server's tools do, at the end."""
+        while self._measure(name) > self._room and len(name) > 12:
+            name = f"{name[:8]}…{name[10:]}"
         return name
 
     @property
@@ -1545,7 +1539,7 @@ class SavingsTab:
         self.cover = Cover(frame, look, invitation)
         self.page = self.cover.page
         self._build_figures()
-        self.table = Table(self.page, look, {say("Advice"): 270, "Tokens": 64})
+        self.table = Table(self.page, look, {say("Advice, each on top of the last"): 300, "Tokens": 64})
         self.table.box.grid(row=2, column=0, sticky="nsew", padx=(0, look.px(16)))
         self.table.tree.bind("<<TreeviewSelect>>", lambda _: self.show(session.snapshot))
         self.detail = Note(self.page, look)
@@ -1553,7 +1547,7 @@ class SavingsTab:
         self.measure_button = _button(self.cover.foot, MEASURE, session.measure)
         self.measure_button.pack(side="left")
         self.keep_button = _button(self.cover.foot, say("Describe my skills"), session.keep_used_skills)
-        self.copy_button = _button(self.cover.foot, say("Copy the command"), self._on_copy)
+        self.copy_button = _button(self.cover.foot, "", self._on_copy)
         for button in (self.copy_button, self.keep_button):
             button.pack(side="right", padx=(look.gap, 0))
         self.advice: Optional[lean.Advice] = None
@@ -1576,6 +1570,7 @@ class SavingsTab:
         if self.advice:
             self.page.clipboard_clear()
             self.page.clipboard_append("\n".join(self.advice.commands))
+            self.copy_button.configure(text=line(say("Copied")))
 
     def _draw_chart(self, usage: lean.Usage) -> None:
         """A column for each day: what was sent, and on top of it what was saved."""
@@ -1598,7 +1593,7 @@ class SavingsTab:
         usage, rows = snapshot.usage, {}
         listed = {advice.kind: advice for advice in usage.advice} if usage else {}
         for kind, advice in listed.items():
-            icon = self.look.icon("needs_apply" if advice.removes_ability else "idle")
+            icon = self.look.icon("needs_apply") if advice.removes_ability else self.look.image(16, PAPER)
             rows[kind] = Row(f" {line(ADVICE_TITLES[kind])}", (f"{-advice.tokens_saved:+,}",), icon)
         self.table.show(rows)
         self.table.choose(self.table.chosen if self.table.chosen in rows else next(iter(rows), ""))
@@ -1606,6 +1601,7 @@ class SavingsTab:
         self.detail.show(advice_notes(self.advice))
         self.cover.show(usage, self.measure_button)
         _enable(self.measure_button, snapshot.root and not self.session.step)
+        self.copy_button.configure(text=line(say("Copy the command")))
         _enable(self.copy_button, self.advice)
         _enable(self.keep_button, "descriptions" in listed and not self.session.step)
         if usage:
@@ -1644,18 +1640,9 @@ SWITCHES = {
     ),
 }
 SKILL_STYLES = {
-    "exceptions": Switch(
-        say("Names only"),
-        say("The smallest, but models pick skills less well."),
-    ),
-    "hints": Switch(
-        say("Names and hints"),
-        say("Up to 6 more tokens for each skill."),
-    ),
-    "all": Switch(
-        say("Full descriptions"),
-        say("As Hermes has it, so nothing is saved here."),
-    ),
+    "exceptions": Switch(say("Names only"), say("The smallest, but models pick skills less well.")),
+    "hints": Switch(say("Names and hints"), say("Up to 6 more tokens for each skill.")),
+    "all": Switch(say("Full descriptions"), say("As Hermes has it, so nothing is saved here.")),
 }
 STYLE_KEY = "skill_index_descriptions"
 
@@ -1758,10 +1745,7 @@ class SkillsTab:
         "In Hermes's focus mode, categories that are not about coding are folded: the model sees only their skills' "
         "names, on one line."
     )
-    GATES = (
-        ("focus", say("Whenever in focus mode")),
-        ("focus_and_coding", say("Only in a code workspace too")),
-    )
+    GATES = (("focus", say("Whenever in focus mode")), ("focus_and_coding", say("In focus mode, in a code project")))
 
     def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
         self.look, self.session = shared.look, shared.session
@@ -1819,7 +1803,7 @@ class SkillsTab:
             paragraphs.append(Paragraph(line(_set_by(skill.locked_by)), "warning"))
         if skill:
             paragraphs.append(Paragraph(f"{skill.name}: {skill.description}"))
-        self.description.show(paragraphs)
+        self.description.show(paragraphs or [Paragraph(line(say("Click a description to read it all.")), "quiet")])
 
     def show(self, snapshot: Snapshot) -> None:
         self._listed = {f"skill {skill.name}": skill for skill in matching_skills(snapshot.skills, self.search.get())}
@@ -1835,9 +1819,7 @@ class SkillsTab:
     def _show_total(self, snapshot: Snapshot) -> None:
         ticked = [skill for skill in matching_skills(snapshot.skills, "") if self.session.is_ticked(skill)]
         cost = sum(skill.tokens for skill in ticked)
-        total = say(
-            "Ticked skills keep their description: {count}, about {cost:,} tokens.", count=len(ticked), cost=cost
-        )
+        total = say("Ticked skills keep their description: {count}, ~{cost:,} tokens.", count=len(ticked), cost=cost)
         if snapshot.switches and snapshot.switches.skill_index_descriptions == "all":
             total = say("Switches is set to full descriptions, so all are sent.")
         self.total.show(line(total))
@@ -1913,8 +1895,7 @@ class SetupTab:
         self.editor.once_saved(lambda: self.session.choose_folder(name))
 
     def _on_browse(self) -> None:
-        name = filedialog.askdirectory(parent=self.frame, title=line(say("Hermes folder")), mustexist=True)
-        if name:
+        if name := filedialog.askdirectory(parent=self.frame, title=line(say("Hermes folder")), mustexist=True):
             self._choose_folder(name)
 
     def _on_check(self) -> None:
@@ -1934,24 +1915,20 @@ class SetupTab:
         wanted = self.profile.get()
         self.profile.set(self.session.snapshot.profile)  # until the change is made: the user may cancel
         self.profile.selection_clear()
-        self.editor.once_saved(lambda: self.session.choose(profile=wanted))
+        self.editor.once_saved(lambda: self.session.choose_profile(wanted))
 
     def _on_add(self) -> None:
-        name = filedialog.askopenfilename(parent=self.frame, filetypes=JSON_FILES)
-        if name:
-            self.session.add_config(Path(name))
+        if name := filedialog.askopenfilename(parent=self.frame, filetypes=JSON_FILES):
+            self.session.use_config(Path(name), True)
 
     def _removable(self) -> Optional[Path]:
-        snapshot = self.session.snapshot
-        for number, path in enumerate(snapshot.files, 1):
-            if str(number) == self.table.chosen and path in snapshot.options.add_configs:
-                return path
-        return None
+        return next(
+            (file for file in self.session.snapshot.options.add_configs if str(file) == self.table.chosen), None
+        )
 
     def _on_remove(self) -> None:
-        file = self._removable()
-        if file:
-            self.session.remove_config(file)
+        if file := self._removable():
+            self.session.use_config(file, False)
 
     def show(self, snapshot: Snapshot) -> None:
         folder = str(snapshot.options.hermes_root or snapshot.root)
@@ -1966,7 +1943,7 @@ class SetupTab:
         _enable(self.profile, snapshot.profiles)
         rows = {}
         for number, path in enumerate(snapshot.files, 1):
-            rows[str(number)] = Row(f"{number}. {path.name}", (str(path.parent),))
+            rows[str(path)] = Row(f"{number}. {path.name}", (str(path.parent),))
         self.table.show(rows)
         _enable(self.remove_button, self._removable())
 
@@ -2095,17 +2072,14 @@ def mode_question(plan: lean.Result, on: bool, go_ahead: Action) -> Question:
     """The user's own file is named first, so that it is in view however many profiles there are."""
     changed = sorted(plan.changed, key=lambda path: Path(path).name != "config.yaml")
     paragraphs = [plan.message, "\n".join([line(say("Will change:")), *changed])] if changed else [plan.message]
+    paragraphs += plan.notes
     if on:
-        return Question(
-            say("Turn on automatic mode?"), [*paragraphs, SWITCHES["auto"].cost, *plan.notes], {TURN_ON: go_ahead}
-        )
-    return Question(say("Turn off automatic mode?"), [*paragraphs, *plan.notes], {TURN_OFF: go_ahead})
+        return Question(say("Turn on automatic mode?"), [*paragraphs, SWITCHES["auto"].cost], {TURN_ON: go_ahead})
+    return Question(say("Turn off automatic mode?"), paragraphs, {TURN_OFF: go_ahead})
 
 
 def restart_question(gateways: Sequence[str], go_ahead: Action) -> Question:
-    warning = say(
-        "This interrupts whatever Hermes is doing now, in these profiles: {names}.", names=", ".join(gateways)
-    )
+    warning = say("This interrupts what Hermes is doing in these profiles: {names}.", names=", ".join(gateways))
     return Question(say("Restart Hermes's gateway?"), [warning], {RESTART: go_ahead})
 
 
@@ -2195,7 +2169,7 @@ class MainWindow:
         names = [" + ".join(lean.translate(own_name, each) for each in shown) for shown in LANGUAGE_CHOICES.values()]
         self.language_box = box = ttk.Combobox(foot, values=names, state="readonly", font=self.look.font(9), width=13)
         box.set(" + ".join(versions(own_name)))
-        box.bind("<<ComboboxSelected>>", lambda _: self.session.choose(language=codes[box.current()]))
+        box.bind("<<ComboboxSelected>>", lambda _: self.session.choose_language(codes[box.current()]))
         if len(set(names)) == len(names):  # or there is no catalog
             box.pack(side="right")
 
@@ -2275,7 +2249,7 @@ class MainWindow:
         _reveal(self.backs_up, not (state.failure or state.offer or self.old_gateways))
         _reveal(self.saving.box, not state.failure)
         saving = snapshot.result.saving if snapshot.result else None
-        self.saving.title.configure(text=line(saving_title(saving)))
+        self.saving.title.configure(text="   ".join(versions(saving_title(saving))))
         self.saving.show((saving.before.tokens, saving.after.tokens) if saving else (0, 0))
         _reveal(self.left_out.label, saving)
 
@@ -2301,7 +2275,10 @@ class MainWindow:
         session = self.session
         snapshot = session.snapshot
         if snapshot.options.language != self.language:
+            was_open = self.advanced.window.winfo_viewable()
             self._build()
+            if was_open:
+                self.advanced.open()
         if snapshot.reread_is_due and self.advanced.shows_wording and not session.busy:
             session.read_rows(REREADING)
         now = (snapshot, session.step, self.editor.row, self.editor.unsaved)

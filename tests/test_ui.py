@@ -52,6 +52,7 @@ class States(SessionCase):
         self.assertEqual(failed.kind, "error")
         self.assertEqual(self.after("recheck"), failed)
         self.assertEqual(self.after("read_rows"), failed)
+        self.assertEqual(self.after("choose_language", "en"), failed)
         self.assertEqual(self.after("check").kind, "needs_apply")
         self.after("apply")
         self.cli("--yes", "--skip-missing")
@@ -130,6 +131,18 @@ class Rows(SessionCase):
             self.after("recheck")
             self.assertEqual(self.status("terminal"), "Not read again yet")
             self.assertTrue(self.session.snapshot.reread_is_due)
+
+    def test_only_a_row_that_was_changed_waits_for_an_apply(self):
+        self.after("apply")
+        self.after("save_wording", self.row("terminal"), "Mine.")
+        self.after("save_wording", self.row("read_file"), "Read.")
+        self.session = ui.Session(self.options)  # a window that is opened only now must know it too
+        self.after("read_rows")
+        statuses = list(map(self.status, ("terminal", "read_file", "TASK_COMPLETION_GUIDANCE")))
+        self.assertEqual(statuses, ["Waiting for an apply", "Waiting for an apply", "Live"])
+        self.after("save_wording", self.row("TASK_COMPLETION_GUIDANCE"), None)
+        self.after("read_rows")
+        self.assertEqual(self.status("TASK_COMPLETION_GUIDANCE"), "Waiting for an apply")
 
     def test_an_edit_and_apply_from_outside_outdates_the_rows(self):
         self.after("apply")
@@ -350,10 +363,10 @@ class Choices(SessionCase):
         kept, dropped = write(self.user / "a.json", {}), write(self.user / "b.json", {})
         write(self.home / "profiles/ops/.env", "")
         self.session.choose_folder(str(self.home))
-        self.session.choose(profile="ops")
+        self.session.choose_profile("ops")
         for file in (kept, dropped, kept):
-            self.session.add_config(file)
-        self.after("remove_config", dropped)
+            self.session.use_config(file, True)
+        self.after("use_config", dropped, False)
         self.assertEqual(self.session.snapshot.profile, "ops")
         self.assertEqual(ui.start_options([]), lean.Options(self.home, add_configs=(kept,), profile="ops"))
         self.assertIsNone(ui.start_options(["--hermes-root", str(self.user)]).profile)
@@ -362,7 +375,7 @@ class Choices(SessionCase):
         self.session = ui.Session(replace(self.options, profile="gone"))
         self.assertEqual(self.after("check").kind, "error")
         self.assertEqual(self.session.snapshot.profiles, ("default",))
-        self.assertEqual(self.after("choose", profile="default").kind, "needs_apply")
+        self.assertEqual(self.after("choose_profile", "default").kind, "needs_apply")
 
     def test_window_format_1_opens(self):
         record = {"hermes_root": str(self.home), "add_configs": ["a.json"]}

@@ -180,7 +180,7 @@ class Widgets(WidgetCase):
         table.show({end: ui.Row(f" mcp__a_server_with_a_long_name__browser_{end}", ()) for end in ("click", "close")})
         for end in ("click", "close"):
             shown = table.tree.item(end, "text")
-            self.assertRegex(shown, f"^ ….*browser_{end}$")
+            self.assertRegex(shown, f"^ mcp__a_….*browser_{end}$")
             self.assertLess(self.window.look.measure[9](shown), table.tree.column("#0", "width"))
 
     def test_select_all_and_the_right_button(self):
