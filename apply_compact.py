@@ -1599,6 +1599,12 @@ def _edit_hermes_text(call: Call, edit: Callable[[str], str]) -> dict[str, str]:
     return dict(zip(call.result, whole[1:-1].split(TIER_JOINT)))
 
 
+def _stands_at(words: str, prompt: str) -> int:
+    """Where the prompt has these as whole words, or -1."""
+    found = words in prompt and re.search(rf"(?<!\S){re.escape(words)}(?!\S)", prompt)
+    return found.start() if found else -1
+
+
 def _fit_prompt_to_tools(lean: _Patcher) -> None:
     """Drop the `if_tool` pieces of prompt wording whose tool this session lacks."""
 
@@ -1607,8 +1613,8 @@ def _fit_prompt_to_tools(lean: _Patcher) -> None:
             text = use.text.strip()
             if use.wording and text and text in prompt and "'if_tool'" in repr(use.wording):
                 fitted = _render_prompt(use.wording, use.original, use.values, tools).strip()
-                if fitted != text and (found := re.search(rf"(?<!\S){re.escape(text)}(?!\S)", prompt)):
-                    prompt = prompt[: found.start()] + fitted + prompt[found.end() :]
+                if fitted != text and (start := _stands_at(text, prompt)) >= 0:
+                    prompt = prompt[:start] + fitted + prompt[start + len(text) :]
         return prompt
 
     def rewrite(call: Call) -> dict[str, str]:
@@ -1624,6 +1630,11 @@ SKILLS_LAYOUT = re.compile(
     r"(?s)(?P<lead>.*?)(?P<preamble>(?:## Skills.*?)?)(?P<open><available_skills>\n)(?P<index>.*)"
     r"(?P<close>\n</available_skills>)(?P<closing>(?:\n\nOnly proceed[^\n]*)?)(?P<rest>.*)"
 )
+
+
+def _in_one_place(original: str) -> str:
+    """Hermes's text, as far as it stands together in a prompt: the skills' preamble goes on after the index."""
+    return original.partition("\n\nOnly proceed")[0].strip()
 
 
 def _reword_match(text: str, found: Optional[re.Match[str]], reword: Reword) -> str:
@@ -2093,6 +2104,7 @@ class Baseline(TypedDict):
 
     language: str
     saved: int  # tokens a request
+    sent: list[str]  # the prompt entries that were in that request
     sentences: dict[str, list[str]]  # for each entry that would hide a new sentence, the marks of those known
     required: list[str]  # the entries that would fail an apply if their name had gone
 
@@ -2121,8 +2133,8 @@ class Chat(NamedTuple):
 
 
 def _sentence_marks(text: str) -> list[str]:
-    """Paths are left out, as they differ from one profile to the next."""
-    return [_fingerprint(re.sub(r"\S*[/\\]\S*", "", each)) for each in _plain_sentences(text)]
+    """Paths and numbers are left out, as they differ with the profile and its settings."""
+    return [_fingerprint(re.sub(r"\S*[/\\]\S*|[0-9]", "", each)) for each in _plain_sentences(text)]
 
 
 def _entries_upset(baseline: Baseline, measured: Measured) -> tuple[list[str], list[str]]:
@@ -2167,9 +2179,20 @@ def _faults() -> list[str]:
     return [*_hook_errors(), *(f"{where}: not found" for where in _names_gone())]
 
 
+def _uses_in(chat: Chat, usual: list[str]) -> Iterator[Use]:
+    """Each stretch of the prompt counts once. Text that is dropped whole leaves none, so it counts if it is `usual`."""
+    prompt, tools, counted = chat.prompt, _tool_names(sent for _, sent in chat.tools), set()
+    for use in sorted(reversed(_all_uses()), key=lambda use: (use.name not in usual, -len(use.text))):
+        text = _render_prompt(use.wording, use.original, use.values, tools) if use.wording else use.text
+        words = _in_one_place(text)
+        if use.name not in counted and (_stands_at(words, prompt) >= 0 if words else use.name in usual):
+            prompt = prompt.replace(words, "", 1)
+            counted.add(use.name)
+            yield use._replace(text=text)
+
+
 def _measure(chat: Chat, settings: Settings, baseline: Baseline) -> Measured:
-    is_sent = [use for use in _all_uses() if any(line in chat.prompt for line in use.text.strip().splitlines()[:1])]
-    uses = {use.name: use for use in is_sent}.values()
+    uses = list(_uses_in(chat, baseline["sent"]))
     built, sent = ([pair[side] for pair in chat.tools] for side in (0, 1))
     worded = [*((use.wording or {}, use.original) for use in uses), *_worded_descriptions(built, settings)]
     unread = [sentence for each, text in worded if "ties" in each for sentence in _unread(each["ties"], text)]
@@ -2182,7 +2205,7 @@ def _measure(chat: Chat, settings: Settings, baseline: Baseline) -> Measured:
 
 
 def _read_baseline(folder: str) -> Baseline:
-    baseline = Baseline(language="en", saved=0, sentences={}, required=[])
+    baseline = Baseline(language="en", saved=0, sent=[], sentences={}, required=[])
     with contextlib.suppress(OSError, ValueError), open(os.path.join(folder, MEASURED_FILE), encoding="utf-8") as file:
         baseline.update(json.load(file))
     return baseline
@@ -4373,7 +4396,7 @@ def _without_anchors(text: str) -> str:
     for found in re.finditer(r"(?m)^( *).*[ \[{,]&([\w-]+)", text):
         anchored[found[2]] = _yaml_value(text[found.end() :], found[1]).replace("\n", "\n" + " " * 20)
     text = re.sub(r"(?<=[ \[{,])\*([\w-]+)", lambda alias: anchored.get(alias[1], alias[0]), text)
-    return re.sub(r"(?<=[ \[{,])(?:&[\w-]+|!!\w+)", "", text)
+    return re.sub(r"(?<=[ \[{,])(?:&[\w-]+|!!\w+) *", "", text)
 
 
 def _settings_source(profile: Path, section: str) -> list[str]:
@@ -4575,8 +4598,8 @@ def _platforms_sent_long(log: ChatLog, since: float) -> list[str]:
     """Those whose latest chat, of the ones begun since then, got Hermes's long text."""
     latest = {"subagent": 0}
     of_chat = f"SELECT {log.shortness} FROM {log.sessions} WHERE s.rowid = :row AND {log.is_new_chat}"
-    newest_first = "SELECT rowid, source FROM sessions WHERE started_at > ? ORDER BY started_at DESC"
-    for row, platform in log.ask(newest_first, [since]):
+    newest_first = "SELECT rowid, source FROM sessions WHERE started_at BETWEEN ? AND ? ORDER BY started_at DESC"
+    for row, platform in log.ask(newest_first, [since, time.time() + DAY]):  # a time in another form is no evidence
         if platform not in latest:
             shortness = log.ask(of_chat, {**log.values, "row": row}).fetchone()
             if shortness and shortness[0] is not None:
@@ -5651,11 +5674,6 @@ def _judged(entry: Entry, status: Status, detail: str = "", **found: Any) -> Ove
 
 def _by_name(functions: Iterable[Schema]) -> dict[str, Schema]:
     return {function["name"]: function for function in functions}
-
-
-def _in_one_place(original: str) -> str:
-    """Hermes's text, as far as it stands together in a prompt: the skills' preamble goes on after the index."""
-    return original.partition("\n\nOnly proceed")[0].strip()
 
 
 class Evidence:
@@ -7247,7 +7265,12 @@ def _plugin_reports(hermes: Hermes, plugin: bytes) -> list[PluginReport]:
             report: PluginReport = json.loads(_text_of(_plugin_folder(profile) / REPORT_FILE))
             is_this_plugin = f"build = {report['build']!r}".encode() in plugin
             if is_this_plugin and Path(report["root"]) == hermes.root and report["started"] > changed:
-                reports.append(PluginReport(**{**report, "faults": list(map(str, report["faults"]))}))
+                report["faults"] = list(map(str, report["faults"]))
+                if seen := report.get("measured"):  # so that a damaged one fails here
+                    marks = {name: list(map(str, each)) for name, each in dict(seen["sentences"]).items()}
+                    sizes, unread = list(map(int, seen["sizes"])), list(map(str, seen["unread"]))
+                    report["measured"] = Measured(sizes=sizes, unread=unread, sentences=marks)
+                reports.append(report)
     return sorted(reports, key=lambda report: report["started"])
 
 
@@ -7695,7 +7718,10 @@ def _verified_install(plan: Plan, evidence: Evidence, review: Review, sources: l
 
 def _baseline_changes(plan: Plan, evidence: Evidence, review: Review) -> list[Change]:
     saved = review.saving.before.tokens - review.saving.after.tokens
-    baseline = Baseline(language=plan.options.language or _system_language(), saved=saved, sentences={}, required=[])
+    sent = [each.name for each in review.overrides if each.in_request and each.kind in ("prompt", "rewrite")]
+    baseline = Baseline(
+        language=plan.options.language or _system_language(), saved=saved, sent=sent, sentences={}, required=[]
+    )
     judged = {(each.kind, each.name): each for each in review.overrides}
     for entry in plan.config.entries:
         override = judged.get((entry.kind, entry.name))
@@ -7823,6 +7849,7 @@ def _purge(hermes: Hermes) -> tuple[str, ...]:
     _discard_if_empty(hermes.root / "agent")  # after `pip uninstall`, it would stay importable
     stuck = _leftovers(hermes)
     if not stuck:
+        _amend_saved(hermes, created=[])
         with contextlib.suppress(LeanError):  # three idle lines in .git are no reason to fail
             _commit(_git_exclude_change(hermes.root, hide=False))
     return tuple(map(str, stuck))
@@ -7852,15 +7879,12 @@ def _files_to_restore(root: Path) -> dict[str, bytes]:
     return patched
 
 
-def _note_restored(hermes: Hermes) -> None:
-    """It only tells a later check why the wording is gone, so it may fail."""
+def _amend_saved(hermes: Hermes, **changes: Any) -> None:
+    """After a restore. It only helps a later check or purge, so it may fail."""
     with contextlib.suppress(LeanError):
         saved = _saved_install(hermes)
-        if saved != SavedInstall():
-            state_file = data_folder(hermes) / STATE_FILE
-            _commit(
-                [_state_change(state_file, str(hermes.root), replace(saved, restored=True, changed_at=time.time()))]
-            )
+        if saved not in (SavedInstall(), replace(saved, **changes)):
+            _commit([_state_change(data_folder(hermes) / STATE_FILE, str(hermes.root), replace(saved, **changes))])
 
 
 def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = False, purge: bool = False) -> Result:
@@ -7886,7 +7910,7 @@ def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = F
         if purge:
             backups = _purge(hermes)
         if files or folders:
-            _note_restored(hermes)
+            _amend_saved(hermes, restored=True, changed_at=time.time())
     changed = (*files, *folders, *(path for path in purged if path not in backups))
     result = Result("restore", "ok", NOTHING_TO_RESTORE, str(hermes.root), changed, backups, notes=tuple(removal.notes))
     if purge:
