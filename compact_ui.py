@@ -640,9 +640,9 @@ ADVICE_TITLES = {  # Advice.kind
     "defer": say("Defer tools"),
     "catalog": say("A smaller catalog"),
     "descriptions": say("Describe my skills"),
-    "servers": say("Drop MCP servers"),
-    "toolsets": say("Drop toolsets"),
-    "skills": say("Drop skills"),
+    "servers": say("Switch off MCP servers"),
+    "toolsets": say("Switch off toolsets"),
+    "skills": say("Switch off skills"),
 }
 PLACEHOLDERS = {
     name: " ".join(f"{{{each}}}" for each in row.placeholders)
@@ -1539,7 +1539,7 @@ class SavingsTab:
         self.cover = Cover(frame, look, invitation)
         self.page = self.cover.page
         self._build_figures()
-        self.table = Table(self.page, look, {say("Advice, each on top of the last"): 300, "Tokens": 64})
+        self.table = Table(self.page, look, {say("Advice, each on top of the last"): 284, "Tokens": 60})
         self.table.box.grid(row=2, column=0, sticky="nsew", padx=(0, look.px(16)))
         self.table.tree.bind("<<TreeviewSelect>>", lambda _: self.show(session.snapshot))
         self.detail = Note(self.page, look)
@@ -1555,7 +1555,8 @@ class SavingsTab:
     def _build_figures(self) -> None:
         page, look = self.page, self.look
         page.columnconfigure((0, 1), weight=1, uniform="half")
-        page.rowconfigure(2, weight=1)
+        page.rowconfigure(0, weight=1)  # in a low window, the chart gives way to the advice
+        page.rowconfigure(2, weight=100, minsize=look.px(100))
         self.history = Bars(page, look, {say("Sent"): GREY, say("Saved, estimated"): GREEN})
         self.history.box.grid(row=0, column=0, sticky="nsew", padx=(0, look.px(16)))
         self.chart = tk.Canvas(self.history.box, width=1, height=look.px(84), background=PAPER, highlightthickness=0)
@@ -1593,7 +1594,7 @@ class SavingsTab:
         usage, rows = snapshot.usage, {}
         listed = {advice.kind: advice for advice in usage.advice} if usage else {}
         for kind, advice in listed.items():
-            icon = self.look.icon("needs_apply") if advice.removes_ability else self.look.image(16, PAPER)
+            icon = self.look.icon("needs_apply") if advice.removes_ability else self.look.mark(BLUE, [])
             rows[kind] = Row(f" {line(ADVICE_TITLES[kind])}", (f"{-advice.tokens_saved:+,}",), icon)
         self.table.show(rows)
         self.table.choose(self.table.chosen if self.table.chosen in rows else next(iter(rows), ""))
@@ -1819,7 +1820,7 @@ class SkillsTab:
     def _show_total(self, snapshot: Snapshot) -> None:
         ticked = [skill for skill in matching_skills(snapshot.skills, "") if self.session.is_ticked(skill)]
         cost = sum(skill.tokens for skill in ticked)
-        total = say("Ticked skills keep their description: {count}, ~{cost:,} tokens.", count=len(ticked), cost=cost)
+        total = say("{count} ticked to keep their description: about {cost:,} tokens.", count=len(ticked), cost=cost)
         if snapshot.switches and snapshot.switches.skill_index_descriptions == "all":
             total = say("Switches is set to full descriptions, so all are sent.")
         self.total.show(line(total))
@@ -2041,7 +2042,8 @@ class AdvancedWindow:
         room = root.winfo_screenheight() - px(self.FRAME_AND_TASKBAR)
         height = min(wanted_height, room)
         top = max(0, min(main_top, room - height))
-        root.geometry(f"+{place.main_left}+{main_top}")
+        if abs(place.main_left - main_left) > px(12):  # under X11, each move shifts it by its title bar
+            root.geometry(f"+{place.main_left}+{main_top}")
         self.window.geometry(f"{place.width}x{height}+{place.left}+{top}")
         self.window.minsize(min(place.width, least_width), min(height, least_height))
 

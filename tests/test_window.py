@@ -170,7 +170,7 @@ class Widgets(WidgetCase):
         for name in ("poems", "songs", "hermes-agent", "songs"):
             x, y, _, height = tree.bbox(f"skill {name}")
             tree.event_generate("<Button-1>", x=x + 12, y=y + height // 2)
-        self.assertIn("description: 2,", self.advanced.skills.total.label["text"], "shown at once")
+        self.assertIn("2 ticked", self.advanced.skills.total.label["text"], "shown at once")
         self.settle()
         kept = lean.load_config([self.data / lean.PRIVATE_FILE])["skill_description_exception_skills"]
         self.assertEqual(kept, ["poems", "hermes-agent"])
