@@ -195,6 +195,7 @@ class HermesNames(ToyCase):
     @slow
     def test_so_is_each(self):
         write(self.home / "config.yaml", "# so that it is no JSON\n{}")
+        write(self.root / "yaml.py", "")  # in front of any that this Python has
         for row in (row for row in ROWS if row.need == lean.NEEDED):
             with self.subTest(row.where):
                 self.assert_named_in_the_error(row)

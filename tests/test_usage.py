@@ -232,7 +232,9 @@ class Advice(UsageCase):
     @slow
     def test_a_report_has_the_same_advice_and_lists_deferred_tools_only_if_verbose(self):
         self.fill()
-        self.assertEqual(self.json("--report")["advice"], self.usage()["advice"])
+        for reported, advised in itertools.zip_longest(self.json("--report")["advice"], self.usage()["advice"]):
+            self.assertAlmostEqual(reported.pop("tokens_saved"), advised.pop("tokens_saved"), delta=2)  # rounding
+            self.assertEqual(reported, advised)
         self.assertNotIn("todo_list:", self.cli("--report").out)
         self.assertIn("todo_list:", self.cli("--report", "--verbose").out)
 
