@@ -1405,7 +1405,7 @@ def _patch_tool_search(lean: _Patcher) -> None:
     def rank_on_originals(call: Call) -> Any:
         sent = {each["name"]: each for each in _functions(call.subject)}
         originals = [{"type": "function", "function": lean.original_tools.get(name, sent[name])} for name in sent]
-        entries = call.function(originals)
+        entries = call.function(**{**call.arguments, next(iter(call.arguments)): originals})
         for entry in entries:
             entry.description = sent[entry.name].get("description", "")
         return entries
@@ -2104,6 +2104,7 @@ class Baseline(TypedDict):
 
     language: str
     saved: int  # tokens a request
+    names_gone: list[str]  # the apply has warned of these, so they are no news
     sent: list[str]  # the prompt entries that were in that request
     sentences: dict[str, list[str]]  # for each entry that would hide a new sentence, the marks of those known
     required: list[str]  # the entries that would fail an apply if their name had gone
@@ -2166,7 +2167,8 @@ def _note_missed_hooks(lean: _Patcher, chat: Chat) -> None:
     as_built = any(built == sent != _reword_tool(built, lean.settings, names) for built, sent in chat.tools)
     if chat.tools and (as_built or Inside.TOOL_LIST.key not in called):
         missed.append(Inside.TOOL_LIST.key)
-    if "\n</available_skills>" in chat.prompt and Inside.SKILLS_PROMPT.key not in called:
+    has_index = "\n</available_skills>" in chat.prompt and Inside.SKILLS_PROMPT.where not in _names_gone()
+    if has_index and Inside.SKILLS_PROMPT.key not in called:
         missed.append(Inside.SKILLS_PROMPT.key)
     for use in _all_uses():
         original, text = use.original.strip(), use.text.strip()
@@ -2175,8 +2177,8 @@ def _note_missed_hooks(lean: _Patcher, chat: Chat) -> None:
     lean.errors += [line for name in missed if (line := f"{name}: bypassed") not in lean.errors]
 
 
-def _faults() -> list[str]:
-    return [*_hook_errors(), *(f"{where}: not found" for where in _names_gone())]
+def _faults(baseline: Baseline) -> list[str]:
+    return [*_hook_errors(), *(f"{where}: not found" for where in _names_gone() if where not in baseline["names_gone"])]
 
 
 def _uses_in(chat: Chat, usual: list[str]) -> Iterator[Use]:
@@ -2205,7 +2207,7 @@ def _measure(chat: Chat, settings: Settings, baseline: Baseline) -> Measured:
 
 
 def _read_baseline(folder: str) -> Baseline:
-    baseline = Baseline(language="en", saved=0, sent=[], sentences={}, required=[])
+    baseline = Baseline(language="en", saved=0, names_gone=[], sent=[], sentences={}, required=[])
     with contextlib.suppress(OSError, ValueError), open(os.path.join(folder, MEASURED_FILE), encoding="utf-8") as file:
         baseline.update(json.load(file))
     return baseline
@@ -2226,7 +2228,7 @@ def _lean_command(folder: str, data: PluginData) -> str:
     """The answer to /lean."""
     baseline, chat = _read_baseline(folder), _asking_chat()
     words = data["words"].get(baseline["language"], data["words"]["en"])
-    if faults := _faults():
+    if faults := _faults(baseline):
         return words["faults"].format(faults="; ".join(faults))
     if chat is None:
         return words["unknown"].format(saved=baseline["saved"])
@@ -2257,7 +2259,8 @@ def _register_plugin(context: Any, folder: str, data: PluginData) -> None:
 
     def report(lean: _Patcher, chat: Optional[Chat]) -> None:
         """The first chat of the process is measured. After that, only new faults are worth a report."""
-        faults = _faults()
+        baseline = _read_baseline(folder)
+        faults = _faults(baseline)
         if (faults, bool(chat)) in reported:
             return
         if faults and not any(earlier for earlier, _ in reported):
@@ -2268,7 +2271,7 @@ def _register_plugin(context: Any, folder: str, data: PluginData) -> None:
         root = os.path.realpath(lean.namespace["__file__"])
         for _ in _moved(lean.module).split("."):
             root = os.path.dirname(root)
-        measured = _measure(chat, data["settings"], _read_baseline(folder)) if chat else None
+        measured = _measure(chat, data["settings"], baseline) if chat else None
         with contextlib.suppress(OSError), open(os.path.join(folder, REPORT_FILE), "w", encoding="utf-8") as file:
             json.dump(
                 PluginReport(root=root, build=data["build"], started=started, faults=faults, measured=measured), file
@@ -2290,7 +2293,7 @@ def _register_plugin(context: Any, folder: str, data: PluginData) -> None:
             if module == Inside.PROMPT_PARTS.module:
                 lean.wrap(Inside.PROMPT_PARTS, functools.partial(audit, lean))
             _rebind(lean.journal)
-            if _faults():
+            if _faults(_read_baseline(folder)):
                 report(lean, None)
 
     for module in STEPS:
@@ -4384,10 +4387,20 @@ def _yaml_value(rest: str, indent: Optional[str]) -> str:
     return re.split(r"[,}]" if indent is None else rf"\n(?!{indent}[ -]|\s*\n)", rest)[0]
 
 
-def _yaml_values(text: str, key: str) -> Iterator[str]:
-    """The source of each value that has this key, in block or flow style."""
-    for found in re.finditer(rf"""(?m)(?:^( *)|[{{,]\s*)["']?{key}["']?[ \t]*:""", text):
-        yield _yaml_value(text[found.end() :], found[1])
+def _yaml_values(mapping: str, key: str) -> Iterator[str]:
+    """The source of the value that this very mapping has for a key, in block or flow style."""
+    least_indent = min(re.findall(r"(?m)^( *)[^\s-]", mapping), default="")
+    for found in re.finditer(rf"""(?m)(?:^( *)|[{{,]\s*)["']?({key}|<<)["']?[ \t]*:""", mapping):
+        if mapping.lstrip().startswith("{"):
+            brackets = re.sub(
+                r""" "(?:\\.|[^"\\])*" | '[^']*' | [^][{}] """, "", mapping[: found.start() + 1], flags=re.X
+            )
+            is_ours = len(brackets) - 2 * len(re.findall(r"[]}]", brackets)) == 1
+        else:
+            is_ours = found[1] == least_indent
+        if is_ours:
+            value = _yaml_value(mapping[found.end() :], found[1])
+            yield from _yaml_values(value, key) if found[2] == "<<" else [value]
 
 
 def _without_anchors(text: str) -> str:
@@ -4524,8 +4537,9 @@ def _gateway_of(profile: Path) -> Optional[Gateway]:
         pid, mark = (noted["pid"], noted.get("start_time")) if isinstance(noted, dict) else (noted, None)
         if start := _process_start(int(pid)):
             leeway = 0 if sys.platform == "linux" else 200  # hundredths of a second
-            if (mark is None or abs(mark - start[0]) <= leeway) and start[1] <= path.stat().st_mtime + 60:
-                return Gateway(profile, int(pid), start[1])
+            noted_at = path.stat().st_mtime  # it began before this, whatever a clock that has jumped makes of it
+            if start[1] <= noted_at + 60 if mark is None else abs(mark - start[0]) <= leeway:
+                return Gateway(profile, int(pid), min(start[1], noted_at))
     return None
 
 
@@ -4562,9 +4576,11 @@ class ChatLog:
         def found(kind: str) -> str:
             return " + ".join(f"({prompt} GLOB :{name})" for name in self.values if name.startswith(kind))
 
-        # Above 0 for the short wording, below 0 for the long, and NULL with no prompt. A memory may quote a mark.
-        # Where the wording only drops sentences, it is short if none of them is there.
-        self.shortness = f"{found('short') or 0.5} - ({found('long') or 0.5})"
+        # How many marks of each kind the prompt has; NULL with no prompt. A memory may quote one, so more must agree.
+        self.long, self.short = found("long") or "0", found("short") or "0"
+        self.is_short = f"{self.short} > {self.long}"
+        if marks.get("long") and not marks.get("short"):  # the wording only drops sentences
+            self.is_short = f"{self.long} = 0"
         goes_on = "AND parent.end_reason IN ('compression', 'branched')" if "end_reason" in self.columns else ""
         self.is_new_chat = f"NOT EXISTS (SELECT 1 FROM sessions parent WHERE parent.id = s.parent_session_id {goes_on})"
 
@@ -4594,17 +4610,21 @@ def _ask_chat_log(profile: Path, marks: Marks, question: Callable[[ChatLog], Ans
     return None
 
 
-def _platforms_sent_long(log: ChatLog, since: float) -> list[str]:
-    """Those whose latest chat, of the ones begun since then, got Hermes's long text."""
-    latest = {"subagent": 0}
-    of_chat = f"SELECT {log.shortness} FROM {log.sessions} WHERE s.rowid = :row AND {log.is_new_chat}"
+def _platforms_sent_long(log: ChatLog, since: float, may_be_mixed: bool = False) -> list[str]:
+    """Those whose latest chat, of the ones begun since then, got Hermes's long text.
+
+    After an update, a prompt `may_be_mixed`: then it is long only if it has nothing of ours.
+    """
+    is_long = f"{log.long} > 0 AND {log.short} = 0" if may_be_mixed else f"{log.long} > {log.short}"
+    of_chat = f"SELECT {is_long} FROM {log.sessions} WHERE s.rowid = :row AND {log.is_new_chat}"
     newest_first = "SELECT rowid, source FROM sessions WHERE started_at BETWEEN ? AND ? ORDER BY started_at DESC"
+    latest = {"subagent": False}
     for row, platform in log.ask(newest_first, [since, time.time() + DAY]):  # a time in another form is no evidence
         if platform not in latest:
-            shortness = log.ask(of_chat, {**log.values, "row": row}).fetchone()
-            if shortness and shortness[0] is not None:
-                latest[platform] = shortness[0]
-    return sorted(str(platform) for platform, shortness in latest.items() if shortness < 0)
+            answer = log.ask(of_chat, {**log.values, "row": row}).fetchone()
+            if answer and answer[0] is not None:
+                latest[platform] = answer[0]
+    return sorted(str(platform) for platform in latest if latest[platform])
 
 
 class ChatGroup(NamedTuple):
@@ -4635,7 +4655,7 @@ def _chat_groups(log: ChatLog, since: float) -> list[ChatGroup]:
         SELECT source, date(started_at, 'unixepoch', 'localtime'), is_short, sum(is_new), sum(requests), sum(tokens),
             min(started_at)
         FROM (
-            SELECT s.source, s.started_at, coalesce({log.shortness} > 0, 0) AS is_short, {log.is_new_chat} AS is_new,
+            SELECT s.source, s.started_at, coalesce({log.is_short}, 0) AS is_short, {log.is_new_chat} AS is_new,
                 {total("api_call_count")} AS requests,
                 {total("input_tokens", "cache_read_tokens", "cache_write_tokens")} AS tokens
             FROM {log.sessions} WHERE s.started_at >= :since
@@ -5288,6 +5308,7 @@ class SavedInstall:
     unsettled: list[str] = field(default_factory=list)  # what --strict fails on, besides the warnings
     skipped: list[str] = field(default_factory=list)
     config_files: list[str] = field(default_factory=list)
+    platform: str = "cli"  # that the saving is of
     restored: bool = False
     applied_at: float = 0.0  # chats begun since then should have the short wording
     changed_at: float = 0.0  # of the last apply or restore that changed anything
@@ -5837,6 +5858,17 @@ def _tool_arrived(entry: Entry, originals: list[str], sent: Optional[Schema], to
     return True
 
 
+def _misses_its_row(evidence: Evidence, entry: Entry, original: str) -> bool:
+    """Where the catalog has a row for a deferred tool, the user's plain text must start it."""
+    text = entry.wording.get("text", original)
+    if entry.path or text == original or entry.tool not in evidence.observed["registered"]:
+        return False
+    had, has = (
+        _split_catalog(each.get("tool_search", {}))[1] for each in (evidence.original_listed, evidence.sent_listed)
+    )
+    return f"\n- {entry.tool}: " in had and f"\n- {entry.tool}: {_split_sentences(text)[0].text[:10]}" not in has
+
+
 def _tool_route(evidence: Evidence, entry: Entry) -> Override:
     """Whether and how the user's model gets this description."""
     name, path = entry.tool, entry.path
@@ -5852,7 +5884,7 @@ def _tool_route(evidence: Evidence, entry: Entry) -> Override:
         override = _judged(entry, "conditional", say("sent by tool_describe"))
     else:
         return _judged(entry, "inactive", DEFERRED)
-    if not _tool_arrived(entry, originals, sent, tools):
+    if not _tool_arrived(entry, originals, sent, tools) or _misses_its_row(evidence, entry, originals[0]):
         return _judged(entry, "dead", say("does not reach the tool list that Hermes sends"))
     return override
 
@@ -6485,16 +6517,24 @@ def _saving(evidence: Evidence, overrides: Sequence[Override]) -> Saving:
 
 
 def _marks(evidence: Evidence) -> Marks:
-    """Sentences by which a stored prompt shows its wording. The best are long, and are in many kinds of chat."""
+    """Sentences by which a stored prompt shows its wording. The best are long, and are in many kinds of chat.
+
+    An update may have a paragraph sent in full, so none gives more than one.
+    """
     before, after = map(list, zip(*map(evidence.prompts, evidence.observed["after"])))  # the user's chat first
 
     def only_in(prompts: list[str], others: list[str]) -> list[str]:
-        elsewhere = "\n".join(others)
-        found = [each.text for each in _split_sentences(prompts[0]) if each.text not in elsewhere]
-        ranks = {text: (len(text) > 20, sum(text in each for each in prompts), len(text)) for text in found}
-        return sorted(ranks, key=ranks.__getitem__, reverse=True)[:MARKS_KEPT]
+        def rank(text: str) -> tuple[bool, int, int]:
+            return len(text) > 20, sum(text in each for each in prompts), len(text)
 
-    return {"long": only_in(before, after), "short": only_in(after, before)}
+        elsewhere, best = "\n".join(others), []
+        for paragraph in prompts[0].split("\n\n"):
+            found = [each.text for each in _split_sentences(paragraph) if each.text not in elsewhere]
+            best += sorted(found, key=rank)[-1:]
+        return sorted(best, key=rank, reverse=True)[:MARKS_KEPT]
+
+    layout = _last_index(after[0])[: len("<available_skills>\n-")]  # the same under every wording of ours, old ones too
+    return {"long": only_in(before, after), "short": only_in(after, before) + [layout] * (layout not in before[0])}
 
 
 # ---- What Hermes has changed ----
@@ -6914,14 +6954,25 @@ def _hermes_setting(evidence: Evidence, key: str) -> Any:
     return _nested(evidence.user["settings"], key.split("."))
 
 
+def _script_helpers(evidence: Evidence) -> set[str]:
+    """The tools that execute_code offers to a script. Once one is deferred, a script can no longer call it."""
+    offered = _descriptions(evidence.original_side.get("execute_code"), "")
+    return evidence.tools.intersection(re.findall(r"(\w+)\(", "".join(offered)))
+
+
 def _tools_to_defer(evidence: Evidence, history: History) -> list[str]:
     """A chat that loads a tool pays for its schema after all, and for one more request."""
     request_tokens = max(
         _request_size(evidence.after).tokens, history.total("input_tokens") / (history.total("requests") or 1)
     )
     chats, requests = history.total("chats") or 1, history.total("requests") or 1
+    staying = set(ALWAYS_LISTED)
+    helpers = _script_helpers(evidence)
+    if history.too_early or not history.unused("tool", ["execute_code"]):
+        staying.update(helpers)
+    staying.update(name for name in helpers if not history.unused("tool", [name]))
     gains = {}
-    for name in evidence.sent_listed.keys() & evidence.sent_side.keys() - ALWAYS_LISTED:
+    for name in evidence.sent_listed.keys() & evidence.sent_side.keys() - staying:
         size, loads = estimate_tokens(_as_sent(evidence.sent_listed[name])), (history.used or {}).get(f"tool {name}", 0)
         gains[name] = size * (1 - loads / chats) - ROW_TOKENS - request_tokens * loads / requests
     worth_it = sorted((name for name in gains if gains[name] > 0), key=lambda name: (-gains[name], name))
@@ -6938,6 +6989,9 @@ def _propose_deferring(evidence: Evidence, history: History) -> Optional[Proposa
     if any(loads.values()):
         template = "Your chats would have loaded one {count} times, for {tokens:,} tokens of schemas in all."
         cost = _in_turn(cost, say(template, count=sum(loads.values()), tokens=tokens))
+    if helpers := sorted(_script_helpers(evidence).intersection(names)):
+        template = "The model can call {names}, but no longer from a script of execute_code, which it has not used."
+        cost = _in_turn(cost, say(template, names=", ".join(helpers)))
     summary = say("Defer {names}.", names=", ".join(names))
     return Proposal(summary, cost, names, {"tools.tool_search.defer": evidence.user["deferred"] + names})
 
@@ -7171,11 +7225,14 @@ def _profiles_to_list(hermes: Hermes, python: Path) -> list[Path]:
     return due
 
 
-def _hermes_command(hermes: Hermes, python: Path, launcher: str = "") -> tuple[list[str], dict[str, str]]:
-    """How a command of Hermes's starts, and its environment, for `hermes.profile`."""
+def _hermes_command(hermes: Hermes, program: Union[str, Path]) -> tuple[list[str], dict[str, str]]:
+    """How a command of Hermes's starts, and its environment, for `hermes.profile`.
+
+    `program` is the name of Hermes's launcher, or the path of its interpreter.
+    """
     if _bundle_of(hermes.root):
-        launcher = _find_launcher(hermes, python)
-    command = [launcher] if launcher else [str(python), "-B", "-m", "hermes_cli.main"]
+        program = _find_launcher(hermes, None)
+    command = [program] if isinstance(program, str) else [str(program), "-B", "-m", "hermes_cli.main"]
     if hermes.profile == hermes.home and os.path.exists(hermes.home / "active_profile"):  # Hermes would follow that
         command += ["-p", "default"]
     return command, {**os.environ, "HERMES_HOME": str(hermes.profile)}
@@ -7287,7 +7344,6 @@ SERVICE_START_SECONDS = 30
 MOST_DAYS = 36_500
 BAD_DAYS = "The number of days must be from 1 to {most}."
 PLATFORMS_MEASURED = 6  # the others are taken to save as much as the one that is asked for
-RESTART_YOURSELF = say("Run `hermes gateway restart` yourself.")
 NEW_CHAT = say("Quit Hermes fully, then start a new chat.")
 OLD_GATEWAY = (
     "Hermes's gateway started before this change, so every chat still gets the old wording. Run {commands}, which "
@@ -7433,15 +7489,14 @@ def _plan(options: Options, hermes: Hermes, auto: Optional[bool] = None) -> Plan
     saved = _saved_install(hermes)
     config = _config_of(config_files(options, hermes), saved.accepted)
     current = _read_targets(hermes.root)
-    if not auto:
+    undeclared = list(filter(_is_declared, _profiles_not_loading(hermes.home))) if auto else []
+    wanted = _originals(current)
+    if not auto or (undeclared and wanted != current):  # blocks stay until the plugin can take over
         wanted = {
             name: _with_block(current[name], name, config.settings, key) for name, key in _targets(hermes.root).items()
         }
-        return Plan(options, hermes, config, saved, current, wanted, None, [], [])
-    plugin = _render_plugin(config.settings)
-    changes = _plugin_changes(hermes.home, plugin)
-    undeclared = list(filter(_is_declared, _profiles_not_loading(hermes.home)))
-    wanted = current if undeclared else _originals(current)  # any blocks stay until the plugin can take over
+    plugin = _render_plugin(config.settings) if auto else None
+    changes = _plugin_changes(hermes.home, plugin) if plugin else []
     return Plan(options, hermes, config, saved, current, wanted, plugin, changes, undeclared)
 
 
@@ -7585,9 +7640,10 @@ def _diagnose_files(plan: Plan) -> Diagnosis:
     return Diagnosis(cause, say("The short wording is in place, but was never verified on this Hermes."))
 
 
-def _unsent_platforms(hermes: Hermes, saved: SavedInstall) -> Iterator[str]:
+def _unsent_platforms(hermes: Hermes, saved: SavedInstall, may_be_mixed: bool = False) -> Iterator[str]:
+    question = functools.partial(_platforms_sent_long, since=saved.applied_at, may_be_mixed=may_be_mixed)
     for profile in _profile_folders(hermes.home).values() if saved.marks.get("long") else ():
-        yield from _ask_chat_log(profile, saved.marks, lambda log: _platforms_sent_long(log, saved.applied_at)) or []
+        yield from _ask_chat_log(profile, saved.marks, question) or []
 
 
 def _diagnose(plan: Plan) -> Diagnosis:
@@ -7595,7 +7651,8 @@ def _diagnose(plan: Plan) -> Diagnosis:
     diagnosis = _diagnose_files(plan)
     if diagnosis.cause and not diagnosis.unconfirmed:
         return diagnosis
-    if platforms := tuple(dict.fromkeys(_unsent_platforms(plan.hermes, plan.saved))):
+    is_updated = diagnosis.findings is not plan.saved
+    if platforms := tuple(dict.fromkeys(_unsent_platforms(plan.hermes, plan.saved, is_updated))):
         reason = say(NOT_SENT, platforms=", ".join(platforms))
         return Diagnosis("not_sent", reason, WHY_NOT_SENT, diagnosis.findings, unsent_platforms=platforms)
     return diagnosis
@@ -7665,6 +7722,7 @@ def _dry_run(plan: Plan) -> Result:
         skipped=tuple(saved.skipped),
         notes=(*result.notes, *saved.notes),
         obstacle=obstacle,
+        platform=(diagnosis.findings or plan.saved).platform,
     )
 
 
@@ -7711,24 +7769,28 @@ def _verified_install(plan: Plan, evidence: Evidence, review: Review, sources: l
         unsettled=list(review.unsettled),
         skipped=list(review.skipped),
         config_files=_users_files(plan),
+        platform=plan.options.platform or "cli",
         restored=False,
         marks=_marks(evidence),
     )
 
 
-def _baseline_changes(plan: Plan, evidence: Evidence, review: Review) -> list[Change]:
-    saved = review.saving.before.tokens - review.saving.after.tokens
-    sent = [each.name for each in review.overrides if each.in_request and each.kind in ("prompt", "rewrite")]
+def _baseline(plan: Plan, evidence: Evidence, review: Review, profile: Path) -> Baseline:
     baseline = Baseline(
-        language=plan.options.language or _system_language(), saved=saved, sent=sent, sentences={}, required=[]
+        language=plan.options.language or _system_language(),
+        saved=review.saving.before.tokens - review.saving.after.tokens,
+        names_gone=list(evidence.observed["names_gone"]),
+        sent=[each.name for each in review.overrides if each.in_request and each.kind in ("prompt", "rewrite")],
+        sentences={},
+        required=[],
     )
     judged = {(each.kind, each.name): each for each in review.overrides}
-    for entry in plan.config.entries:
-        override = judged.get((entry.kind, entry.name))
-        if override is None:
-            continue
+    for entry in (entry for entry in plan.config.entries if (entry.kind, entry.name) in judged):
+        override = judged[entry.kind, entry.name]
         registered = _descriptions(evidence.observed["registered"].get(entry.tool), entry.path)
-        if not entry.optional and (registered or entry.name in evidence.constants):
+        is_in_every_chat = entry.kind == "rewrite" and REWRITES[entry.name].function is not Inside.SKILLS_PROMPT
+        is_expected = is_in_every_chat and override.status == "live" and profile == plan.hermes.profile
+        if not entry.optional and (registered or entry.name in evidence.constants or is_expected):
             baseline["required"].append(entry.name)
         if override.reference is not None and not entry.is_tied:
             forms = [override.reference, *override.originals, *registered]
@@ -7736,8 +7798,15 @@ def _baseline_changes(plan: Plan, evidence: Evidence, review: Review) -> list[Ch
             if override.changes:  # the warning is to stand until the user accepts
                 forms = [str(plan.saved.accepted.get(review.drifted[entry.name], ""))]
             baseline["sentences"][entry.name] = sorted(set(_sentence_marks("\n".join(forms))))
-    paths = [_plugin_folder(profile) / MEASURED_FILE for profile in _profile_folders(plan.hermes.home).values()]
-    return [Change(path, _bytes_of(path), json.dumps(baseline).encode()) for path in paths]
+    return baseline
+
+
+def _baseline_changes(plan: Plan, evidence: Evidence, review: Review) -> list[Change]:
+    paths = {
+        profile: _plugin_folder(profile) / MEASURED_FILE for profile in _profile_folders(plan.hermes.home).values()
+    }
+    baselines = {path: json.dumps(_baseline(plan, evidence, review, profile)) for profile, path in paths.items()}
+    return [Change(path, _bytes_of(path), baseline.encode()) for path, baseline in baselines.items()]
 
 
 def _write_plan(plan: Plan, saved: SavedInstall, baselines: list[Change], to_list: list[Path]) -> tuple[str, ...]:
@@ -7934,8 +8003,8 @@ def _restart_gateway(hermes: Hermes, given_python: Optional[Path], old: Gateway)
     launcher = ""
     with contextlib.suppress(LeanError):
         launcher = _find_launcher(hermes, given_python)
-    command, environment = _hermes_command(hermes, _find_python(hermes, given_python), launcher)
-    with _explained(say("Cannot start {program}", program=command[0]), RESTART_YOURSELF):
+    try:
+        command, environment = _hermes_command(hermes, launcher or _find_python(hermes, given_python))
         process = subprocess.Popen(
             [*command, "gateway", "restart"],
             cwd=Path.home() if launcher else hermes.root,  # a gateway reads the project files of its folder
@@ -7947,6 +8016,8 @@ def _restart_gateway(hermes: Hermes, given_python: Optional[Path], old: Gateway)
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0)
             | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
+    except (LeanError, OSError):
+        return False
     threading.Thread(target=process.wait, daemon=True).start()
     give_up = time.monotonic() + _time_limit()
     while time.monotonic() < give_up:
@@ -8062,6 +8133,8 @@ def usage(options: Options, progress: Progress = _silent, days: int = USUAL_DAYS
         _result(plan, "usage", diagnosis, diagnosis.reason),
         saving=_saving_of(*map(_request_size, (evidence.before, evidence.after))),
     )
+    if not any(_marks(evidence).values()):
+        result = replace(result, notes=(say("This config leaves the prompt alone, so no chat can be told as short."),))
     return _advised(result, plan, evidence, days, progress)
 
 
@@ -8160,16 +8233,14 @@ def accept(options: Options, name: str = "", progress: Progress = _silent, *, ex
 
 
 def _may_take_capture(file: Path, hermes: Hermes) -> bool:
-    """A new file that is none of Hermes's, or a config of ours."""
+    """A new or empty file that is none of Hermes's, or a config of ours."""
     if file.name in PROFILE_MARKS or any(
         file.parent == each / "memories" for each in _profile_folders(hermes.home).values()
     ):
         return False
-    if not file.exists():
-        return True
     with contextlib.suppress(LeanError):
-        return bool(_read_layers([file])[0][1])
-    return file.suffix == ".json" and _bytes_of(file) == b""
+        return not _bytes_of(file) or bool(_read_layers([file]))
+    return False
 
 
 def capture(options: Options, file: Path, progress: Progress = _silent) -> Result:
@@ -8262,7 +8333,8 @@ def update(options: Options, progress: Progress = _silent, *, output: Optional[i
         raise LeanError(_in_turn(failure.problem, result.message), failure.remedy, failure.code)
     if failure:
         template = "{failure} Next step: run it yourself. The wording: {applied}"
-        return replace(result, state="error", message=say(template, failure=failure.problem, applied=result.message))
+        outcome = say(template, failure=failure.problem, applied=result.outcome)
+        return _with_next_step(replace(result, state="error", outcome=outcome), result.next_step)
     return result
 
 
@@ -8705,7 +8777,10 @@ def _run_keep_used_skills(command: Command) -> Result:
     kept = command.call(keep_used_skills, days=args.days or USUAL_DAYS, keep=args.keep_used_skills == "on")
     if not args.yes:
         return kept
-    applied = command.call(apply)
+    try:
+        applied = command.call(apply)
+    except LeanError as error:  # the private file stays as it is now
+        raise LeanError(_in_turn(*kept.notes, error.problem), error.remedy, "partial") from None
     return replace(applied, notes=kept.notes + applied.notes)
 
 
@@ -8750,7 +8825,7 @@ ACTIONS = (
         "--keep-used-skills",
         say("keep the descriptions of the skills that you use; with --yes, apply too"),
         _run_keep_used_skills,
-        takes=("--days",),
+        takes=("--days", "--restart"),
         argument={"nargs": "?", "const": "on", "choices": ("on", "off")},
     ),
     Action(
