@@ -1014,7 +1014,9 @@ class _StandIn:
     def __getattribute__(self, name: str) -> Any:
         if name in ("__dict__", "__call__", "__get__") or name in vars(self):
             return object.__getattribute__(self, name)
-        if name == "__reduce_ex__":  # copied and pickled by name, as a function is
+        if name in ("__copy__", "__deepcopy__"):
+            return lambda *_: self
+        if name == "__reduce_ex__":  # pickled by name, as a function is
             return lambda _: self.__qualname__
         return getattr(self.__wrapped__, name)
 
@@ -1264,14 +1266,23 @@ def _worded_descriptions(functions: Iterable[Schema], settings: Settings) -> Ite
                 yield by_path[path], parameter.get("description", "")
 
 
+def _drop_schema_keyword(schema: Any) -> None:
+    """`$schema` says nothing to a model. A parameter of that name stays, and so does one in a default value."""
+    if isinstance(schema, dict):
+        if isinstance(schema.get("$schema"), str):
+            del schema["$schema"]
+        schema = [item for key, item in schema.items() if key not in ("default", "const", "enum", "examples")]
+    for item in schema if isinstance(schema, list) else ():
+        _drop_schema_keyword(item)
+
+
 def _reword_tool(function: Schema, settings: Settings, tools: ToolNames) -> Schema:
     wording = settings["tool_descriptions"].get(function.get("name", ""))
     by_path = settings["parameter_descriptions"].get(function.get("name", ""), {})
     if wording is None and not by_path and "$schema" not in repr(function):
         return function
     reworded: Schema = json.loads(json.dumps(function))  # Hermes shares these dicts, even between parameters
-    for schema in [reworded.get("parameters") or {}, *(each for _, each in _parameters(reworded.get("parameters")))]:
-        schema.pop("$schema", None)  # it says nothing to a model
+    _drop_schema_keyword(reworded.get("parameters"))
     original, catalog = _split_catalog(function)
     if wording is not None and not _is_outdated(wording, original, {}):
         text = _render(wording, original, tools)
@@ -2014,6 +2025,7 @@ def _patch_read_only_prompt(lean: _Patcher) -> None:
     def freeze(agent: Any) -> None:
         folder = getattr(agent, "_hermes_lean_memories", Inside.STORE.get(agent) and Inside.MEMORY_FOLDER.get()())
         for switch in (Inside.MEMORY_IS_ON, Inside.PROFILE_IS_ON):
+            switch.get(agent)
             setattr(agent, switch.key, bool(folder))
         agent._hermes_lean_frozen = True
         if not folder:
@@ -2026,6 +2038,7 @@ def _patch_read_only_prompt(lean: _Patcher) -> None:
         }
         if lean.settings["memory_block_compact"]:
             blocks = {target: _without_frame(block) for target, block in blocks.items()}
+        Inside.MEMORY_BLOCK.get()
         store = Inside.MEMORY_STORE.get()()
         setattr(store, Inside.MEMORY_BLOCK.key, lambda target, *_, **__: blocks[target])
         setattr(store, Inside.LOAD_MEMORIES.key, lambda *_, **__: None)
@@ -4671,11 +4684,12 @@ USES_QUERY = """
     arguments AS (
         SELECT m.session_id, json_extract(call.value, '$.function.name') AS tool, word.key, word.atom
         FROM messages m, json_each(CASE WHEN json_valid(m.tool_calls) THEN m.tool_calls END) call, json_tree(
-            CASE WHEN json_valid(json_extract(call.value, '$.function.arguments'))
+            CASE WHEN call.type != 'object' THEN NULL WHEN json_valid(json_extract(call.value, '$.function.arguments'))
             THEN json_extract(call.value, '$.function.arguments') END
         ) word
         WHERE (m.tool_calls GLOB '*"tool_call"*' OR m.tool_calls GLOB '*"skill_view"*'
             OR m.tool_calls GLOB '*"execute_code"*') AND {is_recent} AND word.key IN ('name', 'code')
+            AND word.fullkey NOT GLOB '*.arguments.*'
     ),
     uses(session_id, name) AS (
         SELECT m.session_id, 'tool ' || m.tool_name FROM messages m WHERE m.tool_name IS NOT NULL AND {is_recent}
@@ -5015,7 +5029,7 @@ def _refuse_unwritable_data(folder: Path) -> None:
         say("hermes-lean cannot save its own files in {folder}", folder=folder),
         say("Set HERMES_LEAN_HOME to a folder that you may write, or move hermes-lean to one."),
     ):
-        if not _is_writable(nearest):
+        if not (nearest.is_dir() and _is_writable(nearest)):
             raise PermissionError(13, os.strerror(13))
         if sys.platform == "win32" and not (folder / STATE_FILE).exists():  # there only trying tells
             os.close(os.open(_beside(nearest / "trial", ".tmp"), os.O_CREAT | os.O_EXCL | os.O_TEMPORARY))
@@ -6029,6 +6043,8 @@ def _judge_constant(evidence: Evidence, entry: Entry) -> Override:
             say("Hermes's code reads this text, so it cannot be replaced"),
         )
     override = replace(_judge_in_prompts(evidence, entry), reference=evidence.constants[name])
+    if override.status == "dead" and name == "CODING_AGENT_GUIDANCE" and evidence.lacks(Inside.CODING_GUIDANCE):
+        return replace(override, status="inactive")
     if name == "STEER_MARKER_OPEN" and not evidence.observed["live_constants"].get(name, "").startswith(STEER_PREFIX):
         return _judged(
             entry,
@@ -7684,6 +7700,7 @@ def _refuse_obstacles(plan: Plan) -> None:
     if plan.plugin:
         for profile in [*plan.profiles_due, *plan.undeclared]:
             _is_listed(profile)
+    if _originals(plan.current) != plan.current:  # automatic mode, too, would have to take those blocks out
         remedy = NEEDS_WRITING_ONCE
     elif plan.profiles_due:
         remedy = RESTORE_INSTEAD
