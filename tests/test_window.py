@@ -44,7 +44,7 @@ class RealClicks(real.RealCase):
         self.assertTrue(len(MY_WORDING) < len(shipped) < 800, shipped)
         self.assertNotIn("memory", switched.tools)
         self.assertIn("Before a destructive action, announce it.", switched.prompt)
-        self.assertRegex(switched.prompt, r"- maps: \w")
+        self.assertRegex(switched.prompt, r"- airtable: \w")
 
         self.drive_to("switches off")
         self.assertNotEqual(self.targets(), self.original)
@@ -52,7 +52,7 @@ class RealClicks(real.RealCase):
         self.assertEqual(plain.tools["terminal"]["description"], shipped)
         self.assertEqual(plain.tools.keys(), edited.tools.keys())
         self.assertNotIn("Before a destructive action, announce it.", plain.prompt)
-        self.assertNotRegex(plain.prompt, r"- maps: \w")
+        self.assertNotRegex(plain.prompt, r"- airtable: \w")
 
         self.drive_to("closed")
         self.assertEqual(self.json("--check", "--exit-code")["skipped"], ["todo"])
