@@ -2,7 +2,7 @@
 """Put shorter tool and prompt wording into Hermes Agent, and take it out again.
 
 Run `python apply_compact.py --help` for the commands. The sections of this file do what modules
-would, and each uses only those above it:
+would, and each uses only those above it (section 3 names its one exception):
 
  1. Messages             what is said to the user can be translated
  2. Errors and results   what every operation raises or returns
@@ -45,6 +45,7 @@ import itertools
 import json
 import locale
 import logging
+import math
 import os
 import re
 import shutil
@@ -239,10 +240,11 @@ class Advice:
     summary: str
     cost: str
     names: tuple[str, ...]
-    commands: tuple[str, ...]
-    undo: tuple[str, ...]
+    commands: tuple[str, ...] = ()
+    undo: tuple[str, ...] = ()
     removes_ability: bool = False
     tokens_saved: int = 0
+    sets: dict[str, Any] = field(default_factory=dict, repr=False, hash=False)  # Hermes's settings, by dotted key
 
 
 @dataclass(frozen=True)
@@ -403,10 +405,8 @@ def explain(error: Exception) -> LeanError:
     """Any error as a LeanError: a bug of ours still deserves a next step, not a traceback."""
     if isinstance(error, LeanError):
         return error
-    return LeanError(
-        say("Unexpected {kind}: {error}.", kind=type(error).__name__, error=str(error)),
-        say("Check again, and report this to hermes-lean's maintainers."),
-    )
+    problem = say("Unexpected {kind}: {error}.", kind=type(error).__name__, error=str(error))
+    return LeanError(problem, say("Check again, and report this to hermes-lean's maintainers."))
 
 
 def _nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
@@ -633,6 +633,13 @@ def _is_by_user(tie: Tie) -> bool:
     return any(each.endswith(ANYWHERE) for each in tie["read"])
 
 
+def _has_item_elsewhere(match: TieMatch, sentences: dict[int, Sentence]) -> bool:
+    """No record tells what the user's list items were read under. But a tie that quotes a lead-in means that one."""
+    taken = [sentences[position] for position in match.positions]
+    has_lead_in = any(each.text.endswith(":") and not each.lead_in for each in taken)
+    return has_lead_in and any(each.lead_in and each.under not in match.positions for each in taken)
+
+
 def _match_tie(tie: Tie, free: dict[int, Sentence]) -> Optional[TieMatch]:
     """The tie applies only if every sentence that it stands for is there, word for word as it was read.
 
@@ -654,10 +661,7 @@ def _match_tie(tie: Tie, free: dict[int, Sentence]) -> Optional[TieMatch]:
                     break
         if not fingerprints:
             return None
-    taken = [free[position] for position in match.positions]
-    if _is_by_user(tie) and any(each.text.endswith(":") and not each.lead_in for each in taken):  # it quotes a lead-in
-        return None if any(each.lead_in and each.under not in match.positions for each in taken) else match
-    return match
+    return None if _is_by_user(tie) and _has_item_elsewhere(match, free) else match
 
 
 def _match_ties(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieMatch]:
@@ -841,7 +845,7 @@ class _HermesName(enum.Enum):
     """A row of a table of names: "module:path", how much it is needed, and what it is for.
 
     For an attribute of an object, its class stands in place of the module.
-    A path that ends in "(name)" is an argument.
+    A path that ends in "(name)" is an argument. Rows that serve one part have the same words for their purpose.
     """
 
     def __init__(self, where: str, need: str, purpose: str) -> None:
@@ -975,7 +979,7 @@ class Use(NamedTuple):
     values: dict[str, str]
 
 
-MARK = "_hermes_lean"  # the name under which a patched module holds its _Patcher
+PATCHER_NAME = "_hermes_lean"  # the name under which a patched module holds its _Patcher
 USES_KEPT = 200
 ERRORS_KEPT = 20
 
@@ -1001,11 +1005,11 @@ class _StandIn:
     """Is called in place of a function of Hermes's. Whatever else is asked of it, such as cache_clear, that answers."""
 
     def __init__(self, original: Any, call: Callable[..., Any]) -> None:
-        vars(self).update({"__wrapped__": original, MARK: call})
+        vars(self).update({"__wrapped__": original, PATCHER_NAME: call})
         vars(self).update({name: getattr(original, name, None) for name in ("__doc__", "__module__")})
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return vars(self)[MARK](*args, **kwargs)
+        return vars(self)[PATCHER_NAME](*args, **kwargs)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         is_method = instance is not None and hasattr(type(self.__wrapped__), "__get__")
@@ -1036,7 +1040,7 @@ def _rebind(changes: list[Replaced]) -> None:
 
 
 def _when_imported(name: str, action: Callable[[dict[str, Any]], object]) -> None:
-    """Call action(the module's globals) once its import has ended, which may be now. Imports nothing itself.
+    """Call action(the module's globals) once its import has ended, which may be now. Does not import it.
 
     The import may be under way, in this thread or another. Python ends one by clearing `_initializing` on the
     module's spec, before any importer gets the module, so that is what is watched.
@@ -1147,14 +1151,14 @@ class _Patcher:
             self.uses.pop(oldest, None)
         return use.text
 
-    def say(self, name: str, wording: Optional[Wording], original: str, values: dict[str, str]) -> str:
+    def reword(self, name: str, wording: Optional[Wording], original: str, values: dict[str, str]) -> str:
         """Prompt wording for a session that has every tool. _fit_prompt_to_tools trims it for the others."""
         return self.note(Use(name, original, _render_prompt(wording, original, values, None), wording, values))
 
 
 def _patchers() -> list[_Patcher]:
     """Those of every patched module, whichever copy of this code made them. Block format 1 has another kind."""
-    marks = (getattr(_loaded(module), MARK, None) for module in STEPS)
+    marks = (getattr(_loaded(module), PATCHER_NAME, None) for module in STEPS)
     return [mark for mark in marks if mark is not None and hasattr(mark, "uses")]
 
 
@@ -1166,8 +1170,9 @@ def _hook_errors() -> list[str]:
     return list(dict.fromkeys(error for patcher in _patchers() for error in patcher.errors))
 
 
-def _names_gone() -> dict[str, tuple[str, str]]:
-    return {where: row for patcher in _patchers() for where, row in getattr(patcher, "names_gone", {}).items()}
+def _gathered(attribute: str) -> dict[str, Any]:
+    """A dict that each patcher keeps, merged. One of an older format may lack it."""
+    return {key: item for patcher in _patchers() for key, item in dict(getattr(patcher, attribute, {})).items()}
 
 
 # ---- Tools ----
@@ -1450,7 +1455,7 @@ def _patch_late_tools(lean: _Patcher) -> None:
 
         for source in (Inside.MEMORY_TOOLS, Inside.CONTEXT_TOOLS):
             get_schemas = source.find(agent)
-            if get_schemas is None or hasattr(get_schemas, MARK):  # agents can share a source
+            if get_schemas is None or hasattr(get_schemas, PATCHER_NAME):  # agents can share a source
                 continue
             offered = [each.get("function", each) for each in get_schemas()]
             if late := {each["name"]: each for each in offered if not _registered(each["name"])}:
@@ -1515,20 +1520,20 @@ def _reword_constants(
     return texts
 
 
-def _say_constant(lean: _Patcher, name: str, original: str) -> str:
+def _reword_constant(lean: _Patcher, name: str, original: str) -> str:
     wording = lean.settings["prompt_strings"][name]
-    text = lean.say(name, wording, original, {})
+    text = lean.reword(name, wording, original, {})
     if "ties" not in wording:
         return text
     shortened = _Shortened(text)
     shortened.original = original
-    shortened.reword = functools.partial(_say_constant, lean, name)
+    shortened.reword = functools.partial(_reword_constant, lean, name)
     return shortened
 
 
 def _patch_constants(lean: _Patcher) -> None:
     originals = _text_constants(lean.namespace)
-    reworded = _reword_constants(originals, lean.settings["prompt_strings"], functools.partial(_say_constant, lean))
+    reworded = _reword_constants(originals, lean.settings["prompt_strings"], functools.partial(_reword_constant, lean))
     for name, text in reworded.items():
         if text == originals[name]:
             continue
@@ -1547,7 +1552,7 @@ def _patch_built_constants(lean: _Patcher) -> None:
     def rewrite(names: tuple[str, ...], call: Call) -> Any:
         for name in names:  # the opening words tell which constant this is a variant of
             if name in samples and call.result.split()[:3] == samples[name].split()[:3]:
-                return _say_constant(lean, name, call.result)
+                return _reword_constant(lean, name, call.result)
         return call.result
 
     for function, names in BUILT_CONSTANTS.items():
@@ -1570,7 +1575,7 @@ def _patch_user_files(lean: _Patcher) -> None:
         if not is_seeded or wording is None:
             return call.result
         if "ties" in wording:
-            return _say_constant(lean, name, call.result)
+            return _reword_constant(lean, name, call.result)
         return lean.namespace[name]
 
     def note(key: str, call: Call) -> Any:
@@ -1720,7 +1725,7 @@ REWRITES = {
 
 def _patch_rewrites(lean: _Patcher) -> None:
     def rewrite(name: str, call: Call) -> Any:
-        reword = functools.partial(lean.say, name, lean.settings["compact_rewrites"].get(name))
+        reword = functools.partial(lean.reword, name, lean.settings["compact_rewrites"].get(name))
         if isinstance(call.result, dict):
             return _edit_hermes_text(call, lambda prompt: REWRITES[name].apply(prompt, reword))
         return REWRITES[name].apply(call.result, reword)
@@ -2015,8 +2020,8 @@ def _whole_memory_block(path: Any, title: str) -> Optional[str]:
     except OSError:
         return None
     text = data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n").strip()
-    rule = "\u2550" * 46
-    return f"{rule}\n{title} [read-only]\n{rule}\n{text}" if text else None
+    bar = "\u2550" * 46
+    return f"{bar}\n{title} [read-only]\n{bar}\n{text}" if text else None
 
 
 def _patch_read_only_prompt(lean: _Patcher) -> None:
@@ -2081,9 +2086,9 @@ STEPS: dict[str, tuple[Callable[[_Patcher], None], ...]] = {
 def _install(module: str, namespace: dict[str, Any], settings: Settings) -> Optional[_Patcher]:
     """Patch one of the modules in STEPS, given its globals. Does nothing to one that is patched already."""
     spec = namespace.get("__spec__")  # importlib.reload brings a new one, with Hermes's own functions again
-    if MARK in namespace and getattr(namespace[MARK], "spec", spec) is spec:
+    if PATCHER_NAME in namespace and getattr(namespace[PATCHER_NAME], "spec", spec) is spec:
         return None
-    namespace[MARK] = lean = _Patcher(module, namespace, settings)
+    namespace[PATCHER_NAME] = lean = _Patcher(module, namespace, settings)
     for step in STEPS[module]:
         with lean.guarded(step.__name__):
             step(lean)
@@ -2101,7 +2106,7 @@ def _install(module: str, namespace: dict[str, Any], settings: Settings) -> Opti
 # region: inside the plugin
 
 REPORT_FILE = "report.json"
-MEASURED_FILE = "measured.json"
+BASELINE_FILE = "measured.json"
 SENTENCES_SHOWN = 10
 CHATS_KEPT = 100
 
@@ -2113,22 +2118,22 @@ class PluginData(TypedDict):
 
 
 class Baseline(TypedDict):
-    """What the last apply saw, in MEASURED_FILE. It shows what an update does to the user's entries."""
+    """What the last apply saw, in BASELINE_FILE. It shows what an update does to the user's entries."""
 
     language: str
     saved: int  # tokens a request
     names_gone: list[str]  # the apply has warned of these, so they are no news
     sent: list[str]  # the prompt entries that were in that request
-    sentences: dict[str, list[str]]  # for each entry that would hide a new sentence, the marks of those known
+    sentences: dict[str, list[str]]  # for each entry that would hide a new sentence, the fingerprints of those known
     required: list[str]  # the entries that would fail an apply if their name had gone
 
 
-class Measured(TypedDict):
+class ChatFigures(TypedDict):
     """The first request of a real chat, less the user's own text."""
 
     sizes: list[int]  # characters and tokens in Hermes's wording, then the same in ours
     unread: list[str]
-    sentences: dict[str, list[str]]  # the marks of Hermes's text under each entry of the baseline that has one
+    sentences: dict[str, list[str]]  # fingerprints of Hermes's text under each entry of the baseline that has one
 
 
 class PluginReport(TypedDict):
@@ -2138,7 +2143,7 @@ class PluginReport(TypedDict):
     build: str
     started: float
     faults: list[str]
-    measured: Optional[Measured]
+    measured: Optional[ChatFigures]
 
 
 class Chat(NamedTuple):
@@ -2146,41 +2151,35 @@ class Chat(NamedTuple):
     tools: list[tuple[Schema, Schema]]  # each as Hermes built it, and as it is sent
 
 
-def _sentence_marks(text: str) -> list[str]:
+def _loose_fingerprints(text: str) -> list[str]:
     """Paths and numbers are left out, as they differ with the profile and its settings."""
     return [_fingerprint(re.sub(r"\S*[/\\]\S*|[0-9]", "", each)) for each in _plain_sentences(text)]
 
 
-def _entries_upset(baseline: Baseline, measured: Measured) -> tuple[list[str], list[str]]:
+def _entries_upset(baseline: Baseline, measured: ChatFigures) -> tuple[list[str], list[str]]:
     """Those that now hide a sentence of Hermes's, and those whose name has gone."""
     now = measured["sentences"]
     hiding = [name for name, known in baseline["sentences"].items() if not set(now.get(name, [])) <= set(known)]
     return hiding, [name for name in baseline["required"] if name not in now]
 
 
-def _original_tools() -> dict[str, Schema]:
-    return {
-        name: each for patcher in _patchers() for name, each in dict(getattr(patcher, "original_tools", {})).items()
-    }
-
-
 def _original_text(name: str) -> list[str]:
     """Of an entry: every form of it that this process has seen."""
     tool, _, path = name.partition(".")
     forms = [use.original for use in _all_uses() if use.name == name]
-    return forms or _descriptions(_original_tools().get(tool), path) or _descriptions(_registered(tool), path)
+    return forms or _descriptions(_gathered("original_tools").get(tool), path) or _descriptions(_registered(tool), path)
 
 
 def _note_missed_hooks(lean: _Patcher, chat: Chat) -> None:
     """A hook that is in place may still be bypassed, so look at what this chat is about to send."""
     called = {name for patcher in _patchers() for name in patcher.called}
     in_use = [module for module in STEPS if _loaded(module) or chat.tools]  # an agent with tools uses them all
-    missed = [module for module in in_use if not hasattr(_loaded(module), MARK)]
+    missed = [module for module in in_use if not hasattr(_loaded(module), PATCHER_NAME)]
     names = _tool_names(sent for _, sent in chat.tools)
     as_built = any(built == sent != _reword_tool(built, lean.settings, names) for built, sent in chat.tools)
     if chat.tools and (as_built or Inside.TOOL_LIST.key not in called):
         missed.append(Inside.TOOL_LIST.key)
-    has_index = "\n</available_skills>" in chat.prompt and Inside.SKILLS_PROMPT.where not in _names_gone()
+    has_index = "\n</available_skills>" in chat.prompt and Inside.SKILLS_PROMPT.where not in _gathered("names_gone")
     if has_index and Inside.SKILLS_PROMPT.key not in called:
         missed.append(Inside.SKILLS_PROMPT.key)
     for use in _all_uses():
@@ -2191,7 +2190,10 @@ def _note_missed_hooks(lean: _Patcher, chat: Chat) -> None:
 
 
 def _faults(baseline: Baseline) -> list[str]:
-    return [*_hook_errors(), *(f"{where}: not found" for where in _names_gone() if where not in baseline["names_gone"])]
+    return [
+        *_hook_errors(),
+        *(f"{where}: not found" for where in _gathered("names_gone") if where not in baseline["names_gone"]),
+    ]
 
 
 def _uses_in(chat: Chat, usual: list[str]) -> Iterator[Use]:
@@ -2206,7 +2208,7 @@ def _uses_in(chat: Chat, usual: list[str]) -> Iterator[Use]:
             yield use._replace(text=text)
 
 
-def _measure(chat: Chat, settings: Settings, baseline: Baseline) -> Measured:
+def _measure(chat: Chat, settings: Settings, baseline: Baseline) -> ChatFigures:
     uses = list(_uses_in(chat, baseline["sent"]))
     built, sent = ([pair[side] for pair in chat.tools] for side in (0, 1))
     worded = [*((use.wording or {}, use.original) for use in uses), *_worded_descriptions(built, settings)]
@@ -2215,22 +2217,20 @@ def _measure(chat: Chat, settings: Settings, baseline: Baseline) -> Measured:
     counted_twice, after = "".join(use.text for use in uses), chat.prompt + _as_sent(*sent)
     sizes = [size(before) - size(counted_twice) for size in (len, estimate_tokens)]
     texts = {name: _original_text(name) for name in [*baseline["sentences"], *baseline["required"]]}
-    sentences = {name: _sentence_marks("\n".join(forms)) for name, forms in texts.items() if forms}
-    return Measured(sizes=[*sizes, len(after), estimate_tokens(after)], unread=unread, sentences=sentences)
+    sentences = {name: _loose_fingerprints("\n".join(forms)) for name, forms in texts.items() if forms}
+    return ChatFigures(sizes=[*sizes, len(after), estimate_tokens(after)], unread=unread, sentences=sentences)
 
 
 def _read_baseline(folder: str) -> Baseline:
     baseline = Baseline(language="en", saved=0, names_gone=[], sent=[], sentences={}, required=[])
-    with contextlib.suppress(OSError, ValueError), open(os.path.join(folder, MEASURED_FILE), encoding="utf-8") as file:
+    with contextlib.suppress(OSError, ValueError), open(os.path.join(folder, BASELINE_FILE), encoding="utf-8") as file:
         baseline.update(json.load(file))
     return baseline
 
 
 def _asking_chat() -> Optional[Chat]:
     """The chat in which /lean was typed, if this process built its prompt."""
-    chats: dict[str, Chat] = {
-        key: chat for patcher in _patchers() for key, chat in dict(getattr(patcher, "chats", {})).items()
-    }
+    chats: dict[str, Chat] = _gathered("chats")
     variable = Inside.SESSION.find(default=os.environ.get)
     if asker := variable("HERMES_SESSION_KEY") or variable("HERMES_SESSION_ID"):
         return chats.get(asker)
@@ -2255,7 +2255,7 @@ def _lean_command(folder: str, data: PluginData) -> str:
 
 
 def _keep_chat(lean: _Patcher, agent: Any, prompt: str) -> Chat:
-    originals = _original_tools()
+    originals = _gathered("original_tools")
     chat = Chat(prompt, [(originals.get(sent["name"], sent), sent) for sent in _functions(Inside.TOOLS.get(agent))])
     if Inside.PLATFORM.find(agent) != "subagent":
         keys = [key for name in (Inside.SESSION_ID, Inside.SESSION_KEY) if (key := name.find(agent))]
@@ -2299,7 +2299,7 @@ def _register_plugin(context: Any, folder: str, data: PluginData) -> None:
         return call.result
 
     def patch(module: str, namespace: dict[str, Any]) -> None:
-        lean = None if MARK in namespace else _install(module, namespace, data["settings"])
+        lean = None if PATCHER_NAME in namespace else _install(module, namespace, data["settings"])
         if lean is None:
             return
         with lean.guarded("plugin"):
@@ -2951,7 +2951,7 @@ def _undo_patches() -> None:
     """Those of block format 1 too: its journal has the same four fields."""
     undoing = []
     for module in STEPS:
-        for holder, key, old, new in getattr(getattr(_loaded(module), MARK, None), "journal", []):
+        for holder, key, old, new in getattr(getattr(_loaded(module), PATCHER_NAME, None), "journal", []):
             undoing.append(Replaced(holder, key, new, old))
     while outermost := [change for change in undoing if _held(change.holder, change.key) is change.old]:
         for change in outermost:  # one function may be wrapped several times, by several modules
@@ -2963,7 +2963,7 @@ def _undo_patches() -> None:
 def _tokens_with(alternative: Settings, job: Job, user_settings: dict[str, Any]) -> int:
     """Of the user's request under another config. Our patches must be undone, and are again afterwards."""
     for module in STEPS:
-        vars(_loaded(module)).pop(MARK, None)
+        vars(_loaded(module)).pop(PATCHER_NAME, None)
         lean = _install(module, vars(_loaded(module)), alternative)
         _rebind(lean.journal if lean else [])
     request = _user_request(job, user_settings)
@@ -3040,14 +3040,14 @@ def _observe(*fields: Any) -> Observation:
     job = Job(*fields)
     user_chat, sample = job.scenarios["user"], job.scenarios["sample"]
     user_settings, unreadable = _reach_user_settings(job)
-    settings = _probe_settings(user_settings, job)
-    for home, home_settings in {**MADE_UP_HOMES, user_chat["home"]: settings}.items():
+    hermes_settings = _probe_settings(user_settings, job)
+    for home, home_settings in {**MADE_UP_HOMES, user_chat["home"]: hermes_settings}.items():
         _write_settings(home, home_settings)
 
     _enter(user_chat, job)
     _import_hermes(job.root, job.sources)
     not_loaded = _plugins_not_loaded(job.root, _as_list(_section(user_settings, "plugins").get("enabled")))
-    not_loaded += _register_mcp_tools(settings["mcp_servers"], user_chat["home"])
+    not_loaded += _register_mcp_tools(hermes_settings["mcp_servers"], user_chat["home"])
 
     after, _ = _build_requests(job)
     for module in STEPS:  # only now: a file that Hermes itself no longer imports must not seem to have an effect
@@ -3058,8 +3058,8 @@ def _observe(*fields: Any) -> Observation:
     memory_writable = job.settings["memory_read_only"]
     with contextlib.suppress(NameGone):
         memory_writable = memory_writable and _memory_can_be_written()
-    errors, names_gone = _hook_errors(), _names_gone()
-    savings = _try_changes(job, settings, after["user"])
+    errors, names_gone = _hook_errors(), _gathered("names_gone")
+    savings = _try_changes(job, hermes_settings, after["user"])
 
     _undo_patches()
     before, agent = _build_requests(job)
@@ -3075,14 +3075,14 @@ def _observe(*fields: Any) -> Observation:
         unreadable=unreadable,
         not_loaded=not_loaded,
         platforms=[*LOCAL_PLATFORMS, *Inside.PLATFORM_HINTS.find(default={})],
-        settings=settings,
+        settings=hermes_settings,
         toolsets={},
         deferred=None,
     )
     if user_chat["platform"] not in user["platforms"]:
         user["platforms"] += _platforms()
     _note_tool_settings(user, user_chat["platform"])
-    alternatives = [_tokens_with(each, job, settings) for each in job.alternatives]
+    alternatives = [_tokens_with(each, job, hermes_settings) for each in job.alternatives]
     registered, dynamic = _ungate_tools(job.settings)
     _enter(sample, job)
     reference = _reference_tools(registered)
@@ -3223,9 +3223,8 @@ def _lenient_spans(text: str) -> Iterator[tuple[int, int]]:
         elif word in ("[", "{"):
             depth += 1
             if depth > MAX_CONFIG_DEPTH:
-                raise json.JSONDecodeError(
-                    say("Nested over {levels} levels deep", levels=MAX_CONFIG_DEPTH), text, start
-                )
+                detail = say("Nested over {levels} levels deep", levels=MAX_CONFIG_DEPTH)
+                raise json.JSONDecodeError(detail, text, start)
         comma = start if word == "," and previous not in ("[", "{") else None
         previous = word
 
@@ -3250,9 +3249,8 @@ def _syntax_remedy(error: json.JSONDecodeError) -> Message:
     if "control character" in error.msg:
         return say("Close the quotes on that line, and write a line break as \\n and a tab as \\t.")
     if culprit == "'" or not culprit.isascii():
-        return say(
-            'Found {found} there. JSON needs straight double quotes (") and ASCII commas and colons.', found=culprit
-        )
+        template = 'Found {found} there. JSON needs straight double quotes (") and ASCII commas and colons.'
+        return say(template, found=culprit)
     return say("Mend the JSON at that place, then run again.")
 
 
@@ -3260,17 +3258,14 @@ def _read_json(path: Path) -> Any:
     with _explained(say("Cannot read {path}", path=path), CHECK_NAME), path.open("rb") as file:
         data = file.read(MAX_CONFIG_BYTES + 1)
     if len(data) > MAX_CONFIG_BYTES:
-        raise LeanError(
-            say("{path} is over 16 MiB.", path=path), say("Check that this is the file you meant, or split it.")
-        )
+        problem = say("{path} is over 16 MiB.", path=path)
+        raise LeanError(problem, say("Check that this is the file you meant, or split it."))
     try:
         return json.loads(_strict_json(_decode(data, path)), object_pairs_hook=_Object, parse_int=float)
     except json.JSONDecodeError as error:
-        cause = (
-            error.msg
-            if isinstance(error.msg, Message)
-            else say("not valid JSON ({cause})", cause=error.msg.removesuffix(" at"))
-        )
+        cause = error.msg
+        if not isinstance(cause, Message):
+            cause = say("not valid JSON ({cause})", cause=cause.removesuffix(" at"))
         problem = say(
             "{path}, line {line}, column {column}: {cause}.",
             path=path,
@@ -3401,13 +3396,8 @@ def _list_of(validate: Validator, *, may_be_single: bool = False) -> Validator:
 def _choice(*choices: str) -> Validator:
     def validate(value: Any, place: Place) -> Any:
         if _has_type(value, str, place) and value not in choices:
-            place.fault(
-                say(
-                    "must be one of {choices}.{hint}",
-                    choices=", ".join(map(json.dumps, choices)),
-                    hint=_nearest(value, choices),
-                )
-            )
+            template = "must be one of {choices}.{hint}"
+            place.fault(say(template, choices=", ".join(map(json.dumps, choices)), hint=_nearest(value, choices)))
         return value
 
     return validate
@@ -3437,9 +3427,8 @@ def _object(validators: dict[str, Validator]) -> Validator:
             elif not key.startswith("_"):
                 known = [name for name in validators if validators[name] is not _no_such_feature]
                 hint = _nearest(key, known) if len(place.faults) < MAX_FAULTS_SHOWN else ""
-                inside.fault(
-                    say("unknown key.{hint}", hint=hint or say(" Valid here: {names}.", names=", ".join(known)))
-                )
+                problem = say("unknown key.{hint}", hint=hint or say(" Valid here: {names}.", names=", ".join(known)))
+                inside.fault(problem)
         return clean
 
     return validate
@@ -3481,14 +3470,8 @@ def _check_placeholders(text: str, known: Sequence[str], place: Place) -> None:
     for name in _placeholders_in(text):
         if name not in known:
             valid = say(" Valid here: {names}.", names=", ".join(f"{{{each}}}" for each in known) or "-")
-            place.fault(
-                say(
-                    "unknown placeholder {name}.{hint}{valid}",
-                    name=f"{{{name}}}",
-                    hint=_nearest(name, known),
-                    valid=valid,
-                )
-            )
+            template = "unknown placeholder {name}.{hint}{valid}"
+            place.fault(say(template, name=f"{{{name}}}", hint=_nearest(name, known), valid=valid))
 
 
 def _check_copy(piece: dict[str, Any], place: Place) -> None:
@@ -3539,19 +3522,16 @@ def _quote(value: Any, place: Place) -> str:
 def _ties_of(items: list[dict[str, Any]]) -> list[Tie]:
     """The ties of a list entry, with nothing on record yet."""
 
-    def as_list(value: Any) -> list[Any]:
-        return value if isinstance(value, list) else [value]
-
     def piece(value: Piece) -> Piece:
-        return value if isinstance(value, str) else {**value, "say": list(map(piece, as_list(value.get("say", []))))}
+        return value if isinstance(value, str) else {**value, "say": list(map(piece, _as_list(value.get("say", []))))}
 
     ties = []
     for item in items:
-        ties += [Tie(quotes=[[quote]], say=[], read=[]) for quote in as_list(item.get("drop", []))]
-        ties += [Tie(quotes=[[quote]], say=None, read=[]) for quote in as_list(item.get("keep", []))]
+        ties += [Tie(quotes=[[quote]], say=[], read=[]) for quote in _as_list(item.get("drop", []))]
+        ties += [Tie(quotes=[[quote]], say=None, read=[]) for quote in _as_list(item.get("keep", []))]
         if "for" in item:
-            statement = list(map(piece, as_list(item.get("say", []))))
-            ties.append(Tie(quotes=list(map(as_list, as_list(item["for"]))), say=statement, read=[]))
+            statement = list(map(piece, _as_list(item.get("say", []))))
+            ties.append(Tie(quotes=list(map(_as_list, _as_list(item["for"]))), say=statement, read=[]))
     return ties
 
 
@@ -4046,10 +4026,11 @@ def _without_member(text: str, member: Member) -> str:
 
 SITE_FOLDERS = ("lib/python*/site-packages", "lib/python*/dist-packages", "Lib/site-packages", "site-packages")
 BUNDLE_FOLDERS = (".", "agent-payload", "resources/agent-payload", "Contents/Resources/agent-payload")
-PROFILE_MARKS = ("config.yaml", ".env", "SOUL.md", "profile.yaml", "auth.json", "state.db")
+PROFILE_FILES = ("config.yaml", ".env", "SOUL.md", "profile.yaml", "auth.json", "state.db")
 HERMES_PACKAGES = "acp_adapter agent cron gateway hermes_agent hermes_cli plugins pm providers tools".split()
 NAME_THE_FOLDER = say("Name the folder that holds model_tools.py, or the Hermes home above it, with --hermes-root.")
 NAME_THE_PYTHON = say("Name the Python that runs Hermes with --python, or repair Hermes with `hermes update`.")
+OTHER_ON_PATH = "`hermes` on PATH starts another install. If that is the one you use, choose its folder: {other}"
 UPDATE_YOURSELF = say("Run `hermes update` yourself, then apply.")
 
 
@@ -4084,7 +4065,7 @@ def _is_profile(folder: Path) -> bool:
     """By Hermes's rule. Its cron and its logs leave folders that are none, after a profile is deleted too."""
     has_name = re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", folder.name) and folder.name != "default"
     is_deleted = os.path.exists(folder.parent / ".deleted" / folder.name)
-    return bool(has_name) and not is_deleted and any(os.path.lexists(folder / mark) for mark in PROFILE_MARKS)
+    return bool(has_name) and not is_deleted and any(os.path.lexists(folder / mark) for mark in PROFILE_FILES)
 
 
 def _profile_folders(home: Path) -> dict[str, Path]:
@@ -4104,10 +4085,8 @@ def _text_of(path: Path) -> str:
 def _json_field(path: Path, *keys: str) -> str:
     """The text at `keys` in a JSON file of Hermes's, or ""."""
     try:
-        value = json.loads(_text_of(path))
-        for key in keys:
-            value = value[key]
-    except (ValueError, LookupError, TypeError):
+        value = _nested(json.loads(_text_of(path)), keys)
+    except ValueError:
         return ""
     return value if isinstance(value, str) else ""
 
@@ -4217,11 +4196,9 @@ def _find_install(given: Optional[Path]) -> Hermes:
         root = _checkout_in(folders[0]) if given else _checkout_on_path()
         if root:
             return _install_at(root)
-    problem = (
-        "Hermes was not found at {places}."
-        if given
-        else "Hermes was not found at {places}, or through `hermes` on PATH."
-    )
+    problem = "Hermes was not found at {places}."
+    if not given:
+        problem = "Hermes was not found at {places}, or through `hermes` on PATH."
     raise LeanError(say(problem, places=", ".join(map(str, folders))), NAME_THE_FOLDER, "not_found")
 
 
@@ -4275,10 +4252,8 @@ def _find_python(hermes: Hermes, given: Optional[Path]) -> Path:
         candidates += [trail[0].parent.parent / name for name in names]
     for candidate in filter(os.path.isfile, candidates):
         return candidate
-    raise LeanError(
-        say("Hermes's interpreter was not found in {places}.", places=", ".join(map(str, environments))),
-        NAME_THE_PYTHON,
-    )
+    problem = say("Hermes's interpreter was not found in {places}.", places=", ".join(map(str, environments)))
+    raise LeanError(problem, NAME_THE_PYTHON)
 
 
 def _find_launcher(hermes: Hermes, python: Optional[Path]) -> str:
@@ -4314,17 +4289,8 @@ def _refuse_other_copy(hermes: Hermes, given_python: Optional[Path]) -> None:
 
 
 def _path_warnings(hermes: Hermes) -> list[str]:
-    on_path = _checkout_on_path()
-    return (
-        []
-        if on_path in (None, hermes.root)
-        else [
-            say(
-                "`hermes` on PATH starts another install. If that is the one you use, choose its folder: {other}",
-                other=on_path,
-            )
-        ]
-    )
+    other = _checkout_on_path()
+    return [] if other in (None, hermes.root) else [say(OTHER_ON_PATH, other=other)]
 
 
 def _sealed_by(root: Path) -> str:
@@ -4547,11 +4513,11 @@ def _gateway_of(profile: Path) -> Optional[Gateway]:
     path = profile / "gateway.pid"
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError, OverflowError):
         noted = json.loads(_text_of(path))
-        pid, mark = (noted["pid"], noted.get("start_time")) if isinstance(noted, dict) else (noted, None)
+        pid, noted_start = (noted["pid"], noted.get("start_time")) if isinstance(noted, dict) else (noted, None)
         if start := _process_start(int(pid)):
             leeway = 0 if sys.platform == "linux" else 200  # hundredths of a second
             noted_at = path.stat().st_mtime  # it began before this, whatever a clock that has jumped makes of it
-            if start[1] <= noted_at + 60 if mark is None else abs(mark - start[0]) <= leeway:
+            if start[1] <= noted_at + 60 if noted_start is None else abs(noted_start - start[0]) <= leeway:
                 return Gateway(profile, int(pid), min(start[1], noted_at))
     return None
 
@@ -4802,7 +4768,7 @@ def _literal(value: Any, depth: int = 0) -> str:
 
 
 def _render_block(name: str, settings: Settings) -> bytes:
-    """All is inside one function, so that the only name left in Hermes's module is MARK."""
+    """All is inside one function, so that the only name left in Hermes's module is PATCHER_NAME."""
     data = _literal({key: value for key, value in settings.items() if key in (*BLOCKS[name], *SWITCHES)})
     body = [*REGION_IMPORTS, "", f"config = {data}", "", _region("inside Hermes"), ""]
     body.append(f"_install({_module_of(name)!r}, namespace, config)")
@@ -4920,6 +4886,7 @@ def _installed_config(files: dict[str, bytes], plugin: Optional[bytes]) -> dict[
 # ======================================================================================================
 
 BACKUPS_KEPT = 5
+STATE_FILE = "hermes-lean-state.json"
 LOCK_WAIT_SECONDS = 60
 PATIENCE = (0.05, 0.1, 0.2, 0.4, 0)  # seconds between tries: on Windows, scanners and dying processes hold files
 GIT_EXCLUDE_LINES = b"# hermes-lean backups\n*.hermes-lean.*.bak\n*.hermes-lean.*.tmp\n"
@@ -4979,13 +4946,10 @@ def _read_targets(root: Path, *, need_all: bool = True) -> dict[str, bytes]:
         if (source := _bytes_of(root / name)) is not None:
             files[name] = source
         elif need_all:
-            raise LeanError(
-                say(
-                    "{path} is missing. hermes-lean needs Hermes 0.17 or later, with this file in place.",
-                    path=root / name,
-                ),
-                say("Run `hermes update`. If Hermes is current, it has moved the file: update hermes-lean."),
-            )
+            template = "{path} is missing. hermes-lean needs Hermes 0.17 or later, with this file in place."
+            problem = say(template, path=root / name)
+            remedy = say("Run `hermes update`. If Hermes is current, it has moved the file: update hermes-lean.")
+            raise LeanError(problem, remedy)
     return files
 
 
@@ -5011,9 +4975,8 @@ def _refuse_unwritable(root: Path, names: Collection[str], remedy: str = "") -> 
     """Without another remedy, it is automatic mode."""
     refusal, remedy = (Unwritable, remedy) if remedy else (NeedsAutomaticMode, USE_AUTO)
     if names and (owner := _sealed_by(root)):
-        raise refusal(
-            say("{root} is a sealed install ({owner}), which cannot be patched.", root=root, owner=owner), remedy
-        )
+        problem = say("{root} is a sealed install ({owner}), which cannot be patched.", root=root, owner=owner)
+        raise refusal(problem, remedy)
     for name in names:
         for path in (root / name, (root / name).parent):
             if not _is_writable(path):
@@ -5254,23 +5217,14 @@ class Transaction:
                     _move_onto(backup, change.path)
             except OSError as error:
                 kept = self._backups.pop(change.path, "-")
-                stuck.append(
-                    say(
-                        "{path}: {reason} (its old bytes are in {backup})",
-                        path=change.path,
-                        reason=error.strerror,
-                        backup=kept,
-                    )
-                )
+                line = "{path}: {reason} (its old bytes are in {backup})"
+                stuck.append(say(line, path=change.path, reason=error.strerror, backup=kept))
         _discard(self._backups.values())
         for folder in self._new_folders:
             _discard_if_empty(folder)
         if stuck:
-            raise LeanError(
-                say("A write failed, and these files could not be put back. Hermes still starts.{files}", files=stuck),
-                say("Quit Hermes, then apply again or restore."),
-                "partial",
-            )
+            template = "A write failed, and these files could not be put back. Hermes still starts.{files}"
+            raise LeanError(say(template, files=stuck), say("Quit Hermes, then apply again or restore."), "partial")
 
 
 def _commit(changes: Sequence[Change]) -> tuple[str, ...]:
@@ -5306,7 +5260,6 @@ def _target_changes(root: Path, old: dict[str, bytes], new: dict[str, bytes]) ->
 # ======================================================================================================
 
 STATE_VERSION = 3  # versions 1 and 2 have fewer fields, and are read as they are
-STATE_FILE = "hermes-lean-state.json"
 WINDOW_FILE = "hermes-lean-window.json"
 
 
@@ -5372,10 +5325,9 @@ def _parse_state(data: Optional[bytes], path: Path) -> Optional[dict[str, Any]]:
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
     if is_newer:
-        raise LeanError(
-            say("{path} was saved by a newer hermes-lean (format {version}).", path=path, version=state["version"]),
-            say("Update hermes-lean, or move that file away."),
-        )
+        template = "{path} was saved by a newer hermes-lean (format {version})."
+        problem = say(template, path=path, version=state["version"])
+        raise LeanError(problem, say("Update hermes-lean, or move that file away."))
     records = state.get("records")
     return records if isinstance(records, dict) else None
 
@@ -5452,9 +5404,8 @@ def _run_interpreter(command: list[str], folder: Path, environment: dict[str, st
 def _time_limit() -> float:
     given = os.environ.get("HERMES_LEAN_TIMEOUT") or str(PROBE_SECONDS)
     if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", given) or not float(given):
-        raise LeanError(
-            say('HERMES_LEAN_TIMEOUT is "{given}".', given=given), say("Set it to a number of seconds, or unset it.")
-        )
+        problem = say('HERMES_LEAN_TIMEOUT is "{given}".', given=given)
+        raise LeanError(problem, say("Set it to a number of seconds, or unset it."))
     return float(given)
 
 
@@ -5503,19 +5454,14 @@ def _run_in_probe(root: Path, python: Path, scratch: Path, function: Callable[..
         return answer["result"]
     _refuse_without_needed_names(answer.get("names_gone", {}))
     if re.search(r"(?s)Timeout \(\d.* in (?:_copied|_is_outdated)\b", answer["crash"]):
-        raise LeanError(
-            say(
-                "A `copy` pattern in the config was still running after {seconds} seconds, and would hang Hermes.",
-                seconds=f"{seconds:g}",
-            ),
-            say("Simplify your `copy` patterns: a repeat inside a repeat, like (a+)+, is the usual cause."),
-        )
+        template = "A `copy` pattern in the config was still running after {seconds} seconds, and would hang Hermes."
+        problem = say(template, seconds=f"{seconds:g}")
+        remedy = say("Simplify your `copy` patterns: a repeat inside a repeat, like (a+)+, is the usual cause.")
+        raise LeanError(problem, remedy)
     if re.search(r"Timeout \(\d", answer["crash"]):
         raise LeanError(say(TIMED_OUT, seconds=f"{seconds:g}"), ALLOW_MORE_TIME)
-    raise ProbeCrash(
-        say("Hermes could not build its request:{output}", output=_last_lines(answer["crash"])),
-        say(CHECK_HERMES_STARTS, python=python),
-    )
+    problem = say("Hermes could not build its request:{output}", output=_last_lines(answer["crash"]))
+    raise ProbeCrash(problem, say(CHECK_HERMES_STARTS, python=python))
 
 
 def _scenarios(settings: Settings, user_home: str, platforms: Sequence[str]) -> dict[str, Scenario]:
@@ -5693,7 +5639,7 @@ SENT_ELSEWHERE = {
     "KANBAN_GUIDANCE": say("sent to kanban workers only"),
 }
 STEER_PREFIX = "[OUT-OF-BAND USER MESSAGE"
-MARKS_READ_BY_HERMES = {  # constant: what Hermes's code looks for in it
+READ_BY_HERMES = {  # constant: what Hermes's code looks for in it
     "STEER_CHANNEL_NOTE": r"(?m)^\[/?OUT-OF-BAND USER MESSAGE.*",
     "SKILLS_GUIDANCE": r"(?m)^## Skill Safety Rule$",
 }
@@ -5806,11 +5752,8 @@ def _why_unchanged(entry: Entry, originals: Sequence[str], values: dict[str, str
     """Why the entry gives Hermes's own text, where that is by design; else ""."""
     if entry.is_tied:
         applies = any(_ties_in_force(entry.wording["ties"], _split_sentences(each)) for each in originals)
-        return (
-            ""
-            if applies or not any(originals)
-            else say("it has unread sentences throughout, so Hermes's own text is sent")
-        )
+        if any(originals) and not applies:
+            return say("it has unread sentences throughout, so Hermes's own text is sent")
     if "pieces" not in entry.wording:
         return ""
     if _is_outdated(entry.wording, "\n".join(originals), values):
@@ -5818,19 +5761,13 @@ def _why_unchanged(entry: Entry, originals: Sequence[str], values: dict[str, str
     try:
         texts = [_compose(entry.wording["pieces"], original, tools) for original in originals]
     except LookupError as error:
-        return (
-            say(
-                "the copy pattern {pattern} no longer matches, so Hermes's own text is sent",
-                pattern=repr(error.args[0]),
-            )
-            if error.args
-            else say("none of its pieces applies, so Hermes's own text is sent")
-        )
-    return (
-        say("no piece is left with these tools, so Hermes's own text is sent")
-        if entry.kind == "tool" and not texts[0].strip()
-        else ""
-    )
+        if not error.args:
+            return say("none of its pieces applies, so Hermes's own text is sent")
+        pattern = repr(error.args[0])
+        return say("the copy pattern {pattern} no longer matches, so Hermes's own text is sent", pattern=pattern)
+    if entry.kind == "tool" and not texts[0].strip():
+        return say("no piece is left with these tools, so Hermes's own text is sent")
+    return ""
 
 
 def _lacking(entry: Entry, problem: str, name: str, known: Iterable[str]) -> Override:
@@ -5908,11 +5845,8 @@ def _judge_tool(evidence: Evidence, entry: Entry) -> Override:
     if name not in evidence.original_tools:
         unloaded = [each for each in evidence.user["not_loaded"] if not each.startswith("mcp_servers.")]
         if unloaded and not entry.optional and not _nearest(name, evidence.original_tools, likeness=0.8):
-            return _judged(
-                entry,
-                "absent",
-                say("not seen; it may belong to {names}, which could not be loaded", names=", ".join(unloaded)),
-            )
+            detail = say("not seen; it may belong to {names}, which could not be loaded", names=", ".join(unloaded))
+            return _judged(entry, "absent", detail)
         return _lacking(entry, 'this Hermes has no tool "{name}".{hint}', name, evidence.original_tools)
     forms = [
         evidence.original_tools[name],
@@ -6000,11 +5934,8 @@ def _judge_in_prompts(evidence: Evidence, entry: Entry) -> Override:
         if override.status == "dead":
             return override
     if found and _sent_where(entry) != "always" and evidence.user["backend"] != "local":
-        return replace(
-            found[0],
-            status="inactive",
-            detail=say("not sent with the {backend} backend", backend=evidence.user["backend"]),
-        )
+        detail = say("not sent with the {backend} backend", backend=evidence.user["backend"])
+        return replace(found[0], status="inactive", detail=detail)
     if by_scenario["user"]:
         return found[0]
     if found and entry.kind == "rewrite":
@@ -6037,20 +5968,14 @@ def _judge_constant(evidence: Evidence, entry: Entry) -> Override:
         if entry.optional or name not in evidence.observed["strings"]:
             return _lacking(entry, 'this Hermes has no text constant "{name}".{hint}', name, evidence.constants)
         changes_nothing = entry.wording.get("text") == evidence.observed["strings"][name]
-        return _judged(
-            entry,
-            "inactive" if changes_nothing else "missing",
-            say("Hermes's code reads this text, so it cannot be replaced"),
-        )
+        detail = say("Hermes's code reads this text, so it cannot be replaced")
+        return _judged(entry, "inactive" if changes_nothing else "missing", detail)
     override = replace(_judge_in_prompts(evidence, entry), reference=evidence.constants[name])
     if override.status == "dead" and name == "CODING_AGENT_GUIDANCE" and evidence.lacks(Inside.CODING_GUIDANCE):
         return replace(override, status="inactive")
     if name == "STEER_MARKER_OPEN" and not evidence.observed["live_constants"].get(name, "").startswith(STEER_PREFIX):
-        return _judged(
-            entry,
-            "dead",
-            say('must start with "{prefix}", by which Hermes knows a steering message', prefix=STEER_PREFIX),
-        )
+        detail = say('must start with "{prefix}", by which Hermes knows a steering message', prefix=STEER_PREFIX)
+        return _judged(entry, "dead", detail)
     if name == "DEFAULT_AGENT_IDENTITY" and evidence.user["has_user_soul"]:
         return replace(override, status="inactive", detail=say("your own SOUL.md is sent instead"), warnings=())
     if name in BUILT_CONSTANTS[Inside.MEMORY_GUIDANCE] and evidence.settings["memory_read_only"]:
@@ -6058,7 +5983,7 @@ def _judge_constant(evidence: Evidence, entry: Entry) -> Override:
     warnings = list(override.warnings)
     if override.status in ("live", "conditional") and not entry.is_tied:
         original = _with_inner_constants(evidence, override.originals[0])
-        marks = re.findall(MARKS_READ_BY_HERMES[name], original) if name in MARKS_READ_BY_HERMES else []
+        marks = re.findall(READ_BY_HERMES[name], original) if name in READ_BY_HERMES else []
         warnings += [
             say('drops "{mark}", which Hermes relies on', mark=mark) for mark in marks if mark not in override.text
         ]
@@ -6072,13 +5997,13 @@ def _judge_rewrite(evidence: Evidence, entry: Entry) -> Override:
     if reference and not row.only_facts:
         override = replace(override, reference=reference.original)
     if override.status == "live" and row.read_by_hermes and not re.search(row.read_by_hermes, override.text):
-        for mark in re.findall(row.read_by_hermes, override.originals[0]):
+        for words in re.findall(row.read_by_hermes, override.originals[0]):
             places = {
                 _module_of(key): evidence.hermes.root / name for name, key in _targets(evidence.hermes.root).items()
             }
             writer = places[row.function.module]
             readers = set(writer.parent.glob("*.py")) - {writer}
-            if any(mark in _text_of(path) for path in readers):
+            if any(words in _text_of(path) for path in readers):
                 return replace(
                     override, warnings=(say("stops this Hermes noticing that a resumed chat is in another folder"),)
                 )
@@ -6110,11 +6035,8 @@ def _limit_warnings(text: str, hermes_says: str) -> Iterator[str]:
     stated_by_hermes = {int(number) * unit for number in numbers for unit in units}
     for stated in ours:
         if len(stated) < 12 and stated_by_hermes.isdisjoint(int(stated) * unit for unit in units):
-            yield say(
-                "states a limit of {stated}, but Hermes's text has {live}",
-                stated=stated,
-                live=", ".join(sorted(live, key=int)),
-            )
+            template = "states a limit of {stated}, but Hermes's text has {live}"
+            yield say(template, stated=stated, live=", ".join(sorted(live, key=int)))
 
 
 def _required_warnings(entry: Entry, original: str, function: Schema) -> Iterator[str]:
@@ -6167,21 +6089,15 @@ def _enum_warnings(entry: Entry, text: str, function: Schema) -> Iterator[str]:
                 offered += words
         named.update({value: allowed for value in offered if allowed and value.lower() not in lowered | hermes_words})
     for value, allowed in named.items():
-        yield say(
-            'names the value "{value}", which this Hermes rejects; it takes {allowed}',
-            value=value,
-            allowed=", ".join(allowed),
-        )
+        template = 'names the value "{value}", which this Hermes rejects; it takes {allowed}'
+        yield say(template, value=value, allowed=", ".join(allowed))
 
 
 def _name_warnings(evidence: Evidence, entry: Entry, override: Override) -> Iterator[str]:
     for name in _piece_values(entry.wording.get("pieces", []), "if_tool"):
         if name not in evidence.original_tools and not name.startswith("mcp_") and not entry.optional:
-            yield say(
-                "waits for a tool {name}, which this Hermes lacks.{hint}",
-                name=name,
-                hint=_nearest(name, evidence.original_tools),
-            )
+            template = "waits for a tool {name}, which this Hermes lacks.{hint}"
+            yield say(template, name=name, hint=_nearest(name, evidence.original_tools))
     hermes_words = set(re.findall(r"\w+", "\n".join(override.originals)))
     pointing = r"`([a-z]\w+)[`(=]|\b([a-z]+_\w+)[(=]|\b(?i:use|call|pass|set|with|via) ([a-z]+_\w+)\b(?![./]\w)"
     pointed_at = {"".join(groups) for groups in re.findall(pointing, override.text)}
@@ -6217,11 +6133,8 @@ def _tie_warnings(entry: Entry, override: Override) -> Iterator[str]:
         for quote in user_quotes:
             found = _find_quote(quote, sentence)
             if found and found.fingerprint != _spelt_out(quote):
-                yield say(
-                    'the quote "{quote}" has no effect until it spells out the whole sentence: {sentence}',
-                    quote=quote,
-                    sentence=sentence,
-                )
+                template = 'the quote "{quote}" has no effect until it spells out the whole sentence: {sentence}'
+                yield say(template, quote=quote, sentence=sentence)
 
 
 JUDGES: dict[Kind, Callable[[Evidence, Entry], Override]] = {
@@ -6246,21 +6159,15 @@ def _judge(evidence: Evidence, entry: Entry) -> Override:
         unread = [sentence for each in override.originals for sentence in _unread(entry.wording["ties"], each)]
         return replace(override, warnings=tuple(_tie_warnings(entry, override)), unread=tuple(unread))
     if why:
-        return replace(
-            override, warnings=() if _is_outdated(entry.wording, original, override.values) else (why,)
-        )  # else told of as drift
+        is_told_as_drift = _is_outdated(entry.wording, original, override.values)
+        return replace(override, warnings=() if is_told_as_drift else (why,))
     if override.text in (original, override.reference):
         return replace(override, warnings=())
     warnings = [*override.warnings, *_name_warnings(evidence, entry, override)]
     is_only_facts = entry.kind == "rewrite" and REWRITES[entry.name].only_facts
     if len(override.text) > len(original) and not is_only_facts:
-        warnings.append(
-            say(
-                "is longer than Hermes's text ({ours} characters against {own})",
-                ours=len(override.text),
-                own=len(original),
-            )
-        )
+        template = "is longer than Hermes's text ({ours} characters against {own})"
+        warnings.append(say(template, ours=len(override.text), own=len(original)))
     return replace(override, warnings=tuple(warnings))
 
 
@@ -6300,7 +6207,7 @@ class Review:
 
 PROSE_KEYS = ("description", "$schema")
 SwitchCheck = Callable[[Evidence], Status]
-SWITCH_CHECKS: dict[str, tuple[SwitchCheck, Any, str, Optional[Inside]]] = {}
+SWITCH_CHECKS: dict[str, tuple[SwitchCheck, Any, str, Optional[Inside]]] = {}  # what @_checks was given, for each
 
 
 def _checks(
@@ -6463,19 +6370,11 @@ def _judge_skills(evidence: Evidence) -> Iterator[Override]:
     listed = _listed_in(original, named)
     for skill in named:
         if skill not in listed:
-            yield Override(
-                skill,
-                "skill",
-                "inactive",
-                say("not in your skill index.{hint}", hint=_nearest(skill, evidence.user["skills"])),
-            )
+            detail = say("not in your skill index.{hint}", hint=_nearest(skill, evidence.user["skills"]))
+            yield Override(skill, "skill", "inactive", detail)
         elif skill in hinted and f"- {skill}: {' '.join(settings['skill_hints'][skill].split())}\n" not in sent:
-            yield Override(
-                skill,
-                "skill",
-                "inactive",
-                say("its hint is not sent: its category is folded, or it keeps its description"),
-            )
+            detail = say("its hint is not sent: its category is folded, or it keeps its description")
+            yield Override(skill, "skill", "inactive", detail)
 
 
 # ---- The saving ----
@@ -6605,24 +6504,10 @@ def _unread_in(overrides: Iterable[Override]) -> list[str]:
 
 
 def _unread_note(sentences: list[str]) -> list[str]:
-    if not sentences:
-        return []
-    tokens = estimate_tokens(" ".join(sentences))
+    template = "{count} sentences are newer than this wording and are sent in full ({tokens} tokens)."
     if len(sentences) == 1:
-        return [
-            say(
-                "{count} sentence is newer than this wording and is sent in full ({tokens} tokens).",
-                count=1,
-                tokens=tokens,
-            )
-        ]
-    return [
-        say(
-            "{count} sentences are newer than this wording and are sent in full ({tokens} tokens).",
-            count=len(sentences),
-            tokens=tokens,
-        )
-    ]
+        template = "{count} sentence is newer than this wording and is sent in full ({tokens} tokens)."
+    return [say(template, count=len(sentences), tokens=estimate_tokens(" ".join(sentences)))] if sentences else []
 
 
 # ---- All together ----
@@ -6674,25 +6559,16 @@ def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> R
     warnings = [_about(each.name, warning) for each in overrides for warning in each.warnings]
     warnings += hook_errors
     if evidence.user["unreadable"]:
-        warnings.append(
-            say(
-                "Hermes's config.yaml could not be read ({cause}); figures are for default settings",
-                cause=evidence.user["unreadable"],
-            )
-        )
+        template = "Hermes's config.yaml could not be read ({cause}); figures are for default settings"
+        warnings.append(say(template, cause=evidence.user["unreadable"]))
     notes = _unread_note(_unread_in(each for each in overrides if each.in_request))
     if evidence.user["not_loaded"]:
-        notes.append(
-            say(
-                "Verified without these, which could not be loaded: {names}.",
-                names=", ".join(evidence.user["not_loaded"]),
-            )
-        )
+        without = "Verified without these, which could not be loaded: {names}."
+        notes.append(say(without, names=", ".join(evidence.user["not_loaded"])))
     unsettled = _unread_note(_unread_in(overrides))
     if gone := _tools_gone(evidence, overrides):
-        unsettled.append(
-            say("These tools have short wording, but are gone from this Hermes: {names}.", names=", ".join(gone))
-        )
+        detail = say("These tools have short wording, but are gone from this Hermes: {names}.", names=", ".join(gone))
+        unsettled.append(detail)
     saving = _saving(evidence, overrides)
     return Review(
         tuple(overrides),
@@ -6808,23 +6684,15 @@ def _captured(installed: dict[str, Any], live: Observation, unpatched: Observati
 # Advice comes from the user's own history, and its figures from building each request. We never run its commands.
 # ======================================================================================================
 
-USUAL_DAYS = 30
+USUAL_DAYS, MOST_DAYS = 30, 36_500
 LEAST_CHATS, LEAST_DAYS = 20, 7  # before a thing is called unused
 MOST_DEFERRED = 6  # until then
 MOST_DESCRIPTIONS = 15
+HEADING_CHARACTERS = 30  # of a group of tools in the catalog
 ROW_TOKENS = 15  # of a deferred tool, in the catalog
 # Hermes leaves guidance out of the prompt for most of these once they are gone from its list, and found that models
 # stop using a deferred `clarify`.
-ALWAYS_LISTED = {
-    "clarify",
-    "terminal",
-    "read_file",
-    "memory",
-    "skill_view",
-    "skills_list",
-    "skill_manage",
-    *BRIDGE_TOOLS,
-}
+ALWAYS_LISTED = {*"clarify terminal read_file memory skill_view skills_list skill_manage".split(), *BRIDGE_TOOLS}
 
 
 @dataclass(frozen=True)
@@ -6845,6 +6713,13 @@ class History:
 
     def unused(self, kind: str, names: Iterable[str]) -> list[str]:
         return [] if self.used is None else sorted(name for name in names if f"{kind} {name}" not in self.used)
+
+
+def _days_ago(days: int) -> float:
+    if not 1 <= days <= MOST_DAYS:
+        problem = say("The number of days must be from 1 to {most}.", most=MOST_DAYS)
+        raise LeanError(problem, say("Give another number."), "usage")
+    return time.time() - days * DAY
 
 
 def _index_skills(evidence: Evidence) -> list[str]:
@@ -6880,7 +6755,7 @@ def _unused_groups(groups: dict[str, list[str]], history: History) -> list[str]:
 # ---- Where the tokens go ----
 
 
-def _catalog_of(evidence: Evidence) -> str:
+def _sent_catalog(evidence: Evidence) -> str:
     return _split_catalog(evidence.sent_listed.get("tool_search", {}))[1]
 
 
@@ -6891,7 +6766,7 @@ def _costs(evidence: Evidence) -> dict[str, int]:
         row = re.search(rf"(?m)^ *- {re.escape(name)}(?:: .*)?$", listing)
         return estimate_tokens(f"{row[0]}\n" if row else f", {name}")
 
-    catalog, index = _catalog_of(evidence), _last_index(evidence.after["prompt"])
+    catalog, index = _sent_catalog(evidence), _last_index(evidence.after["prompt"])
     costs = {f"tool {name}": row_tokens(name, catalog) for name in sorted(evidence.tools)}
     costs.update({f"tool {name}": estimate_tokens(_as_sent(each)) for name, each in evidence.sent_listed.items()})
     for server, tools in _server_tools(evidence).items():
@@ -6901,7 +6776,7 @@ def _costs(evidence: Evidence) -> dict[str, int]:
 
 def _remaining(evidence: Evidence) -> dict[str, int]:
     """The user's own files are not read. Four bytes are taken for a token."""
-    catalog, skills = map(estimate_tokens, (_catalog_of(evidence), _last_index(evidence.after["prompt"])))
+    catalog, skills = map(estimate_tokens, (_sent_catalog(evidence), _last_index(evidence.after["prompt"])))
     tools = estimate_tokens(_as_sent(*evidence.after["tools"]))
     files = [evidence.hermes.profile / "memories" / name for name in SAMPLE_MEMORIES] + [Path.home() / "AGENTS.md"]
     return {
@@ -6956,15 +6831,6 @@ def _usage(evidence: Evidence, history: History, days: int, advice: tuple[Advice
 # ---- Advice on Hermes's settings ----
 
 
-class Proposal(NamedTuple):
-    """Advice that is yet to be measured. `settings` has a value for each dotted key of Hermes's that it sets."""
-
-    summary: str
-    cost: str
-    names: Sequence[str]
-    settings: dict[str, Any]
-
-
 def _hermes_setting(evidence: Evidence, key: str) -> Any:
     """As the user's file has it, or None."""
     return _nested(evidence.user["settings"], key.split("."))
@@ -6995,7 +6861,7 @@ def _tools_to_defer(evidence: Evidence, history: History) -> list[str]:
     return worth_it[:MOST_DEFERRED] if history.too_early else worth_it
 
 
-def _propose_deferring(evidence: Evidence, history: History) -> Optional[Proposal]:
+def _propose_deferring(evidence: Evidence, history: History) -> Optional[Advice]:
     names = _tools_to_defer(evidence, history)
     if evidence.user["deferred"] is None or not names:
         return None
@@ -7006,33 +6872,34 @@ def _propose_deferring(evidence: Evidence, history: History) -> Optional[Proposa
         template = "Your chats would have loaded one {count} times, for {tokens:,} tokens of schemas in all."
         cost = _in_turn(cost, say(template, count=sum(loads.values()), tokens=tokens))
     if helpers := sorted(_script_helpers(evidence).intersection(names)):
-        template = "The model can call {names}, but no longer from a script of execute_code, which it has not used."
-        cost = _in_turn(cost, say(template, names=", ".join(helpers)))
+        limit = "The model can call {names}, but no longer from a script of execute_code, which it has not used."
+        cost = _in_turn(cost, say(limit, names=", ".join(helpers)))
     summary = say("Defer {names}.", names=", ".join(names))
-    return Proposal(summary, cost, names, {"tools.tool_search.defer": evidence.user["deferred"] + names})
+    return Advice(
+        "defer", summary, cost, tuple(names), sets={"tools.tool_search.defer": evidence.user["deferred"] + names}
+    )
 
 
-def _propose_smaller_catalog(evidence: Evidence, history: History) -> Optional[Proposal]:
+def _propose_smaller_catalog(evidence: Evidence, history: History) -> Optional[Advice]:
     """Hermes lists names alone where its rows would not fit, and counts four characters for a token."""
     if evidence.user["deferred"] is None:
         return None
     names = [*evidence.sent_side.keys() - evidence.sent_listed.keys(), *_tools_to_defer(evidence, history)]
-    headings = 30 * (len(evidence.user["toolsets"]) + 4)
-    limit = max(200, -(-(len(", ".join(names)) + headings) // 400) * 100)
+    headings = HEADING_CHARACTERS * (len(evidence.user["toolsets"]) + 4)  # one for each, and the catalog's long one
+    limit = max(200, 100 * math.ceil((len(", ".join(names)) + headings) / 4 / 100))  # Hermes takes no less than 200
     cost = say("The model sees no description until it loads a tool. Raise the limit when you add an MCP server.")
-    return Proposal(
-        say("List deferred tools by name alone."), cost, [], {"tools.tool_search.listing_max_tokens": limit}
-    )
+    detail = say("List deferred tools by name alone.")
+    return Advice("catalog", detail, cost, (), sets={"tools.tool_search.listing_max_tokens": limit})
 
 
-def _propose_servers_off(evidence: Evidence, history: History) -> Optional[Proposal]:
+def _propose_servers_off(evidence: Evidence, history: History) -> Optional[Advice]:
     names = [name for name in _unused_groups(_server_tools(evidence), history) if re.fullmatch(r"[\w-]+", name)]
     summary = say("Switch off the MCP servers {names}.", names=", ".join(names))
     settings = {f"mcp_servers.{name}.enabled": False for name in names}
-    return Proposal(summary, say("Their tools are gone."), names, settings) if names else None
+    return Advice("servers", summary, say("Their tools are gone."), tuple(names), sets=settings) if names else None
 
 
-def _propose_toolsets_off(evidence: Evidence, history: History) -> Optional[Proposal]:
+def _propose_toolsets_off(evidence: Evidence, history: History) -> Optional[Advice]:
     toolsets = {
         name: tools
         for name, tools in evidence.user["toolsets"].items()
@@ -7043,22 +6910,28 @@ def _propose_toolsets_off(evidence: Evidence, history: History) -> Optional[Prop
     key, names = "agent.disabled_toolsets", _unused_groups(toolsets, history)
     summary = say("Switch off the toolsets {names}.", names=", ".join(names))
     settings = {key: _as_list(_hermes_setting(evidence, key)) + names}
-    return Proposal(summary, say("Their tools are gone, on every platform."), names, settings) if names else None
+    return (
+        Advice("toolsets", summary, say("Their tools are gone, on every platform."), tuple(names), sets=settings)
+        if names
+        else None
+    )
 
 
-def _propose_skills_off(evidence: Evidence, history: History) -> Optional[Proposal]:
+def _propose_skills_off(evidence: Evidence, history: History) -> Optional[Advice]:
     kept = ["hermes-agent", *history.pinned_skills]
     key, unused = "skills.disabled", history.unused("skill", _index_skills(evidence))
     names = [name for name in unused if name not in kept and _as_argument(name)]
     cost = say("They can no longer be loaded, by a cron job either. Their files stay.")
     settings = {key: _as_list(_hermes_setting(evidence, key)) + names}
     return (
-        Proposal(say("Switch off {count} unused skills.", count=len(names)), cost, names, settings) if names else None
+        Advice("skills", say("Switch off {count} unused skills.", count=len(names)), cost, tuple(names), sets=settings)
+        if names
+        else None
     )
 
 
-KEEPING_ABILITIES = {"defer": _propose_deferring, "catalog": _propose_smaller_catalog}
-REMOVING_ABILITIES = {"servers": _propose_servers_off, "toolsets": _propose_toolsets_off, "skills": _propose_skills_off}
+KEEPING_ABILITIES = (_propose_deferring, _propose_smaller_catalog)
+REMOVING_ABILITIES = (_propose_servers_off, _propose_toolsets_off, _propose_skills_off)
 
 
 def _as_argument(value: Any) -> str:
@@ -7086,24 +6959,25 @@ def _config_commands(evidence: Evidence, settings: dict[str, Any]) -> tuple[str,
     return tuple(commands)
 
 
-def _proposed_advice(evidence: Evidence, history: History) -> Iterator[tuple[Advice, SettingsChange]]:
-    for kind, propose in {**KEEPING_ABILITIES, **({} if history.too_early else REMOVING_ABILITIES)}.items():
-        if not (proposal := propose(evidence, history)):
-            continue
-        commands = _config_commands(evidence, proposal.settings)
-        undo = _config_commands(evidence, {key: _hermes_setting(evidence, key) for key in proposal.settings})
-        change = SettingsChange(name=kind, settings={}, tools=sorted(evidence.tools), skills=[])
-        for key, value in proposal.settings.items():
-            nested = functools.reduce(lambda inner, outer: {outer: inner}, reversed(key.split(".")), value)
-            change["settings"] = _overlaid(change["settings"], nested)
-        if kind in REMOVING_ABILITIES:
-            change["tools"] = [
-                name for name in evidence.tools if not history.unused("tool", [name]) and name not in BRIDGE_TOOLS
-            ]
-            change["skills"] = [name for name in _index_skills(evidence) if not history.unused("skill", [name])]
-        if commands and undo:
-            names, removes = tuple(proposal.names), kind in REMOVING_ABILITIES
-            yield Advice(kind, proposal.summary, proposal.cost, names, commands, undo, removes), change
+def _proposed_advice(evidence: Evidence, history: History) -> Iterator[Advice]:
+    for propose in KEEPING_ABILITIES + (() if history.too_early else REMOVING_ABILITIES):
+        if advice := propose(evidence, history):
+            commands = _config_commands(evidence, advice.sets)
+            undo = _config_commands(evidence, {key: _hermes_setting(evidence, key) for key in advice.sets})
+            if commands and undo:
+                yield replace(advice, commands=commands, undo=undo, removes_ability=propose in REMOVING_ABILITIES)
+
+
+def _change_for(advice: Advice, evidence: Evidence, history: History) -> SettingsChange:
+    """Every tool must still be there afterwards or, if the advice removes an ability, all that was used."""
+    change = SettingsChange(name=advice.kind, settings={}, tools=sorted(evidence.tools), skills=[])
+    for key, value in advice.sets.items():
+        nested = functools.reduce(lambda inner, outer: {outer: inner}, reversed(key.split(".")), value)
+        change["settings"] = _overlaid(change["settings"], nested)
+    if advice.removes_ability:
+        change["tools"] = sorted(evidence.tools.difference(history.unused("tool", evidence.tools), BRIDGE_TOOLS))
+        change["skills"] = [name for name in _index_skills(evidence) if not history.unused("skill", [name])]
+    return change
 
 
 def _skills_worth_describing(profile: Path, settings: Settings, since: float) -> list[str]:
@@ -7152,10 +7026,8 @@ def _plugin_changes(home: Path, plugin: bytes) -> list[Change]:
     for profile in _profile_folders(home).values():
         folder = _plugin_folder(profile)
         if _is_link(folder) or (profile not in ours and (folder / "__init__.py").exists()):
-            raise LeanError(
-                say("{folder} is a link, or holds a plugin that is not hermes-lean's.", folder=folder),
-                say("Move that folder away, then run again."),
-            )
+            problem = say("{folder} is a link, or holds a plugin that is not hermes-lean's.", folder=folder)
+            raise LeanError(problem, say("Move that folder away, then run again."))
         for name, content in (("__init__.py", plugin), ("plugin.yaml", PLUGIN_MANIFEST.encode())):
             changes.append(Change(folder / name, _bytes_of(folder / name), content))
     return [change for change in changes if change.new != change.old]
@@ -7187,9 +7059,8 @@ def _is_listed(profile: Path, read: Callable[[Path], PluginSettings] = _plugin_s
     if PLUGIN_NAME in _as_list(in_force.get("disabled")):
         refuse("disabled", "{path} has hermes-lean under `plugins.disabled`.")
     if not isinstance(enabled, list):
-        refuse(
-            "enabled", NO_LIST, say("Write it as a list with no quotes around it, like [alpha, beta], then run again.")
-        )
+        detail = say("Write it as a list with no quotes around it, like [alpha, beta], then run again.")
+        refuse("enabled", NO_LIST, detail)
     if "enabled" in pinned and PLUGIN_NAME not in enabled:
         refuse("enabled", "{path} pins `plugins.enabled` without hermes-lean, so Hermes would not load it.")
     for folder in (_managed_folder(), profile):
@@ -7306,11 +7177,8 @@ def _remove_plugin(hermes: Hermes, given_python: Optional[Path]) -> Removal:
                 _discard([folder])
             _discard_folder(folder)
     if stuck := _profiles_with_plugin(hermes.home):
-        raise LeanError(
-            say("{folder} could not be deleted, so automatic mode is still on.", folder=_plugin_folder(stuck[0])),
-            say("Quit Hermes and delete that folder by hand."),
-            "partial",
-        )
+        problem = say("{folder} could not be deleted, so automatic mode is still on.", folder=_plugin_folder(stuck[0]))
+        raise LeanError(problem, say("Quit Hermes and delete that folder by hand."), "partial")
     is_shared = any(_is_link(profile / "plugins") for profile in profiles)
     for profile in profiles:
         if not is_shared:
@@ -7320,12 +7188,8 @@ def _remove_plugin(hermes: Hermes, given_python: Optional[Path]) -> Removal:
         except LeanError as error:
             if error.code == "partial":
                 raise
-            removal.notes.append(
-                say(
-                    "The plugin is gone, but its name may still be listed in {path}. That does no harm.",
-                    path=profile / "config.yaml",
-                )
-            )
+            template = "The plugin is gone, but its name may still be listed in {path}. That does no harm."
+            removal.notes.append(say(template, path=profile / "config.yaml"))
     return removal
 
 
@@ -7342,7 +7206,7 @@ def _plugin_reports(hermes: Hermes, plugin: bytes) -> list[PluginReport]:
                 if seen := report.get("measured"):  # so that a damaged one fails here
                     marks = {name: list(map(str, each)) for name, each in dict(seen["sentences"]).items()}
                     sizes, unread = list(map(int, seen["sizes"])), list(map(str, seen["unread"]))
-                    report["measured"] = Measured(sizes=sizes, unread=unread, sentences=marks)
+                    report["measured"] = ChatFigures(sizes=sizes, unread=unread, sentences=marks)
                 reports.append(report)
     return sorted(reports, key=lambda report: report["started"])
 
@@ -7357,8 +7221,6 @@ NEEDS_WRITING_ONCE = say("Hermes's files hold short wording, which has to be tak
 RESTORE_INSTEAD = say("Keep automatic mode, or remove the short wording altogether with --restore.")
 AUTO_IS_ON = say("Automatic mode is on.")
 SERVICE_START_SECONDS = 30
-MOST_DAYS = 36_500
-BAD_DAYS = "The number of days must be from 1 to {most}."
 PLATFORMS_MEASURED = 6  # the others are taken to save as much as the one that is asked for
 NEW_CHAT = say("Quit Hermes fully, then start a new chat.")
 OLD_GATEWAY = (
@@ -7370,8 +7232,6 @@ WHY_NOT_SENT = say(
     "Likely reasons: a Hermes that has been running since before the apply, safe mode, or another install of Hermes. "
     "Restart Hermes and start a new chat there, or apply again."
 )
-NOT_DECLARED = "The plugin is installed, but Hermes will not load it yet: Nix, or the like, manages {path}."
-DECLARE = say('Add "hermes-lean" to `settings.plugins.enabled` in your declaration of Hermes, then rebuild.')
 UNCONFIRMED = say("Automatic mode is on, not yet confirmed: Hermes has changed, and no chat has begun since.")
 AUTO_ON_PLAN = say(
     "This installs a plugin for every profile, has Hermes add it to the plugin list in config.yaml (backed up first), "
@@ -7522,12 +7382,14 @@ def _mode_in(hermes: Hermes, files: dict[str, bytes]) -> Mode:
     return "blocks" if _originals(files) != files else ""
 
 
-def _changed_at(hermes: Hermes, saved: SavedInstall) -> float:
+def _changed_at(hermes: Hermes) -> float:
     """When the wording in Hermes last changed. The files tell too, as another copy of hermes-lean may have done it."""
     files = [hermes.root / name for name in _targets(hermes.root)]
     files = [path for path in files if BEGIN_MARKER in _text_of(path)]
     files += [_plugin_folder(profile) / "__init__.py" for profile in _profiles_with_plugin(hermes.home)]
-    times = [saved.changed_at, *(path.stat().st_mtime for path in files)]
+    times = [path.stat().st_mtime for path in files]
+    with contextlib.suppress(LeanError):
+        times.append(_saved_install(hermes).changed_at)
     return max((each for each in times if each <= time.time()), default=0)  # the clock may have been put back
 
 
@@ -7569,7 +7431,7 @@ def _result(plan: Plan, action: str, diagnosis: Diagnosis, message: str, review:
     if diagnosis.next_step:
         result = _with_next_step(result, diagnosis.next_step)
     if diagnosis.cause in ("", "restored", "not_sent") or diagnosis.unconfirmed:  # else an apply comes first
-        result = _with_gateways(result, plan.hermes, _changed_at(plan.hermes, plan.saved))
+        result = _with_gateways(result, plan.hermes, _changed_at(plan.hermes))
     if review is None:
         return result
     return replace(
@@ -7616,15 +7478,14 @@ def _why_due(plan: Plan) -> Diagnosis:
     if plan.plugin and installed and any(each not in installed for each in plan.profiles_due):
         return Diagnosis("new_profile", say("A profile does not have automatic mode yet."))
     if plan.plugin and installed and plan.profiles_due:
-        return Diagnosis(
-            "unverified", say("The settings in {path} keep automatic mode from loading.", path=plan.profiles_due[0])
-        )
+        detail = say("The settings in {path} keep automatic mode from loading.", path=plan.profiles_due[0])
+        return Diagnosis("unverified", detail)
     if saved.verified and _sources_changed(plan):
         return Diagnosis("hermes_changed", HERMES_CHANGED)
     return Diagnosis("config_changed", say("The short wording in Hermes is not current."))
 
 
-def _findings_of_chat(plan: Plan, measured: Measured) -> SavedInstall:
+def _findings_of_chat(plan: Plan, measured: ChatFigures) -> SavedInstall:
     """What an apply would have found, as far as the plugin could see it in a real chat."""
     hiding, gone = _entries_upset(_read_baseline(str(_plugin_folder(plan.hermes.profile))), measured)
     warnings = [_about(name, say(DRIFTED, name=name)) for name in hiding]
@@ -7633,11 +7494,17 @@ def _findings_of_chat(plan: Plan, measured: Measured) -> SavedInstall:
     return SavedInstall(saving=[*measured["sizes"]], warnings=[*warnings], notes=unread, unsettled=unread)
 
 
+def _not_declared(plan: Plan) -> Diagnosis:
+    template = "The plugin is installed, but Hermes will not load it yet: Nix, or the like, manages {path}."
+    next_step = say('Add "hermes-lean" to `settings.plugins.enabled` in your declaration of Hermes, then rebuild.')
+    return Diagnosis("unverified", say(template, path=plan.undeclared[0] / "config.yaml"), next_step)
+
+
 def _diagnose_files(plan: Plan) -> Diagnosis:
     if plan.due:
         return _why_due(plan)
     if plan.undeclared:
-        return Diagnosis("unverified", say(NOT_DECLARED, path=plan.undeclared[0] / "config.yaml"), DECLARE)
+        return _not_declared(plan)
     reports = _plugin_reports(plan.hermes, plan.plugin) if plan.plugin else []
     if faults := "; ".join(dict.fromkeys(fault for report in reports for fault in report["faults"])):
         reason = say("Automatic mode could not shorten everything on this Hermes ({faults}).", faults=faults)
@@ -7755,10 +7622,8 @@ def verify(options: Options, progress: Progress = _silent) -> Result:
     review = _review_of(plan, _gather_evidence(plan, progress))
     _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=options.strict)
     diagnosis = _diagnose(plan)
-    return replace(
-        _result(plan, "verify", diagnosis, _in_turn(say("The config works on this Hermes."), diagnosis.reason), review),
-        changed=plan.due,
-    )
+    message = _in_turn(say("The config works on this Hermes."), diagnosis.reason)
+    return replace(_result(plan, "verify", diagnosis, message, review), changed=plan.due)
 
 
 def _all_texts(plan: Plan, evidence: Evidence, review: Review) -> tuple[Override, ...]:
@@ -7814,13 +7679,13 @@ def _baseline(plan: Plan, evidence: Evidence, review: Review, profile: Path) -> 
             forms += [use.original for use in evidence.uses if use.name == entry.name]
             if override.changes:  # the warning is to stand until the user accepts
                 forms = [str(plan.saved.accepted.get(review.drifted[entry.name], ""))]
-            baseline["sentences"][entry.name] = sorted(set(_sentence_marks("\n".join(forms))))
+            baseline["sentences"][entry.name] = sorted(set(_loose_fingerprints("\n".join(forms))))
     return baseline
 
 
 def _baseline_changes(plan: Plan, evidence: Evidence, review: Review) -> list[Change]:
     paths = {
-        profile: _plugin_folder(profile) / MEASURED_FILE for profile in _profile_folders(plan.hermes.home).values()
+        profile: _plugin_folder(profile) / BASELINE_FILE for profile in _profile_folders(plan.hermes.home).values()
     }
     baselines = {path: json.dumps(_baseline(plan, evidence, review, profile)) for profile, path in paths.items()}
     return [Change(path, _bytes_of(path), baseline.encode()) for path, baseline in baselines.items()]
@@ -7848,9 +7713,9 @@ def _write_plan(plan: Plan, saved: SavedInstall, baselines: list[Change], to_lis
     return transaction.backups
 
 
-def _outcome_of(plan: Plan, changed: Sequence[str]) -> Diagnosis:
+def _diagnosis_after(plan: Plan, changed: Sequence[str]) -> Diagnosis:
     if plan.undeclared:
-        return Diagnosis("unverified", say(NOT_DECLARED, path=plan.undeclared[0] / "config.yaml"), DECLARE)
+        return _not_declared(plan)
     outcome: str = say("Applied and verified.") if changed else say("Already in place, and verified.")
     if plan.plugin:
         outcome = _in_turn(outcome, say("Automatic mode is on, so it stays through updates."))
@@ -7873,13 +7738,13 @@ def _carry_out(plan: Plan, progress: Progress) -> Result:
     backups = _write_plan(plan, _verified_install(plan, evidence, review, sources), baselines, to_list)
     removal = Removal([], []) if plan.plugin else _remove_plugin(hermes, options.python)
 
-    outcome = _outcome_of(plan, due)
-    result = _result(replace(plan, saved=_saved_install(hermes)), "apply", outcome, outcome.reason, review)
+    outcome = _diagnosis_after(plan, due)
+    result = _result(plan, "apply", outcome, outcome.reason, review)
     return replace(
         result,
         changed=due,
         backups=(*backups, *removal.backups),
-        notes=(*_dropped_file_notes(plan), *result.notes, *removal.notes),
+        notes=(*result.notes, *removal.notes),
         mode="auto" if plan.plugin else "blocks",
         texts=_all_texts(plan, evidence, review),
     )
@@ -7919,12 +7784,8 @@ def _leftovers(hermes: Hermes) -> list[Path]:
     found = [backup for file in dict.fromkeys(files) for backup in _left_beside(file, ".bak")]
     with contextlib.suppress(LeanError):
         for path in (path for path in settings if str(path) in _saved_install(hermes).created and path.is_file()):
-            if set(re.findall(r"[^\W\d][\w-]*", _text_of(path))) <= {
-                "plugins",
-                "enabled",
-                PLUGIN_NAME,
-                "_config_version",
-            }:
+            words = re.findall(r"[^\W\d][\w-]*", _text_of(path))
+            if set(words) <= {"plugins", "enabled", PLUGIN_NAME, "_config_version"}:
                 found.append(path)
     return found
 
@@ -8003,16 +7864,9 @@ def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = F
         stuck = [say("{path} could not be deleted; delete it by hand", path=path) for path in backups]
         result = replace(result, warnings=tuple(stuck))
     if not (files or folders):
-        return _with_gateways(result, hermes, _last_change(hermes))
+        return _with_gateways(result, hermes, _changed_at(hermes))
     result = _with_next_step(replace(result, message=say("Hermes has its own wording again.")), NEW_CHAT)
     return _with_gateways(result, hermes, time.time())
-
-
-def _last_change(hermes: Hermes) -> float:
-    try:
-        return _changed_at(hermes, _saved_install(hermes))
-    except LeanError:
-        return _changed_at(hermes, SavedInstall())
 
 
 def _restart_gateway(hermes: Hermes, given_python: Optional[Path], old: Gateway) -> bool:
@@ -8054,7 +7908,7 @@ def restart(options: Options, progress: Progress = _silent, *, after: Optional[R
     """
     hermes = _hermes_of(options)
     live = {replace(hermes, profile=each.profile).profile_name: each for each in _gateways(hermes.home)}
-    result = after or _with_gateways(Result("restart", "ok", "", str(hermes.root)), hermes, _last_change(hermes))
+    result = after or _with_gateways(Result("restart", "ok", "", str(hermes.root)), hermes, _changed_at(hermes))
     due = [name for name in result.gateways if name in live] or ([] if after else list(live))
     if not due:
         return after or replace(result, message=say("No gateway is running, so there is nothing to restart."))
@@ -8088,24 +7942,22 @@ def _advice(
     plan: Plan, evidence: Evidence, history: History, days: int
 ) -> tuple[tuple[Advice, ...], Optional[Deferral]]:
     """Each figure comes from a request that was built with the advice taken."""
-    proposed = {advice.kind: (advice, change) for advice, change in _proposed_advice(evidence, history)}
-    groups = [
-        [proposed[kind][1] for kind in kinds if kind in proposed] for kinds in (KEEPING_ABILITIES, REMOVING_ABILITIES)
-    ]
+    proposed = {advice.kind: advice for advice in _proposed_advice(evidence, history)}
+    groups = itertools.groupby(proposed.values(), lambda advice: advice.removes_ability)
     settings = plan.config.settings
-    skills = _skills_worth_describing(plan.hermes.profile, settings, time.time() - days * DAY)
+    skills = _skills_worth_describing(plan.hermes.profile, settings, _days_ago(days))
     if not proposed and not skills:
         return (), None
     job = _job_of(plan)
     job = job._replace(
         scenarios={name: job.scenarios[name] for name in ("user", "sample")},
-        changes=list(filter(None, groups)),
+        changes=[[_change_for(advice, evidence, history) for advice in group] for _, group in groups],
         alternatives=[settings, {**settings, ALLOWLIST: settings[ALLOWLIST] + skills}] if skills else [],
     )
     observed = _probe(plan.hermes, _find_python(plan.hermes, plan.options.python), job)
     advice, deferral = [], None
     for kind, saved, saved_alone in observed["savings"]:
-        advice.append(replace(proposed[kind][0], tokens_saved=saved))
+        advice.append(replace(proposed[kind], tokens_saved=saved))
         if kind == "defer":
             deferral = Deferral(advice[-1].names, saved_alone, advice[-1].commands[0])
     if skills:
@@ -8119,7 +7971,7 @@ def _advice(
 
 
 def _advised(result: Result, plan: Plan, evidence: Evidence, days: int, progress: Progress) -> Result:
-    history = _history(evidence, time.time() - days * DAY)
+    history = _history(evidence, _days_ago(days))
     progress(say("Trying what else would save"))
     advice, deferral = _advice(plan, evidence, history, days)
     return replace(result, advice=advice, deferral=deferral, usage=_usage(evidence, history, days, advice))
@@ -8139,10 +7991,9 @@ def report(options: Options, progress: Progress = _silent) -> Result:
 
 def usage(options: Options, progress: Progress = _silent, days: int = USUAL_DAYS) -> Result:
     """What the short wording saved in this profile's chats, what went unused, and advice. Writes nothing."""
-    if not 1 <= days <= MOST_DAYS:
-        raise LeanError(say(BAD_DAYS, most=MOST_DAYS), say("Give another number."), "usage")
+    since = _days_ago(days)
     plan = _plan(options, _hermes_of(options))
-    platforms = _ask_chat_log(plan.hermes.profile, {}, lambda log: _platforms_used(log, time.time() - days * DAY)) or []
+    platforms = _ask_chat_log(plan.hermes.profile, {}, lambda log: _platforms_used(log, since)) or []
     platforms = [name for name in platforms if re.fullmatch(r"[\w-]+", name)][:PLATFORMS_MEASURED]
     evidence = _gather_evidence(plan, progress, _job_of(plan, platforms))
     diagnosis = _diagnose(plan)
@@ -8195,14 +8046,10 @@ def _named(overrides: Sequence[Override], name: str) -> list[Override]:
         return [each for each in overrides if each.changes or each.unread]
     found = [each for each in overrides if f"{each.name}.".startswith(f"{name}.")]
     if not found:
-        raise LeanError(
-            say(
-                'There is nothing called "{name}".{hint}',
-                name=name,
-                hint=_nearest(name, (each.name for each in overrides)),
-            ),
-            say("Name a tool, tool.parameter, a constant or a rewrite, or give no name for all that changed."),
-        )
+        template = 'There is nothing called "{name}".{hint}'
+        problem = say(template, name=name, hint=_nearest(name, (each.name for each in overrides)))
+        remedy = say("Name a tool, tool.parameter, a constant or a rewrite, or give no name for all that changed.")
+        raise LeanError(problem, remedy)
     return found
 
 
@@ -8214,11 +8061,9 @@ def diff(options: Options, name: str = "", progress: Progress = _silent) -> Resu
     if options.strict:
         warnings: list[str] = [_about(each.name, warning) for each in shown for warning in each.warnings]
         _raise_for_warnings(warnings + _unread_note(_unread_in(shown)))
-    message = (
-        say("Hermes's text has changed under {count} override(s).", count=count)
-        if count
-        else say("Hermes's text has not changed.")
-    )
+    message = say("Hermes's text has not changed.")
+    if count:
+        message = say("Hermes's text has changed under {count} override(s).", count=count)
     result = Result("diff", "ok", message, everything.root, mode=everything.mode, profile=everything.profile)
     return replace(result, config_files=everything.config_files, overrides=tuple(shown))
 
@@ -8241,17 +8086,15 @@ def accept(options: Options, name: str = "", progress: Progress = _silent, *, ex
         if plan.plugin and not plan.due:
             changes += _baseline_changes(plan, evidence, review)
         _commit(changes)
-    message = (
-        say("Accepted: {names}.", names=", ".join(names))
-        if names
-        else say("Nothing had changed; the present text is on record.")
-    )
+    message = say("Nothing had changed; the present text is on record.")
+    if names:
+        message = say("Accepted: {names}.", names=", ".join(names))
     return _result(plan, "accept", Diagnosis("", message), message, review)
 
 
 def _may_take_capture(file: Path, hermes: Hermes) -> bool:
     """A new or empty file that is none of Hermes's, or a config of ours."""
-    if file.name in PROFILE_MARKS or any(
+    if file.name in PROFILE_FILES or any(
         file.parent == each / "memories" for each in _profile_folders(hermes.home).values()
     ):
         return False
@@ -8267,9 +8110,8 @@ def capture(options: Options, file: Path, progress: Progress = _silent) -> Resul
     python = _find_python(hermes, options.python)
     in_use = [*(hermes.root / name for name in current), *(path.resolve() for path in options.add_configs)]
     if file in in_use or file.is_dir():
-        raise LeanError(
-            say("A capture cannot be saved as {path}, which is in use.", path=file), say("Name another .json file.")
-        )
+        problem = say("A capture cannot be saved as {path}, which is in use.", path=file)
+        raise LeanError(problem, say("Name another .json file."))
     if not _may_take_capture(file, hermes):
         problem = say("A capture cannot be saved as {path}, which is no config of hermes-lean's.", path=file)
         raise LeanError(problem, say("Name another .json file."))
@@ -8445,8 +8287,9 @@ def keep_used_skills(
     def edit(text: str) -> str:
         noted = _value_at(text, [KEPT_FOR_USE])
         before = [name for name in noted if isinstance(name, str)] if isinstance(noted, list) else []
-        since = time.time() - min(days, MOST_DAYS) * DAY
-        changed.extend(_skills_worth_describing(layers.hermes.profile, layers.merged, since) if keep else before)
+        changed.extend(
+            _skills_worth_describing(layers.hermes.profile, layers.merged, _days_ago(days)) if keep else before
+        )
         if not changed:
             return text
         return _with_key(_with_kept(text, layers, changed, keep), [KEPT_FOR_USE], before + changed if keep else REMOVED)
@@ -8576,11 +8419,9 @@ def _detail_lines(result: Result, *, dry_run: bool) -> Iterator[str]:
 
 def _saving_lines(result: Result) -> Iterator[str]:
     if result.saving and result.saving.parts and result.action != "accept":
-        template = (
-            "About {before} tokens a request before, {after} after: {percent}% less."
-            if result.saving.percent >= 0
-            else "About {before} tokens a request before, {after} after: {percent}% more."
-        )
+        template = "About {before} tokens a request before, {after} after: {percent}% less."
+        if result.saving.percent < 0:
+            template = "About {before} tokens a request before, {after} after: {percent}% more."
         before, after = f"{result.saving.before.tokens:,}", f"{result.saving.after.tokens:,}"
         yield say(template, before=before, after=after, percent=f"{abs(result.saving.percent):.0f}")
         yield say(
@@ -8608,10 +8449,8 @@ def _report_lines(result: Result, verbose: bool) -> Iterator[str]:
     assert saving, "a report has one"
     largest = max(part.before.chars for part in saving.parts) or 1
     width = max(len(part.name) for part in saving.parts)
-    yield say(
-        "{indent}    characters      ~tokens    # sent, . saved\n{indent}  Hermes    ours  Hermes   ours",
-        indent=" " * (width + 7),
-    )
+    heading = "{indent}    characters      ~tokens    # sent, . saved\n{indent}  Hermes    ours  Hermes   ours"
+    yield say(heading, indent=" " * (width + 7))
     for part in saving.parts:
         whole, sent = (-(-BAR_WIDTH * min(size.chars, largest) // largest) for size in (part.before, part.after))
         sizes = f"{part.before.chars:7,} {part.after.chars:7,}  {part.before.tokens:6,} {part.after.tokens:6,}"
@@ -8619,21 +8458,16 @@ def _report_lines(result: Result, verbose: bool) -> Iterator[str]:
         yield say("{row}  uncompacted", row=row) if part.before == part.after else row
     if saving.deferred and verbose:
         names = ", ".join(f"{part.name}:{part.after.tokens}" for part in saving.deferred)
-        yield say(
-            "\nDeferred tools, with the tokens that each costs only once the model loads it:\n{names}",
-            names=textwrap.fill(names, 100, initial_indent="  ", subsequent_indent="  "),
-        )
+        template = "\nDeferred tools, with the tokens that each costs only once the model loads it:\n{names}"
+        yield say(template, names=textwrap.fill(names, 100, initial_indent="  ", subsequent_indent="  "))
     yield ""
 
 
 def _usage_lines(result: Result, verbose: bool) -> Iterator[str]:
     usage = result.usage
     assert usage, "this action has one"
-    yield say(
-        'The last {days} days of profile "{profile}". What was saved is an estimate.',
-        days=usage.days,
-        profile=result.profile,
-    )
+    template = 'The last {days} days of profile "{profile}". What was saved is an estimate.'
+    yield say(template, days=usage.days, profile=result.profile)
     if not usage.platforms:
         yield say("Hermes has recorded no chat in that time, or its database cannot be read just now.")
         return
@@ -8748,6 +8582,10 @@ class Command(NamedTuple):
     options: Options
     console: Console
 
+    @property
+    def days(self) -> int:
+        return USUAL_DAYS if self.args.days is None else int(self.args.days)
+
     def call(self, operation: Callable[..., Result], *arguments: object, **keywords: object) -> Result:
         return operation(self.options, *arguments, progress=self.console.progress, **keywords)
 
@@ -8791,7 +8629,7 @@ def _run_auto(command: Command) -> Result:
 
 def _run_keep_used_skills(command: Command) -> Result:
     args = command.args
-    kept = command.call(keep_used_skills, days=args.days or USUAL_DAYS, keep=args.keep_used_skills == "on")
+    kept = command.call(keep_used_skills, days=command.days, keep=args.keep_used_skills == "on")
     if not args.yes:
         return kept
     try:
@@ -8799,12 +8637,6 @@ def _run_keep_used_skills(command: Command) -> Result:
     except LeanError as error:  # the private file stays as it is now
         raise LeanError(_in_turn(*kept.notes, error.problem), error.remedy, "partial") from None
     return replace(applied, notes=kept.notes + applied.notes)
-
-
-def _days_argument(text: str) -> int:
-    if not re.fullmatch("[0-9]{1,5}", text) or not 1 <= int(text) <= MOST_DAYS:
-        raise LeanError(say(BAD_DAYS, most=MOST_DAYS), say("Give another number."), "usage")
-    return int(text)
 
 
 MODIFIERS = ("--check", "--verify", "--exit-code", "--purge", "--restart", "--days")
@@ -8834,7 +8666,7 @@ ACTIONS = (
     Action(
         "--usage",
         say("show what your own chats saved, and what else would save"),
-        lambda command: command.call(usage, days=command.args.days or USUAL_DAYS),
+        lambda command: command.call(usage, days=command.days),
         takes=("--days",),
         table=_usage_lines,
     ),
@@ -8941,7 +8773,7 @@ def _parser(language: str) -> _Parser:
     add("--verify", say("with --check: run the full verification too"))
     add("--purge", say("with --restore: delete our backups too"))
     add("--restart", say("restart Hermes's gateway: alone, or after --yes, --auto, --update or --restore"))
-    add("--days", say("with --usage: how far back to look; 30 by default"), type=_days_argument, metavar="N")
+    add("--days", say("with --usage: how far back to look; 30 by default"), type=int, metavar="N")
     add("--config", say("base config (repeatable)"), dest="configs", **repeatable)
     add("--add-config", say("extra config (repeatable)"), dest="add_configs", **repeatable)
     add("--hermes-root", say("Hermes's checkout, or the Hermes home"), type=_path_argument, metavar="P")
@@ -8961,7 +8793,8 @@ def _parse(argv: Sequence[str], console: Console) -> tuple[Action, Command]:
     args = parser.parse_args(argv)
 
     def is_given(flag: str) -> bool:
-        return getattr(args, flag[2:].replace("-", "_")) not in (None, False)
+        value = getattr(args, flag[2:].replace("-", "_"))
+        return value is not None and value is not False
 
     action = next((each for each in ACTIONS if is_given(each.flag)), NO_ACTION)
     for flag in filter(is_given, MODIFIERS):
@@ -8988,13 +8821,13 @@ def _as_json(value: Any) -> Any:
     return list(map(_as_json, value)) if isinstance(value, tuple) else value
 
 
-class Outcome(NamedTuple):
+class Ending(NamedTuple):
     exit_code: int
     answer: dict[str, Any]  # for --json
     lines: Iterable[str] = ()  # for standard output
 
 
-def _outcome(argv: Sequence[str], console: Console) -> Outcome:
+def _run(argv: Sequence[str], console: Console) -> Ending:
     try:
         action, command = _parse(argv, console)
         with _on_stop_signals(signal.default_int_handler):
@@ -9017,13 +8850,13 @@ def _outcome(argv: Sequence[str], console: Console) -> Outcome:
             exit_code = 1
         is_plan = args.check and action is not NO_ACTION
         lines = _result_lines(result, action.table, dry_run=args.check, verbose=args.verbose or is_plan)
-        return Outcome(exit_code, _as_json(result), lines)
+        return Ending(exit_code, _as_json(result), lines)
     console.tell(say("Error: {error}", error=failure.message))
     if failure.code in ("error", "missing") and "--update" not in argv:
         console.tell(say("Nothing was changed."))
     details = {"problem": failure.problem, "remedy": failure.remedy, "code": failure.code}
     state = "not_found" if failure.code == "not_found" else "error"
-    return Outcome(EXIT_CODES.get(failure.code, 1), {"state": state, "message": failure.problem, "error": details})
+    return Ending(EXIT_CODES.get(failure.code, 1), {"state": state, "message": failure.problem, "error": details})
 
 
 def main(argv: Optional[Sequence[str]] = None) -> int:
@@ -9032,11 +8865,11 @@ def main(argv: Optional[Sequence[str]] = None) -> int:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
     console = Console(_language_for(argv))
-    outcome = _outcome(argv, console)
-    lines = [json.dumps({**outcome.answer, "version": __version__}, indent=2)] if "--json" in argv else outcome.lines
+    ending = _run(argv, console)
+    lines = [json.dumps({**ending.answer, "version": __version__}, indent=2)] if "--json" in argv else ending.lines
     for line in lines:
         console.write(sys.stdout, line)
-    return outcome.exit_code
+    return ending.exit_code
 
 
 if __name__ == "__main__":
