@@ -95,7 +95,14 @@ class NoMoreThanWasAsked(ToyCase):
         self.assertEqual((self.merged()[ALLOWLIST], "// none yet" in self.file.read_text("utf-8")), (["我的"], True))
 
     def test_an_entry_saved_under_a_null_revives_no_other(self):
-        (self.data / "overrides/compact-overrides.json").unlink()
+        self.configure(
+            {
+                "tool_descriptions": {"terminal": "Run.", "memory": "Note."},
+                "parameter_descriptions": {"memory": {"content": "Text.", "action": ""}, "terminal": {"command": ""}},
+                "prompt_strings": {"MEMORY_GUIDANCE": "Note.", "TASK_COMPLETION_GUIDANCE": "Finish."},
+                "compact_rewrites": {"profile_line": "P.", "host_note": "H.", "tool_catalog_compact": True},
+            }
+        )
         for null, kind, name in (
             ({"parameter_descriptions": {"memory": None}}, "parameter", "memory.content"),
             ({"parameter_descriptions": None}, "parameter", "memory.content"),

@@ -29,7 +29,7 @@ class Sabotage(ToyCase):
         for name, entry in entries.items():
             with self.subTest(name), mock.patch.object(lean, "_reword_tool", lambda function, *_: function):
                 config = {"tool_descriptions": {"terminal": entry}}
-                message = self.refused_with("if wording is None and not by_path:", "if True:", config)
+                message = self.refused_with("if wording is None and not by_path", "if True or not by_path", config)
                 self.assertRegex(message, r"terminal: does not reach the tool list .*compact-overrides.json")
 
     def test_a_parameter_that_is_not_reworded(self):
@@ -64,7 +64,7 @@ class Sabotage(ToyCase):
 
     def test_a_side_path_that_is_reworded_unasked(self):
         config = {"tool_descriptions": {"terminal": "Run."}}
-        message = self.refused_with('if lean.settings["compact_tool_search_schemas"]:', "if True:", config)
+        message = self.refused_with("if is_for_search and not", "if False and not", config)
         self.assertIn("tool schemas", message)
 
     def test_an_index_that_loses_a_skill_or_is_not_shortened(self):
@@ -85,7 +85,7 @@ class Sabotage(ToyCase):
 
     def test_a_catalog_that_loses_a_name(self):
         config = {"compact_rewrites": {"tool_catalog_compact": True}}
-        message = self.refused_with("catalog = _shorten_catalog(catalog)", 'catalog = ""', config)
+        message = self.refused_with("return _shorten_catalog(catalog, rows)", 'return ""', config)
         self.assertIn("tool_catalog_compact: has no effect", message)
 
     def test_a_memory_frame_that_stays(self):

@@ -46,7 +46,7 @@ class Busy(ToyCase):
         self.cli("--capture", self.user / "c.json")
         for name in ("ticket", "note_find", "mcp__sums__add_up"):
             self.assertIn(name, lean.load_config([self.user / "c.json"])["tool_descriptions"])
-        self.assertRegex(self.cli("--report").out, r"(?s)tool +mcp__sums__add_up.*Deferred tools.*todo_list")
+        self.assertRegex(self.cli("--report", "--verbose").out, r"(?s)tool +mcp__sums__add_up.*Deferred tools.*todo_list")
         self.assertIn("Adds all the numbers", self.cli("--diff", "mcp__sums__add_up").out)
 
     def test_a_misspelt_mcp_name_warns_and_another_servers_does_not(self):
