@@ -1,6 +1,6 @@
 """Each config key, seen in the request that the toy Hermes builds from the patched files."""
 
-from support import WINDOWS, PreparedCase, ToyCase, edit, lean, write
+from support import WINDOWS, PreparedCase, ToyCase, edit, lean, slow, write
 
 
 class Tools(ToyCase):
@@ -19,12 +19,14 @@ class Tools(ToyCase):
         self.assertEqual(sent.side, own.side)
         self.assertEqual(overrides["delegate_task.tasks.goal"].status, "live")
 
+    @slow
     def test_the_side_path_on_request(self):
         config = {"tool_descriptions": {"todo_list": "List."}}
         self.assertIn("deferred", self.apply(config)["todo_list"].detail)
         self.assertEqual(self.apply({**config, "compact_tool_search_schemas": True})["todo_list"].status, "conditional")
         self.assertEqual(self.request().side["todo_list"]["description"], "List.")
 
+    @slow
     def test_the_catalog_stays(self):
         self.apply({"tool_descriptions": {"tool_search": "Find."}})
         text = self.request().tools["tool_search"]["description"]
@@ -54,6 +56,7 @@ class Tools(ToyCase):
         text = self.request().tools["delegate_task"]["description"]
         self.assertEqual(text, "Max 15. No questions. List. helpers Helpers")
 
+    @slow
     def test_a_copy_that_does_not_match_sends_hermes_own_text_and_warns(self):
         own = self.request().tools["terminal"]
         override = self.apply({"tool_descriptions": {"terminal": {"text": ["Run.", {"copy": "gone"}]}}})["terminal"]
@@ -61,6 +64,7 @@ class Tools(ToyCase):
         self.assertEqual(override.status, "inactive")
         self.assertIn("no longer matches", override.warnings[0])
 
+    @slow
     def test_what_cannot_be_sent_is_listed_and_is_used_once_it_is_there(self):
         tools = {"browser_type": "Type.", "mcp_x_y": "Y.", "plug": {"optional": True, "text": "P."}}
         overrides = self.apply({"tool_descriptions": tools})
@@ -86,10 +90,12 @@ class Prompt(ToyCase):
             self.assertIn(f"<{name}>", prompt)
             self.assertNotIn(overrides[name].hermes_text, prompt)
 
+    @slow
     def test_empty_text_drops_the_block(self):
         self.apply({"prompt_strings": {"TASK_COMPLETION_GUIDANCE": ""}})
         self.assertNotIn("Finish every job", self.request().prompt)
 
+    @slow
     def test_the_identity_replaces_a_seeded_soul_but_never_the_users(self):
         seeded = self.request().prompt.split("\n")[0]
         write(self.home / "SOUL.md", seeded + "\r\n")
@@ -101,12 +107,14 @@ class Prompt(ToyCase):
         self.assertEqual(self.apply()["DEFAULT_AGENT_IDENTITY"].status, "inactive")
         self.assertTrue(self.request().prompt.startswith(seeded + " Speak Welsh."))
 
+    @slow
     def test_the_steer_note_follows_its_marker_which_keeps_its_prefix(self):
         self.apply({"prompt_strings": {"STEER_MARKER_OPEN": "[OUT-OF-BAND USER MESSAGE]"}})
         self.assertIn("no other:\n[OUT-OF-BAND USER MESSAGE]\n", self.request().prompt)
         self.configure({"prompt_strings": {"STEER_MARKER_OPEN": "[USER SAYS]"}})
         self.assertIn("must start with", self.refused())
 
+    @slow
     def test_prompt_wording_names_no_tool_that_the_session_lacks(self):
         entry = {"text": ["Finish.", {"say": "Use read_file.", "if_tool": "read_file"}]}
         self.apply({"prompt_strings": {"TASK_COMPLETION_GUIDANCE": entry}})
@@ -132,12 +140,14 @@ class Prompt(ToyCase):
         self.assertEqual("No host names." in prompt, WINDOWS)
         self.assertEqual(overrides["host_note"].status, "live" if WINDOWS else "inactive")
 
+    @slow
     def test_host_lines_are_inactive_with_a_remote_backend(self):
         self.settings(terminal={"backend": "docker"})
         self.assertEqual(
             self.apply({"compact_rewrites": {"host_line_template": "{cwd}"}})["host_line_template"].status, "inactive"
         )
 
+    @slow
     def test_rules_in_other_text_are_not_the_memory_frame(self):
         config = {
             "prompt_strings": {"TASK_COMPLETION_GUIDANCE": "═══\nFinish."},
@@ -145,6 +155,7 @@ class Prompt(ToyCase):
         }
         self.assertEqual(self.apply(config)["memory_block_compact"].status, "live")
 
+    @slow
     def test_a_named_profile_keeps_its_line_and_gives_its_settings(self):
         profile = write(
             self.home / "profiles" / "job" / "config.yaml", {"delegation": {"max_concurrent_children": 7}}
@@ -178,6 +189,7 @@ class ReadOnlyMemory(PreparedCase):
         for subagent in ({"skip_memory": True}, {"skip_memory": False, "memory_agent_context": "subagent"}):
             self.assertNotIn("A long note", self.request(**subagent).prompt)
 
+    @slow
     def test_an_agent_keeps_its_first_text(self):
         self.in_hermes(
             "-c",
@@ -195,6 +207,7 @@ class ReadOnlyMemory(PreparedCase):
         self.assertEqual(answer.count("read-only"), 2)
         self.assertEqual(self.notes.read_text("utf-16"), self.long)
 
+    @slow
     def test_an_unguarded_route_fails_the_apply(self):
         edit(
             self.root / "tools/memory_tool.py",
@@ -217,6 +230,7 @@ class Misfits(ToyCase):
         for likely in ("todo_list", "terminal", "tasks.goal", "MEMORY_GUIDANCE", "PLATFORM_HINTS__desktop"):
             self.assertIn(f'"{likely}"', message)
 
+    @slow
     def test_a_constant_that_nothing_reads_fails_even_with_skip_missing(self):
         for text in ("x", "", "Finish every job"):
             self.configure({"prompt_strings": {"UNREAD_GUIDANCE": text}})

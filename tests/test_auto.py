@@ -34,6 +34,7 @@ class AutoCase(PreparedCase):
 
 
 class Switching(AutoCase):
+    @slow
     def test_folders_that_hermes_takes_for_no_profile_are_left_alone(self):
         for name in ("ghost/cron/tick", "old/.env", ".deleted/old", "A copy/.env"):
             write(self.home / "profiles" / name, "")
@@ -42,6 +43,7 @@ class Switching(AutoCase):
         self.assertEqual(tree(self.home / "profiles"), before)
         self.cli("--check", "--exit-code")
 
+    @slow
     def test_profiles_may_share_a_folder_of_plugins(self):
         profile = write(self.home / "profiles/job/SOUL.md", "Me.").parent
         self.plugin.parent.mkdir()
@@ -52,6 +54,7 @@ class Switching(AutoCase):
         self.assertFalse(self.plugin.exists() or self.is_short(home=profile))
         self.assertTrue((profile / "plugins").exists())
 
+    @slow
     def test_on_sends_what_the_blocks_send_and_off_goes_back(self):
         pieces = {"text": ["Again", {"copy": "Reads|Again"}]}
         rewrites = {"profile_line": "At {root}.", "skills_preamble": "Skills:", "memory_block_compact": True}
@@ -75,6 +78,7 @@ class Switching(AutoCase):
         self.assertIn(str(self.plugin), self.json("--auto", "on", "--check")["changed"])
         self.assertEqual(tree(self.scratch), before)
 
+    @slow
     def test_the_settings_are_backed_up_with_their_mode(self):
         edit(self.root / "hermes_cli/config.py", "    path.write_text(", "    path.unlink()\n    path.write_text(")
         self.config.chmod(0o640)
@@ -84,6 +88,7 @@ class Switching(AutoCase):
             (backup.read_text(), backup.stat().st_mode, self.config.stat().st_mode), (SETTINGS, mode, mode)
         )
 
+    @slow
     def test_an_apply_refreshes_it_and_reaches_a_new_profile(self):
         self.given_on()
         self.assertEqual(self.json("--yes")["changed"], [])
@@ -94,6 +99,7 @@ class Switching(AutoCase):
             self.assertEqual(self.request(home=home).tools["terminal"]["description"], "Go.")
         self.assertEqual(self.targets(), self.original)
 
+    @slow
     def test_it_serves_a_sealed_install_whose_refusal_offers_it(self):
         write(self.root / ".install_method", "docker")
         self.assertIn("--auto on", self.refused())
@@ -110,6 +116,7 @@ class Switching(AutoCase):
         self.assertEqual(set(tree(self.home)), before)
         self.assertNotIn("hermes-lean", self.config.read_text())
 
+    @slow
     def test_a_restore_deletes_the_plugin_of_a_broken_or_absent_hermes(self):
         self.given_on()
         installed = shutil.copytree(self.plugin, self.scratch / "installed")
@@ -119,6 +126,7 @@ class Switching(AutoCase):
             self.assertIn("does no harm", self.cli("--restore").out)
             self.assertFalse(self.plugin.exists())
 
+    @slow
     def test_read_only_memory_holds(self):
         self.configure({"memory_read_only": True})
         self.turn("on")
@@ -148,6 +156,7 @@ class Refusals(AutoCase):
         edit(self.root / "hermes_cli/config.py", "[*comments, ", "[")
         self.assertIn("dropping your comments", self.refused_on())
 
+    @slow
     def test_a_command_that_fails_or_changes_more_is_undone(self):
         self.given("--yes")
         main, own = self.root / "hermes_cli/main.py", (self.root / "hermes_cli/main.py").read_text()
@@ -179,6 +188,7 @@ class Refusals(AutoCase):
         self.cli("--restore")
         self.assertTrue(self.plugin.exists())
 
+    @slow
     def test_a_hermes_that_does_not_load_it(self):
         edit(self.root / "model_tools.py", "discover_plugins()", "")
         self.assertIn("terminal: does not reach", self.refused_on())
@@ -193,6 +203,7 @@ class AfterAnUpdate(AutoCase):
         self.assertTrue(self.is_short())
         self.assertIn("has reported", self.json("--check", "--exit-code")["message"])
 
+    @slow
     def test_a_module_that_moved_and_left_a_shim_is_not_ok(self):
         self.configure({"prompt_strings": {"CODING_AGENT_GUIDANCE": "Code."}})
         self.turn("on")
@@ -237,6 +248,7 @@ class AfterAnUpdate(AutoCase):
 
 
 class Loading(AutoCase):
+    @slow
     def test_before_or_after_hermes_is_imported_and_twice(self):
         self.given_on()
         wanted = self.request()
@@ -248,12 +260,12 @@ class Loading(AutoCase):
             self.assertEqual((prompt, [each["function"] for each in tools]), (wanted.prompt, [*wanted.tools.values()]))
 
 
+@slow
 class Faults(AutoCase):
     def assert_one_mode_works(self):
         self.assertTrue(self.is_short())
         self.assertRegex(self.config.read_text(), r'(?s)\A# my comment\n.*"default": "m"')
 
-    @slow
     def test_a_failed_write_at_any_step_of_turning_it_on_changes_nothing(self):
         self.given("--yes")
         plan = lean._plan(self.options, lean.find_hermes(self.home), auto=True)
@@ -275,7 +287,6 @@ class Faults(AutoCase):
         self.assertGreater(number, 8)
         self.assert_one_mode_works()
 
-    @slow
     @unittest.skipIf(WINDOWS, "a process is slow to start there, and the steps are the same")
     def test_a_kill_at_any_step_of_turning_it_on_or_off_leaves_a_mode_that_works(self):
         self.environ(TMPDIR=self.user)  # a killed run leaves its scratch folder

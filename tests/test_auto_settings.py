@@ -112,6 +112,7 @@ class Links(AutoCase):
             self.assertEqual(tree(self.scratch), before)
 
 
+@slow
 class NoSettingsYet(AutoCase):
     def setUp(self):
         super().setUp()
@@ -124,14 +125,12 @@ class NoSettingsYet(AutoCase):
         self.cli("--restore", "--purge")
         self.assertEqual(tree(self.home), self.before)
 
-    @slow
     def test_also_after_the_mode_was_left(self):
         self.turn("off")
         self.cli("--restore")
         self.cli("--restore", "--purge")
         self.assertEqual(tree(self.home), self.before)
 
-    @slow
     def test_but_not_once_the_user_has_put_something_into_it(self):
         ours = self.config.read_text()
         self.cli("--restore")
@@ -140,7 +139,6 @@ class NoSettingsYet(AutoCase):
             self.cli("--restore", "--purge")
             self.assertEqual(self.config.read_text("utf-8"), text)
 
-    @slow
     def test_nor_one_that_the_user_makes_after_a_purge(self):
         self.cli("--restore", "--purge")
         write(self.config, "{}")

@@ -7,7 +7,7 @@ import os
 import sys
 from unittest import mock
 
-from support import BASIC, SCRIPT, ToyCase, edit, lean, run, stamps, tree, write
+from support import BASIC, SCRIPT, ToyCase, edit, lean, run, slow, stamps, tree, write
 
 
 class Terminal(io.StringIO):
@@ -34,6 +34,7 @@ class Actions(ToyCase):
         self.assertEqual(self.targets(), self.original)
         self.cli("--check", "--exit-code", code=3)
 
+    @slow
     def test_a_second_apply_writes_nothing(self):
         self.cli("--yes")
         before = stamps(self.scratch)
@@ -77,6 +78,7 @@ class Actions(ToyCase):
             with self.subTest(words):
                 self.assertEqual(self.json(*words, code=2)["error"]["code"], "usage")
 
+    @slow
     def test_json_is_one_object_with_the_promised_fields(self):
         fields = {"action", "state", "message", "root", "changed", "backups", "config_files", "saving", "overrides"}
         fields |= {"warnings", "skipped", "version"}
@@ -97,6 +99,7 @@ class Actions(ToyCase):
         with self.assertRaises(dataclasses.FrozenInstanceError):
             lean.check(self.options).state = "ok"
 
+    @slow
     def test_legacy_consoles(self):
         self.configure({"tool_descriptions": {"終端 Ø": "x", "terminal": "執行 Ø \U0001f600"}})
         for encoding in ("cp950", "cp1252", "ascii"):
@@ -110,6 +113,7 @@ class Actions(ToyCase):
 
 
 class Report(ToyCase):
+    @slow
     def test_characters_are_those_of_the_request_and_parts_come_largest_first(self):
         def size(sent):
             tools = [{"type": "function", "function": each} for each in sent.tools.values()]
@@ -136,18 +140,21 @@ class Capture(ToyCase):
         self.assertEqual(self.request(), before)
         return json.loads(file.read_text("utf-8"))
 
+    @slow
     def test_of_hermes_own_text_and_live_facts_stay_live(self):
         self.settings(agent={"coding_context": "focus"})
         self.assertIn("Runs one command", self.round_trip()["tool_descriptions"]["terminal"])
         self.settings(delegation={"max_concurrent_children": 9})
         self.assertIn("up to 9", self.request().tools["delegate_task"]["description"])
 
+    @slow
     def test_of_applied_wording(self):
         self.apply(
             {**BASIC, "compact_rewrites": {"profile_line": {"text": ["At", "{root}"]}}, "memory_read_only": True}
         )
         self.assertEqual(self.round_trip()["tool_descriptions"]["terminal"], "Run it.")
 
+    @slow
     def test_of_an_earlier_tools_block(self):
         block = f"{lean.BEGIN_MARKER}\nregistry.entries['terminal'].schema['description'] = 'Old.'\n{lean.END_MARKER}\n"
         edit(self.root / "model_tools.py", "schemas.values()]\n", "schemas.values()]\n" + block)

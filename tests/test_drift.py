@@ -5,7 +5,7 @@ import re
 import unittest
 from unittest import mock
 
-from support import BASIC, WINDOWS, ToyCase, edit, lean, write
+from support import BASIC, WINDOWS, ToyCase, edit, lean, slow, write
 
 
 class DriftCase(ToyCase):
@@ -14,6 +14,7 @@ class DriftCase(ToyCase):
 
 
 class NeedsApply(DriftCase):
+    @slow
     def test_any_change_to_the_sources(self):
         changes = [
             self.reword_terminal,
@@ -48,6 +49,7 @@ class NeedsApply(DriftCase):
 
 
 class Drift(DriftCase):
+    @slow
     def test_it_warns_until_accepted(self):
         self.apply()
         self.reword_terminal()
@@ -71,6 +73,7 @@ class Drift(DriftCase):
         self.settings(delegation={"max_concurrent_children": 15}, agent={"disabled_toolsets": ["memory"]})
         self.cli("--yes", "--strict")
 
+    @slow
     def test_a_record_in_the_config_covers_only_the_wording_that_it_was_made_for(self):
         name, own = (
             lean._reviewed_name(lean.Entry("tool", "terminal", {"text": "Run it."})),
@@ -145,6 +148,7 @@ class Meaning(ToyCase):
         ):
             self.assertIn(expected, warnings)
 
+    @slow
     def test_a_mistyped_if_tool(self):
         piece = {"say": "Run.", "if_tool": "read_fiel"}
         self.assertIn(
@@ -152,6 +156,7 @@ class Meaning(ToyCase):
         )
         self.assertIn("own text is sent", self.warnings(tool_descriptions={"terminal": {"text": [piece]}}))
 
+    @slow
     def test_a_value_that_hermes_would_reject(self):
         for text in ("add, replace or remove.", "'add' or 'replace'", "add/replace", "add、replace 或 remove"):
             self.assertIn('value "replace"', self.warnings(parameter_descriptions={"memory": {"action": text}}), text)
@@ -169,6 +174,7 @@ class Meaning(ToyCase):
         )
         self.assertEqual(warnings, "")
 
+    @slow
     def test_joined_host_lines_warn_only_where_hermes_reads_them(self):
         rewrites = {"host_line_template": "{host} {home} {cwd}"}
         self.assertEqual(self.warnings(compact_rewrites=rewrites), "")
@@ -177,6 +183,7 @@ class Meaning(ToyCase):
 
 
 class ChangedSeams(ToyCase):
+    @slow
     def test_a_renamed_function_leaves_hermes_working_and_fails_the_apply(self):
         self.apply({"compact_rewrites": {"host_line_template": "{cwd}"}})
         for name in ("agent/prompt_builder.py", "agent/system_prompt.py"):
@@ -190,11 +197,13 @@ class ChangedSeams(ToyCase):
         edit(self.root / "run_agent.py", "import get_tool_definitions", "import direct as get_tool_definitions")
         self.assertIn("terminal: does not reach the tool list", self.refused())
 
+    @slow
     def test_a_reloaded_module_is_patched_again(self):
         self.apply()
         code = "import importlib, model_tools; print(importlib.reload(model_tools).get_tool_definitions()[0])"
         self.assertIn("'Run it.'", self.in_hermes("-c", code))
 
+    @slow
     def test_new_arguments_pass_through(self):
         edit(self.root / "agent/prompt_builder.py", "(available_tools=None,", "(mood, available_tools=None,")
         edit(self.root / "agent/system_prompt.py", "system_prompt(agent.valid", "system_prompt(1, agent.valid")
@@ -216,6 +225,7 @@ class ChangedSeams(ToyCase):
                 self.assertIs(namespace[name](1, new=2), value)
                 self.assertIn(f"{name}: ", "\n".join(patcher.errors))
 
+    @slow
     def test_a_wrappers_exception_is_named_by_the_verification(self):
         edit(self.root / "model_tools.py", "return [{", 'return [{"type": "function", "function": ODD}] + [{')
         edit(self.root / "model_tools.py", "discover_plugins()", 'ODD = {"name": "odd", "parameters": {}, "x": {1}}')

@@ -76,6 +76,7 @@ class Finding(GatewayCase):
         self.assert_named(answer, "bot")
         self.assertIn("-p bot", answer["message"])
 
+    @slow
     def test_the_default_homes_serves_every_profile(self):
         self.profile("bot")
         self.older_gateway()
@@ -102,6 +103,7 @@ class Finding(GatewayCase):
                 write(gateway.pid_file, content)
                 self.assert_no_word_of_gateways("--check")
 
+    @slow
     def test_an_older_releases_bare_id_counts_unless_the_process_is_younger_than_the_file(self):
         self.given("--yes")
         pid_file = write(self.home / "gateway.pid", str(os.getpid()))
@@ -109,6 +111,7 @@ class Finding(GatewayCase):
         os.utime(pid_file, (time.time() - 86400,) * 2)
         self.assert_no_word_of_gateways("--check")
 
+    @slow
     @unittest.skipUnless(sys.platform == "linux", "needs /proc")
     def test_nor_is_one_that_has_ended_and_waits_to_be_collected(self):
         gateway = self.older_gateway()
@@ -134,6 +137,7 @@ class Restarting(GatewayCase):
         self.assert_restarted(self.json("--restart"), gateway)
         self.assert_no_word_of_gateways("--check")
 
+    @slow
     def test_with_an_apply_and_with_a_restore(self):
         gateway = Gateway(self)
         self.assert_restarted(self.json("--yes", "--restart"), gateway)
@@ -168,6 +172,7 @@ class Restarting(GatewayCase):
         start.assert_not_called()
         self.assertEqual(self.targets(), self.original)
 
+    @slow
     def test_a_failed_apply_or_a_dry_run_restarts_nothing(self):
         gateway = self.older_gateway()
         self.configure("{")

@@ -10,7 +10,7 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from support import ODD_NAME, PROJECT, WINDOWS, ToyCase, lean, run, write
+from support import ODD_NAME, PROJECT, WINDOWS, ToyCase, lean, run, slow, write
 
 SUFFIX = ".bat" if WINDOWS else ".sh"
 STAND_IN = """
@@ -40,6 +40,7 @@ class Launchers(ToyCase):
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "encoding": "utf-8", "errors": "replace"}
         return subprocess.run(f'"{self.shell}" /s /c "{line}"', cwd=self.user, check=False, timeout=300, **options)
 
+    @slow
     def test_arguments_and_exit_codes_pass_through_a_full_apply_and_restore(self):
         for words, code in (
             (["--check", "--exit-code"], 3),
@@ -53,6 +54,7 @@ class Launchers(ToyCase):
         self.assertEqual(self.launch("apply_compact", *self.where, "--restore").returncode, 0)
         self.assertEqual(self.targets(), self.original)
 
+    @slow
     def test_the_data_folder_is_the_scripts(self):
         self.environ(HERMES_LEAN_HOME="")
         own = write(self.copy / "overrides" / "compact-overrides.json", {})

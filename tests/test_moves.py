@@ -31,6 +31,7 @@ class Plugin(MovedCase):
         self.assertEqual(self.request(), sent)
         self.assertEqual(self.json("--check", "--exit-code")["warnings"], [])
 
+    @slow
     def test_it_can_be_turned_on_afterwards_beside_a_plugin_that_imports_an_old_name(self):
         self.move()
         write(self.home / "plugins/tickets/__init__.py", OLD_NAMES_PLUGIN)

@@ -4,10 +4,11 @@ import json
 import re
 import sys
 
-from support import PROJECT, SCRIPT, ToyCase, edit, lean, run, write
+from support import PROJECT, SCRIPT, ToyCase, edit, lean, run, slow, write
 
 
 class Recipe(ToyCase):
+    @slow
     def test_it_is_validated_applied_and_verified(self):
         manual = (PROJECT / "docs/development.md").read_text("utf-8")
         recipe = re.search(r"(?s)```python\n(def _reword_date_line.*?)    # \.\.\.", manual)[1]

@@ -4,7 +4,7 @@ import contextlib
 import json
 from dataclasses import replace
 
-from support import SLIM, ToyCase, lean, write
+from support import SLIM, ToyCase, lean, slow, write
 
 ALLOWLIST = "skill_description_exception_skills"
 
@@ -24,6 +24,7 @@ class Private(ToyCase):
     def terminal(self):
         return next(each for each in lean.wordings(self.options).overrides if each.name == "terminal")
 
+    @slow
     def test_own_wording_hermes_text_and_back(self):
         lean.set_wording(self.options, "tool", "terminal", "我的")
         self.assertEqual((self.terminal().text, self.terminal().origin), ("我的", "private"))
@@ -59,6 +60,7 @@ class Private(ToyCase):
         lean.set_switch(self.options, "slim_layer", False)
         self.assertNotIn(str(SLIM), self.json("--check")["config_files"])
 
+    @slow
     def test_an_apply_that_drops_a_file_says_so(self):
         added = write(self.user / "added.json", {"tool_descriptions": {"terminal": "Added."}})
         lean.apply(replace(self.options, add_configs=(added,)))

@@ -215,6 +215,7 @@ class CopyOfTheShippedFile(OldCase):
         super().setUp()
         self.use("shipped copy")
 
+    @slow
     def test_where_the_records_match_nothing_is_amiss(self):
         self.assertEqual(self.json("--yes", "--strict")["warnings"], [])
 

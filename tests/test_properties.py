@@ -5,7 +5,7 @@ import os
 import random
 import unittest
 
-from support import SHIPPED, ScratchCase, ToyCase, lean, write
+from support import SHIPPED, ScratchCase, ToyCase, lean, slow, write
 
 ROUNDS = int(os.environ.get("HERMES_LEAN_TEST_ROUNDS", "1"))
 MARKERS = [lean.BEGIN_MARKER, lean.END_MARKER, lean.END_MARKER.replace("lean", "compact")]
@@ -74,6 +74,7 @@ class ConfigReader(ScratchCase):
             block({"b": "y", "a": {"text": [{"if_tool": "t", "say": "x"}]}}),
         )
 
+    @slow
     def test_mangled_files_load_and_render_or_get_a_clear_error(self):
         rng, shipped, outcomes = random.Random(3), json.loads(SHIPPED.read_bytes()), set()
         seeds = [
@@ -120,6 +121,7 @@ class ConfigReader(ScratchCase):
 
 
 class AnyText(ToyCase):
+    @slow
     def test_reaches_the_model_unchanged(self):
         rng = random.Random(5)
         for number in range(4 * min(ROUNDS, 20)):

@@ -2,7 +2,7 @@
 
 import unittest
 
-from support import ToyCase, edit, lean, write
+from support import ToyCase, edit, lean, slow, write
 
 FOCUS = {"coding_context": "focus"}
 HELP = "- hermes-agent: Hermes itself"
@@ -28,6 +28,7 @@ class Styles(IndexCase):
         rows = ["creative:", "- poems", "- songs: Writes tunes.", "- spike: trial", "work:", HELP]
         self.assertEqual(self.index(config), rows)
 
+    @slow
     def test_all_keeps_hermes_rows(self):
         self.assertIn("    - poems: Writes verse.", self.index({"skill_index_descriptions": "all"}))
 
@@ -38,6 +39,7 @@ class Styles(IndexCase):
         for row in ("- tax: file forms firm", "- bill: 發票", "- songs: music", "- poems: writes verse"):
             self.assertIn(row, rows)
 
+    @slow
     def test_a_hint_that_is_not_sent_is_listed_as_inactive(self):
         self.settings(agent=FOCUS)
         overrides = self.apply({"skill_hints": {"pomes": "verse", "songs": "music", "hermes-agent": "us", "_why": "x"}})
@@ -46,10 +48,12 @@ class Styles(IndexCase):
         self.assertIn('Did you mean "poems"?', inactive["pomes"])
         self.assertIn("folded", inactive["songs"])
 
+    @slow
     def test_a_heading_that_only_repeats_its_skill_goes(self):
         self.skill("maps/maps", "Finds places.")
         self.assertEqual(self.index({}), ["- maps", "creative:", "- poems", "- songs", "work:", HELP])
 
+    @slow
     def test_a_one_shot_run_keeps_its_own_rules(self):
         config = {"compact_rewrites": {"skills_preamble": "Skills:"}}
         write(self.root / "agent/oneshot_footprint.py", "import os\nis_single_query_session = lambda: os.getenv('ONE')")
@@ -60,6 +64,7 @@ class Styles(IndexCase):
         self.assertRegex(self.request().prompt, r"might help\.\n\n<available_skills>\ncreative:\n- poems\n")
 
 
+@slow
 class Folding(IndexCase):
     def test_the_gate(self):
         folded, workspace = "creative [names only]: poems, songs", write(self.scratch / "w/pyproject.toml", "").parent
@@ -82,6 +87,7 @@ class Folding(IndexCase):
         self.assertIn("    - poems: Writes verse.", self.index({**config, "skill_index_descriptions": "all"}))
 
 
+@slow
 class Layouts(IndexCase):
     def test_whole_names_and_no_others(self):
         self.skill("work/a", "Bills: all of them.", name="Guide: Invoices")
@@ -124,6 +130,7 @@ class Layouts(IndexCase):
 
 
 class ExternalFolders(IndexCase):
+    @slow
     def test_each_way_to_name_one(self):
         self.environ(SHELF=self.user)
         for folder in (self.user / "shared", self.scratch / "library"):

@@ -184,6 +184,7 @@ class InHermes(ToyCase):
         self.assertEqual(sent.tools["terminal"]["parameters"]["properties"]["timeout"]["description"], "Max 90 s.")
         self.assertIn("\nFinish. Sign your work.\n", sent.prompt)
 
+    @slow
     def test_new_sentences_are_one_line_and_no_warning(self):
         self.change_hermes()
         answer = self.json("--yes")
@@ -196,11 +197,13 @@ class InHermes(ToyCase):
         for words in (["--yes"], ["--check"], ["--diff"]):
             self.assertIn("2 sentences are newer", self.refused(*words, "--strict"))
 
+    @slow
     def test_a_text_that_is_all_new_is_not_called_live(self):
         edit(self.root / "tools/registry.py", "Seconds to wait, at most 600.", "Minutes.")
         override = self.apply()["terminal.timeout"]
         self.assertEqual((override.status, override.text, override.warnings), ("inactive", "Minutes.", ()))
 
+    @slow
     def test_hermes_own_edit_by_exact_text_comes_first(self):
         edit(self.root / "agent/prompt_builder.py", 'how it went."\n', 'how it went. Use the terminal."\n')
         dropped = (
@@ -238,6 +241,7 @@ class InHermes(ToyCase):
         [warning] = self.apply({"parameter_descriptions": {"terminal": {"timeout": ties}}})["terminal.timeout"].warnings
         self.assertIn("{rot}", warning)
 
+    @slow
     def test_a_seeded_soul_that_says_more_than_the_identity_loses_nothing(self):
         identity = [{"for": "You are a toy assistant, and you are glad to help with anything at all.", "say": "Toy."}]
         self.apply({"prompt_strings": {"DEFAULT_AGENT_IDENTITY": identity}})
@@ -247,6 +251,7 @@ class InHermes(ToyCase):
         write(self.home / "SOUL.md", identity[0]["for"] + " Be kind.")
         self.assertTrue(self.request().prompt.startswith("Toy. Be kind.\n"))
 
+    @slow
     def test_a_capture_keeps_the_ties(self):
         self.apply()
         self.cli("--capture", self.user / "c.json")
@@ -254,6 +259,7 @@ class InHermes(ToyCase):
         self.change_hermes()
         self.assertEqual(self.request().tools["terminal"]["description"], "Run it. Never run sudo.")
 
+    @slow
     def test_strict_fails_on_a_tool_that_has_gone_but_not_on_another_releases(self):
         def row(sentence, releases):
             return [lean.Record(sentence, "", lean._fingerprint(sentence), releases)]
@@ -273,6 +279,7 @@ class InHermes(ToyCase):
             self.assertIn("gone from this Hermes: skill_view.", self.refused("--yes", "--strict"))
             self.assertEqual(json.loads(self.cli("--yes", "--json").out)["warnings"], [])
 
+    @slow
     def test_a_parameter_that_hermes_adds_to_a_shipped_tool_is_counted(self):
         records = {"tool terminal": [lean.Record("", "", "", "0.1")], "parameter terminal.command": []}
         with mock.patch.object(lean, "_load_records", return_value=records):
@@ -283,6 +290,7 @@ class InHermes(ToyCase):
             [listed] = self.json("--diff")["overrides"]
         self.assertEqual((listed["name"], listed["unread"]), ("terminal.command", ["The command line to run."]))
 
+    @slow
     def test_a_quote_of_ones_own_that_is_only_part_of_a_sentence_warns(self):
         for quote in ("Runs one command", "Runs one ... for it."):
             [warning] = self.apply({"tool_descriptions": {"terminal": [{"for": quote, "say": "Run."}]}})[
@@ -290,6 +298,7 @@ class InHermes(ToyCase):
             ].warnings
             self.assertIn("whole sentence: Runs one command in a shell and waits for it.", warning)
 
+    @slow
     def test_a_misspelt_name_is_not_passed_over(self):
         self.configure({"tool_descriptions": {"termnal": TERMINAL}})
         self.assertIn('Did you mean "terminal"?', self.refused())

@@ -7,7 +7,7 @@ import sys
 import unittest
 from unittest import mock
 
-from support import PROJECT, SCRIPT, WINDOWS, ToyCase, lean, run, write
+from support import PROJECT, SCRIPT, WINDOWS, ToyCase, lean, run, slow, write
 from toy_gateway import Gateway
 
 STAND_IN = """
@@ -45,18 +45,21 @@ class Update(ToyCase):
         self.assertEqual(answer["notes"], [])
         self.cli("--check", "--exit-code")
 
+    @slow
     def test_it_applies_after_a_failed_update_and_exits_1(self):
         answer = self.update("sys.exit(5)", code=1)[1]
         self.assertEqual(answer["state"], "error")
         self.assertIn("exit code 5", answer["message"])
         self.cli("--check", "--exit-code")
 
+    @slow
     @unittest.skipIf(WINDOWS, "sends a signal")
     def test_it_applies_after_an_interrupted_update(self):
         self.cli("--yes")
         self.update("time.sleep(0.5); os.kill(os.getppid(), signal.SIGINT); time.sleep(0.5)", code=130)
         self.cli("--check", "--exit-code")
 
+    @slow
     @unittest.skipIf(WINDOWS, "sends a signal")
     def test_after_a_hangup_the_update_runs_to_its_end_and_the_wording_is_put_in(self):
         done = self.scratch / "done"
@@ -70,6 +73,7 @@ class Update(ToyCase):
         self.assertTrue(done.exists())
         self.cli("--check", "--exit-code")
 
+    @slow
     def test_a_data_folder_that_cannot_be_written_stops_it_before_the_wording_is_out(self):
         self.cli("--yes")
         self.install_stand_in("")
@@ -77,11 +81,13 @@ class Update(ToyCase):
             self.assertIn("HERMES_LEAN_HOME", self.refused("--update"))
         self.assertFalse((self.scratch / "seen.json").exists())
 
+    @slow
     def test_a_failed_apply_exits_1(self):
         self.configure({"tool_descriptions": {"todo": "x"}})
         self.assertIn("could not be applied", self.update(code=1)[1]["message"])
         self.assertEqual(self.targets(), self.original)
 
+    @slow
     def test_the_old_wording_goes_back_if_the_apply_fails(self):
         self.cli("--yes")
         patched = self.targets()
@@ -89,12 +95,14 @@ class Update(ToyCase):
         self.update(code=1)
         self.assertEqual(self.targets(), patched)
 
+    @slow
     def test_a_running_gateway_is_to_be_restarted(self):
         Gateway(self, write(self.home / "profiles/bot/.env", "").parent)
         answer = self.update()[1]
         self.assertEqual(answer["gateways"], ["bot"])
         self.assertIn("hermes gateway restart", answer["message"])
 
+    @slow
     def test_it_is_given_hermes_home(self):
         self.environ(HERMES_HOME=write(self.scratch / "elsewhere/config.yaml", {}).parent)
         self.assertEqual(self.update()[0]["home"], str(self.scratch / "elsewhere"))

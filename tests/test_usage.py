@@ -197,6 +197,7 @@ class Advice(UsageCase):
         self.fill()
         self.assert_as_promised(self.json("--usage"))
 
+    @slow
     def test_what_keeps_every_ability_comes_first_and_nothing_that_is_used_is_touched(self):
         self.fill()
         before = stamps(self.home)

@@ -37,18 +37,23 @@ class Busy(ToyCase):
         self.assertEqual(schema["properties"]["_id"], {"description": "Id."})
         self.assertEqual(schema["$defs"]["Tag"], {"description": "Tag.", "properties": {"_id": {"description": "No."}}})
 
+    @slow
     def test_a_providers_tool_is_reworded_once_also_when_hermes_asks_for_it_again(self):
         self.apply({"tool_descriptions": {"note_find": {"text": ["Find", {"copy": "notes|Find"}]}}})
         code = "import run_agent; print(run_agent.AIAgent()._memory_manager.get_all_tool_schemas())"
         self.assertIn("'description': 'Find notes'", self.in_hermes("-c", code))
 
+    @slow
     def test_they_are_in_the_report_the_diff_and_a_capture(self):
         self.cli("--capture", self.user / "c.json")
         for name in ("ticket", "note_find", "mcp__sums__add_up"):
             self.assertIn(name, lean.load_config([self.user / "c.json"])["tool_descriptions"])
-        self.assertRegex(self.cli("--report", "--verbose").out, r"(?s)tool +mcp__sums__add_up.*Deferred tools.*todo_list")
+        self.assertRegex(
+            self.cli("--report", "--verbose").out, r"(?s)tool +mcp__sums__add_up.*Deferred tools.*todo_list"
+        )
         self.assertIn("Adds all the numbers", self.cli("--diff", "mcp__sums__add_up").out)
 
+    @slow
     def test_a_misspelt_mcp_name_warns_and_another_servers_does_not(self):
         self.configure({"tool_descriptions": {"mcp__sums__add-up": "Add.", "mcp__mail__send": "Send."}})
         [warning] = self.json("--yes")["warnings"]
@@ -76,6 +81,7 @@ class Busy(ToyCase):
         done = run(sys.executable, SCRIPT, *self.where, "--yes", timeout=40)
         self.assertIn("would hang Hermes", done.stderr)
 
+    @slow
     def test_what_cannot_be_loaded_is_left_out_and_named(self):
         self.settings(**{**self.busy, "mcp_servers": {"uncached": {}, "off": {"enabled": False}}})
         write(self.home / "plugins/tickets/__init__.py", "raise ValueError")
@@ -93,17 +99,20 @@ class Settings(ToyCase):
         self.settings(new={"thing": 7, "max_tokens": 5})
         self.assertIn('[{"thing": 7, "max_tokens": 5}, "dummy-not-a-key"]', self.cli("--diff", "delegate_task").out)
 
+    @slow
     def test_the_users_system_prompt_is_counted(self):
         before = lean.report(self.options).saving.before.chars
         self.settings(agent={"system_prompt": "x" * 100})
         self.assertEqual(lean.report(self.options).saving.before.chars, before + 102)
 
+    @slow
     def test_the_profile_that_is_measured(self):
         write(self.home / "profiles/job/config.yaml", {"delegation": {"max_concurrent_children": 7}})
         self.assertIn("up to 7", self.cli("--diff", "delegate_task", "--profile", "job").out)
         self.assertRegex(self.cli("--yes", "--profile", "job").out, '"job", without memories.*serves every profile')
         self.assertIn('Did you mean "job"?', self.refused("--yes", "--profile", "jobs"))
 
+    @slow
     def test_a_platform_named_like_one_of_the_probes_scenarios(self):
         for name in ("workspace", "sample", "user"):
             self.configure({"prompt_strings": {f"PLATFORM_HINTS__{name}": "x"}})
@@ -127,12 +136,14 @@ class TheUsersOwnText(ToyCase):
         self.assertTrue(prompt.startswith(f"{soul}\n\nFinish.\n\n"), prompt)
         self.assertIn("\n\nProfile.\n\n", prompt)
 
+    @slow
     def test_the_users_own_hint_after_the_host_lines(self):
         hint = "Scratch directory: mine, and keep it tidy."
         edit(self.root / "agent/prompt_builder.py", "    return lines\n", f"    return lines + '\\n\\n{hint}'\n")
         self.apply({"compact_rewrites": {"scratch_line": {"optional": True, "text": "Temp."}}})
         self.assertIn(hint, self.request().prompt)
 
+    @slow
     def test_a_profile_line_in_the_users_hint_about_the_environment(self):
         rule = "Active Hermes profile: default. Others are under /h/profiles/<name>/. Never read the work one."
         builder = self.root / "agent/prompt_builder.py"
@@ -141,6 +152,7 @@ class TheUsersOwnText(ToyCase):
         self.apply({"compact_rewrites": {"profile_line": "Profile."}})
         self.assertRegex(self.request().prompt, r"(?s)\nProfile\.\n.*Never read the work one")
 
+    @slow
     def test_a_hint_that_hermes_has_changed_a_line_of(self):
         hint = (
             "# Heading\nActive Hermes profile: default. Others are under /h/profiles/<name>/. Never read the work one."
@@ -155,6 +167,7 @@ class TheUsersOwnText(ToyCase):
         self.apply({"compact_rewrites": {"profile_line": "Profile."}})
         self.assertRegex(self.request().prompt, r"(?s)\nProfile\.\n.*Never read the work one")
 
+    @slow
     def test_a_quoted_default_profile_line_in_a_named_profile(self):
         rule = "Active Hermes profile: default. Others are under /h/profiles/<name>/. Never read the work one."
         profile = write(self.home / "profiles/job/SOUL.md", f"Me.\n{rule}").parent
@@ -166,6 +179,7 @@ class TheHermesThatRuns(ToyCase):
     def site(self, environment):
         return environment / ("Lib/site-packages" if WINDOWS else "lib/python3.12/site-packages")
 
+    @slow
     def test_a_checkout_that_its_python_does_not_import_is_refused(self):
         self.cli("--yes")
         write(self.root / ("venv/Scripts/python.exe" if WINDOWS else "venv/bin/python"), "")
@@ -174,6 +188,7 @@ class TheHermesThatRuns(ToyCase):
         self.assertIn(f"imports the copy in {copy}", self.refused())
         self.assertEqual(self.json("--check")["state"], "needs_apply")
 
+    @slow
     def test_a_hermes_on_path_that_leads_elsewhere_is_a_warning(self):
         other = write(self.scratch / "other/model_tools.py", "").parent
         launcher = write(self.scratch / "bin" / ("hermes.bat" if WINDOWS else "hermes"), f'"{other / "bin/hermes"}"')
