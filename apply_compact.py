@@ -69,7 +69,7 @@ from urllib.parse import quote as url_quote
 from urllib.parse import unquote
 from warnings import catch_warnings, simplefilter
 
-__version__ = "2.0.0"
+__version__ = "2.1.0"
 
 # ======================================================================================================
 # 1. Messages
@@ -7977,7 +7977,7 @@ def _advised(result: Result, plan: Plan, evidence: Evidence, days: int, progress
     return replace(result, advice=advice, deferral=deferral, usage=_usage(evidence, history, days, advice))
 
 
-def report(options: Options, progress: Progress = _silent) -> Result:
+def report(options: Options, progress: Progress = _silent, days: int = USUAL_DAYS) -> Result:
     """Hermes's own size beside the size with this config, each override beside Hermes's text, and advice."""
     plan = _plan(options, _hermes_of(options))
     evidence = _gather_evidence(plan, progress)
@@ -7986,7 +7986,7 @@ def report(options: Options, progress: Progress = _silent) -> Result:
         _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=True)
     diagnosis = _diagnose(plan)
     message = _in_turn(say("The first request of a new chat, with this config."), diagnosis.reason)
-    return _advised(_result(plan, "report", diagnosis, message, review), plan, evidence, USUAL_DAYS, progress)
+    return _advised(_result(plan, "report", diagnosis, message, review), plan, evidence, days, progress)
 
 
 def usage(options: Options, progress: Progress = _silent, days: int = USUAL_DAYS) -> Result:
@@ -8466,8 +8466,8 @@ def _report_lines(result: Result, verbose: bool) -> Iterator[str]:
 def _usage_lines(result: Result, verbose: bool) -> Iterator[str]:
     usage = result.usage
     assert usage, "this action has one"
-    template = 'The last {days} days of profile "{profile}". What was saved is an estimate.'
-    yield say(template, days=usage.days, profile=result.profile)
+    title = 'The last {days} days of profile "{profile}". What was saved is an estimate.'
+    yield say(title, days=usage.days, profile=result.profile)
     if not usage.platforms:
         yield say("Hermes has recorded no chat in that time, or its database cannot be read just now.")
         return
@@ -8660,7 +8660,8 @@ ACTIONS = (
     Action(
         "--report",
         say("show the saving for each tool and each part of the prompt"),
-        lambda command: command.call(report),
+        lambda command: command.call(report, days=command.days),
+        takes=("--days",),
         table=_report_lines,
     ),
     Action(
