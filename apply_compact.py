@@ -2725,7 +2725,7 @@ def _import_hermes(root: str, sources: dict[str, str]) -> None:
         if row.find():
             holder = functools.reduce(getattr, row.path.split(".")[:-1], _loaded(row.module))
             setattr(holder, row.key, lambda *_, answer=answer, **__: answer)
-    for module in {row.module.partition(".")[0] for row in (Probed.AGENT, Probed.SETTINGS, *Inside)}:
+    for module in {row.module.partition(".")[0] for row in (Probed.AGENT, Probed.SETTINGS, Probed.TOOLS_OF, *Inside)}:
         origin = getattr(_loaded(module), "__file__", None) or root
         if not os.path.normcase(origin).startswith(os.path.normcase(root)):
             raise ImportError(f"{module} was imported from {origin}, which is not this checkout")
@@ -5561,7 +5561,8 @@ def _job(
     settings: Settings,
     platforms: Sequence[str] = ("cli",),
 ) -> Job:
-    private = ("memories", "sessions", "config.yaml", "state.db", "mcp-tokens")
+    private = ["memories", "sessions", "config.yaml", "mcp-tokens"]
+    private += [f"state.db{side}" for side in ("", "-wal", "-shm", "-journal")]
     homes = [hermes.home, *(hermes.home / "profiles").glob("*")]
     return Job(
         root=str(hermes.root),
@@ -7387,8 +7388,9 @@ def _changed_at(hermes: Hermes) -> float:
     files = [hermes.root / name for name in _targets(hermes.root)]
     files = [path for path in files if BEGIN_MARKER in _text_of(path)]
     files += [_plugin_folder(profile) / "__init__.py" for profile in _profiles_with_plugin(hermes.home)]
-    times = [path.stat().st_mtime for path in files]
-    with contextlib.suppress(LeanError):
+    times = []
+    with contextlib.suppress(OSError, LeanError):  # this follows a change, which no error here must deny
+        times += [path.stat().st_mtime for path in files]
         times.append(_saved_install(hermes).changed_at)
     return max((each for each in times if each <= time.time()), default=0)  # the clock may have been put back
 
