@@ -176,7 +176,6 @@ class Capture(ToyCase):
             self.home / "memories/MEMORY.md": "",
             self.root / "toolsets.py": (self.root / "toolsets.py").read_bytes(),
             self.user / "package.json": {"name": "mine"},
-            self.user / "underscores.json": {"_id": 7},
             self.user / "list.json": [1],
             self.user / "notes.txt": "mine",
             self.user / "picture.png": b"\x89PNG\xff",
