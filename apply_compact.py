@@ -5312,7 +5312,7 @@ def _stored_message(value: Any) -> Any:
         with contextlib.suppress(LookupError, TypeError, AttributeError, ValueError):
             if english.startswith(template.partition("{")[0]):
                 message = say(template, **{name: _stored_message(item) for name, item in value["values"].items()})
-                if message == english and all(f"{{{name}" in template for name in message.values):
+                if message == english:
                     return message
     return english
 
@@ -7922,6 +7922,8 @@ def restart(options: Options, progress: Progress = _silent, *, after: Optional[R
     if failed:
         commands = ", ".join(f"`{_restart_command(homes[name])}`" for name in failed)
         news = say("No new gateway came up. Run {commands} yourself, to see why.", commands=commands)
+    if any(_gateway_of(live[name].profile) is None for name in failed):
+        news = _in_turn(say("The old gateway has stopped, and with it messaging and cron jobs."), news)
     result = _with_next_step(result, news) if after else replace(result, message=news, outcome="", next_step="")
     state: State = "error" if failed else result.state
     return replace(result, state=state, restarted=not failed, restart_needed=bool(still_old), gateways=still_old)
