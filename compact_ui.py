@@ -442,7 +442,12 @@ class Session:
     # Savings
 
     def measure(self) -> None:
-        self._start(MEASURING, lambda options: self._set(usage=lean.usage(options, self._log).usage))
+        def work(options: lean.Options) -> None:
+            result = lean.usage(options, self._log)
+            self._set(usage=result.usage)
+            self._tell(*result.notes)
+
+        self._start(MEASURING, work)
 
     def keep_used_skills(self) -> None:
         def work(options: lean.Options) -> None:

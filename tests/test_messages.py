@@ -7,7 +7,7 @@ import re
 import sys
 import unittest
 
-from support import BASIC, PROJECT, SCRIPT, ToyCase, edit, lean, run, write
+from support import BASIC, PROJECT, SCRIPT, ToyCase, lean, run, write
 from templates import ENGINE, WINDOW, called, fields
 
 import compact_ui as ui
@@ -41,10 +41,14 @@ class Catalog(unittest.TestCase):
                 self.assertTrue(english.isascii())
 
     def test_each_message_is_given_its_values(self):
-        for call, template in (*ENGINE.said(), *WINDOW.said()):
+        """A function may keep several templates in one variable. Then each must fit a call, and each call one."""
+        pairs = [(call, template) for call, template in (*ENGINE.said(), *WINDOW.said()) if called(call) == "say"]
+        fitting = set()
+        for call, template in pairs:
             given = {each.arg for each in call.keywords}
-            if called(call) == "say" and None not in given:  # None stands for **values
-                self.assertLessEqual(fields(template), given, template)
+            if None in given or fields(template) <= given:  # None stands for **values
+                fitting |= {call, template}
+        self.assertEqual([(call.lineno, template) for call, template in pairs if not {call, template} <= fitting], [])
 
     def test_the_window_has_other_words_for_each_message_that_names_a_flag(self):
         command_line = re.search(r"(?m)^# \d+\. Command line$", ENGINE.text).start()
@@ -132,7 +136,7 @@ class Brevity(ToyCase):
         self.cli("--restore")
         self.assertEqual(cause(), "restored")
         self.cli("--yes")
-        edit(self.root / "toolsets.py", "name]", "name] ")
+        write(self.root / "toolsets.py", (self.root / "toolsets.py").read_bytes() + b"# Updated.\n")
         self.assertEqual(cause(), "hermes_changed")
         for name, source in self.original.items():
             (self.root / name).write_bytes(source)

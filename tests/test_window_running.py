@@ -95,6 +95,11 @@ class States(SessionCase):
             self.assertEqual((state.kind, state.title), ("needs_apply", "One step is left"))
             self.assertIn("settings.plugins.enabled", state.failure.next_step)
 
+    def test_a_history_whose_chats_cannot_be_told_apart_says_so(self):
+        self.configure({"tool_descriptions": {"terminal": "Run it."}, "skill_index_descriptions": "all"})
+        self.after("measure")
+        self.assertIn("no chat can be told as short", str(ui.status_line(self.session.snapshot, None)))
+
     def test_the_figures_of_one_profile_or_folder_are_not_shown_for_another(self):
         write(self.home / "profiles/ops/.env", "")
         for choice in (("choose_profile", "ops"), ("choose_folder", str(self.root))):
