@@ -7,7 +7,7 @@ import re
 import sys
 import unittest
 
-from support import BASIC, PROJECT, SCRIPT, ToyCase, lean, run, write
+from support import BASIC, PROJECT, SCRIPT, ToyCase, lean, run, slow, write
 from templates import ENGINE, WINDOW, called, fields
 
 import compact_ui as ui
@@ -85,6 +85,7 @@ class Language(ToyCase):
             sys.executable, SCRIPT, *self.where, *words, env={**os.environ, **variables}, encoding=encoding
         ).stdout
 
+    @slow
     def test_it_follows_the_system_or_the_flag_and_the_console(self):
         taiwan = {"LANG": "zh_TW.UTF-8"}
         self.assertIn("需要套用", self.said("--check", **taiwan))
@@ -100,6 +101,7 @@ class Language(ToyCase):
         shown = run(sys.executable, "-X", "utf8", script, *self.where, "--check", "--lang", "zh-TW").stdout
         self.assertIn("An apply is due", shown)
 
+    @slow
     def test_errors_and_saved_warnings_are_in_chinese(self):
         self.configure({"tool_descriptions": {"termnal": "x"}})
         self.assertRegex(self.cli("--yes", "--lang", "zh-TW", code=1).err, "(?s)你是指「terminal」嗎.*下一步")
@@ -108,6 +110,7 @@ class Language(ToyCase):
 
 
 class Brevity(ToyCase):
+    @slow
     def test_an_apply_prints_at_most_eight_lines_with_the_result_first(self):
         tools = dict.fromkeys(("terminal", "read_file", "memory", "skill_view", "delegate_task"), "Long. " * 99)
         for config, count in ((BASIC, 5), ({"tool_descriptions": tools}, 8)):
@@ -125,6 +128,7 @@ class Brevity(ToyCase):
         self.assertNotRegex(out, "Hermes changed:|Your wording")
         self.assertIn("use whole paths", self.cli("--diff", "GOOGLE_MODEL_OPERATIONAL_GUIDANCE").out)
 
+    @slow
     def test_why_an_apply_is_due(self):
         def cause():
             return self.json("--check")["cause"]

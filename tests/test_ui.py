@@ -8,7 +8,7 @@ import unittest
 from dataclasses import replace
 from unittest import mock
 
-from support import PROJECT, WINDOWS, edit, lean, run, write
+from support import PROJECT, WINDOWS, edit, lean, run, slow, write
 from window_support import SessionCase, wait
 
 import compact_ui as ui
@@ -46,6 +46,7 @@ class States(SessionCase):
             self.after("recheck")
             self.assertEqual(self.session.snapshot, before)
 
+    @slow
     def test_a_failure_stays_until_the_user_acts_or_it_is_overtaken(self):
         self.configure({"tool_descriptions": {"todo": "x"}})
         failed = self.after("apply")
@@ -58,6 +59,7 @@ class States(SessionCase):
         self.cli("--yes", "--skip-missing")
         self.assertEqual(self.after("recheck").kind, "ok")
 
+    @slow
     def test_missing_names_fail_in_both_languages_and_can_be_skipped(self):
         self.configure({"tool_descriptions": {"todo": "x"}})
         state = self.after("apply")
@@ -76,6 +78,7 @@ class States(SessionCase):
             state = self.after(action)
             self.assertEqual((state.title, state.offer.attempt), (title, ui.Attempt(auto=True)))
 
+    @slow
     def test_the_way_round_one_failure_is_kept_when_the_next_needs_another(self):
         write(self.root / ".install_method", "docker")
         self.configure({"tool_descriptions": {"todo": "x", "terminal": "Run it."}})
@@ -85,12 +88,14 @@ class States(SessionCase):
             state = self.after("apply", state.offer.attempt)
         self.assertEqual((state.kind, self.request().tools["terminal"]["description"]), ("ok", "Run it."))
 
+    @slow
     def test_skipping_names_still_turns_automatic_mode_off(self):
         self.after("apply", ui.Attempt(auto=True))
         self.configure({"tool_descriptions": {"todo": "x"}})
         self.after("apply", self.after("apply", ui.Attempt(auto=False)).offer.attempt)
         self.assertEqual(self.session.snapshot.result.mode, "blocks")
 
+    @slow
     def test_all_good_offers_automatic_mode_until_it_is_on(self):
         offer = self.after("apply").offer
         self.assertEqual((offer.label, offer.asks), ("A Hermes update undoes this. Use automatic mode...", True))
@@ -119,6 +124,7 @@ class Rows(SessionCase):
     def status(self, name):
         return ui.row_status(self.row(name), self.session.snapshot).words
 
+    @slow
     def test_a_row_is_live_only_while_it_is_applied_and_hermes_is_the_same(self):
         self.after("read_rows")
         self.assertEqual(self.status("terminal"), "Waiting for an apply")
@@ -132,6 +138,7 @@ class Rows(SessionCase):
             self.assertEqual(self.status("terminal"), "Not read again yet")
             self.assertTrue(self.session.snapshot.reread_is_due)
 
+    @slow
     def test_only_a_row_that_was_changed_waits_for_an_apply(self):
         self.after("apply")
         self.after("save_wording", self.row("terminal"), "Mine.")
@@ -144,6 +151,7 @@ class Rows(SessionCase):
         self.after("read_rows")
         self.assertEqual(self.status("TASK_COMPLETION_GUIDANCE"), "Waiting for an apply")
 
+    @slow
     def test_an_edit_and_apply_from_outside_outdates_the_rows(self):
         self.after("apply")
         self.after("read_rows")
@@ -191,6 +199,7 @@ class Rows(SessionCase):
         ]
         self.assertEqual(ui.listed_rows(rows, " TERM"), [rows[1], rows[0]])
 
+    @slow
     def test_drift_shows_first_and_accept_clears_it(self):
         self.after("apply")
         self.update_hermes()
@@ -230,6 +239,7 @@ class Editing(SessionCase):
         self.after("apply")
         return self.request().tools["terminal"]["description"]
 
+    @slow
     def test_save_then_hermes_text_then_shipped(self):
         self.editor.text = '跑 "it"\\\n'
         self.editor.save()
@@ -279,6 +289,7 @@ class Editing(SessionCase):
         close.assert_not_called()
         self.assertEqual((self.editor.text, len(self.questions)), ("Mine. More.", 1))
 
+    @slow
     def test_unsaved_text_outlives_a_reading_even_of_a_hermes_without_the_row(self):
         self.editor.text = "Mine."
         self.update_hermes()
@@ -295,6 +306,7 @@ class Editing(SessionCase):
         self.settle()
         self.assertEqual((self.editor.text, len(self.questions)), ("Mine.", 2))
 
+    @slow
     def test_a_save_that_waits_behind_a_reading_is_not_called_saved(self):
         self.editor.text = "Mine."
         self.editor.save()
@@ -304,6 +316,7 @@ class Editing(SessionCase):
         self.editor.save()
         self.assertEqual(ui.status_line(self.session.snapshot, self.session.step), ((ui.SAVING.words,), "plain"))
 
+    @slow
     def test_a_later_file_that_outranks_the_edit_is_named(self):
         write(self.data / "overrides.d/99-team.json", {"tool_descriptions": {"terminal": "Theirs."}})
         self.editor.text = "Mine."
@@ -319,6 +332,7 @@ class Choices(SessionCase):
     def ticked(self):
         return [skill.name for skill in self.session.snapshot.skills.skills if self.session.is_ticked(skill)]
 
+    @slow
     def test_no_quick_tick_is_lost_among_2000_skills_and_one_check_serves_them_all(self):
         names = [f"skill-{number:04}" for number in range(2000)]
         for name in names:
@@ -353,6 +367,7 @@ class Choices(SessionCase):
                 [each.name for each in ui.matching_skills(self.session.snapshot.skills, search)], ["poems"]
             )
 
+    @slow
     def test_the_command_line_sees_the_switches(self):
         self.after("set_switch", "memory_read_only", True)
         self.assertTrue(self.session.snapshot.switches.memory_read_only)
@@ -393,7 +408,7 @@ class Messages(unittest.TestCase):
         prose = "請 Hermes 把它加入清單，再執行 `hermes update`（會先備份）。"
         rows = ["請 Hermes 把它加入清", "單，再執行 ", "`hermes update`", "（會先備份）。"]
         self.assertEqual(ui.wrapped(prose, 15, len).split("\n"), rows)
-        for left_to_tk in ("English prose is long enough to be broken.", "C:/Users/王小明/AppData/Local/hermes"):
+        for left_to_tk in ("English prose is long enough to be broken.", "D:/王小明/AppData/Local/hermes"):
             self.assertEqual(ui.wrapped(left_to_tk, 15, len), left_to_tk)
 
     def test_the_window_s_own_words_are_english_and_name_no_flag_and_no_block(self):

@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 from unittest import mock
 
-from support import edit, lean, write
+from support import edit, lean, slow, write
 from window_support import SessionCase, WidgetCase, content
 
 import compact_ui as ui
@@ -68,6 +68,7 @@ class States(SessionCase):
         states = [self.after(action) for action in ("check", "apply", "restore")]
         self.assertNotIn("gateway", repr([states, self.session.snapshot.log]))
 
+    @slow
     def test_a_chat_that_got_the_long_text_is_not_green(self):
         long = self.request().prompt
         self.after("apply")
@@ -80,6 +81,7 @@ class States(SessionCase):
         record_chat(self.home, self.request().prompt, "telegram")
         self.assertEqual(self.after("recheck").title, "All good")
 
+    @slow
     def test_automatic_mode_is_unconfirmed_after_an_update_and_then_has_that_chat_s_figure(self):
         self.after("apply", ui.Attempt(auto=True))
         before = self.session.snapshot.result.saving.before.tokens
@@ -100,6 +102,7 @@ class States(SessionCase):
         self.after("measure")
         self.assertIn("no chat can be told as short", str(ui.status_line(self.session.snapshot, None)))
 
+    @slow
     def test_the_figures_of_one_profile_or_folder_are_not_shown_for_another(self):
         write(self.home / "profiles/ops/.env", "")
         for choice in (("choose_profile", "ops"), ("choose_folder", str(self.root))):
