@@ -9,7 +9,6 @@ import argparse
 import contextlib
 import json
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -67,11 +66,8 @@ def tokens_when_deferring(case):
     report = case.json("--report")
     if not report["deferral"]:
         return None
-    environment = {**os.environ, "HERMES_HOME": str(case.home), "HERMES_DISABLE_LAZY_INSTALLS": "1"}
-    words = shlex.split(report["deferral"]["command"])[1:]
-    assert run(*real.OFFLINE, case.root / "venv/bin/hermes", *words, env=environment).returncode == 0
-    read = "import json, hermes_cli.config as c; print(json.dumps(c.load_config()['tools']['tool_search']['defer']))"
-    sent = case.wire(settings={"tools": {"tool_search": {"defer": case.in_hermes(read)}}}).tokens
+    case.shell(report["deferral"]["command"])
+    sent = case.wire(keep_config=True).tokens
     return sent, report["saving"]["after"]["tokens"] - report["deferral"]["tokens_saved"]
 
 

@@ -22,9 +22,12 @@ import shutil
 import sys
 import unittest
 from pathlib import Path
+from types import SimpleNamespace
 
 import hermes_lab
-from support import SCRIPT, TESTS, ScratchCase, by_name, lean, need, run
+import lab_chat
+import lab_gateway
+from support import SCRIPT, TESTS, ScratchCase, by_name, edit, lean, need, run, write
 
 RELEASES = ("0.17.0", "0.19.0", "0.21.5", "0.22.2", *hermes_lab.STAND_INS)
 OFFLINE = hermes_lab.OFFLINE
@@ -99,6 +102,15 @@ class Chat:
     tools = property(lambda self: self.requests[0].tools)
     tokens = property(lambda self: self.requests[0].tokens)
 
+    @property
+    def users_files(self):
+        """The busy install's AGENTS.md and memories, as far as the prompt has them. Our figures leave them out."""
+        return re.findall(r"(?ms)^# Project Context$.*?gen/24;[^\n]*|^MEMORY \(your.*?commands first\.", self.prompt)
+
+    @property
+    def tokens_without_users_files(self):
+        return self.tokens - sum(hermes_lab.count_tokens(*self.users_files))
+
 
 class RealCase(ScratchCase):
     """A scratch Hermes home around one release's checkout. `new` is true from 0.21 on."""
@@ -136,10 +148,27 @@ class RealCase(ScratchCase):
         """From here on, the checkout is a read-only mount for `json` and `wire`. Root cannot write there either."""
         self.inside = ["unshare", "-rm", "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', self.root]
 
+    def offline(self, *command, code=0, env=os.environ):
+        """Run a command with no network, expect an exit code, and return its standard output."""
+        done = run(*self.inside, *OFFLINE, *command, env=env, cwd=self.user)
+        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
+        return done.stdout
+
+    def cli(self, *arguments, code=0):
+        return self.offline(sys.executable, SCRIPT, "--hermes-root", self.home, *arguments, code=code)
+
     def json(self, *arguments, code=0):
-        done = run(*self.inside, *OFFLINE, sys.executable, SCRIPT, "--hermes-root", self.home, "--json", *arguments)
-        self.assertEqual(done.returncode, code, done.stderr)
-        return json.loads(done.stdout)
+        return json.loads(self.cli("--json", *arguments, code=code))
+
+    def shell(self, line):
+        """Run a command line as a user would paste it, with `hermes` on PATH."""
+        env = lab_chat.environment(self.home, self.user)
+        return self.offline("sh", "-c", line, env=env | {"PATH": f"{self.root}/venv/bin:{env['PATH']}"})
+
+    def alter(self, name, old, new):
+        """Edit one of Hermes's files, for this test."""
+        self.addCleanup(write, self.root / name, (self.root / name).read_bytes())
+        edit(self.root / name, old, new)
 
     def write_settings(self, settings=None, model="gpt-4.1", profile=None):
         """Write the config.yaml that `wire` would, without a chat."""
@@ -150,7 +179,7 @@ class RealCase(ScratchCase):
 
         `calls` are (tool, arguments) for the model to make. `flags` go to `hermes chat`. `typed` are messages
         and /commands to type in place of the usual "hi"; such a chat ends with /quit, so it can be resumed.
-        The options are those of `hermes_lab.py wire`: cwd, profile, subagents, one_shot and resume.
+        The options are those of `hermes_lab.py wire`: cwd, profile, subagents, one_shot, resume and keep_config.
         """
         words = [f"--model={model}", f"--settings={json.dumps(settings or {})}", f"--user={self.user}"]
         words += [f"--call={tool}={json.dumps(arguments)}" for tool, arguments in calls]
@@ -168,17 +197,40 @@ class RealCase(ScratchCase):
 
     def in_hermes(self, code):
         """Run code in Hermes's interpreter; returns the JSON on the last line that it prints."""
-        environment = {"HOME": str(self.user), "HERMES_HOME": str(self.home), "HERMES_DISABLE_LAZY_INSTALLS": "1"}
-        done = run(
-            *OFFLINE,
-            self.root / "venv/bin/python",
-            "-c",
-            code,
-            env={**environment, "PATH": os.environ["PATH"]},
-            cwd=self.user,
+        printed = self.offline(
+            self.root / "venv/bin/python", "-c", code, env=lab_chat.environment(self.home, self.user)
         )
-        self.assertEqual(done.returncode, 0, done.stderr)
-        return json.loads(done.stdout.splitlines()[-1])
+        return json.loads(printed.splitlines()[-1])
+
+
+class WithGateway:
+    """For a RealCase: Hermes's gateway and cron. The test's commands run beside them, until `leave_gateway`."""
+
+    def setUp(self):
+        super().setUp()
+        self.write_settings()
+        self.gateway = lab_gateway.Remote(self.home, self.user)
+        self.addCleanup(self.leave_gateway)
+
+    def leave_gateway(self):
+        """Kill it, as a power cut would."""
+        if self.gateway:
+            self.gateway.close()
+            self.gateway = None
+
+    def offline(self, *command, code=0, env=os.environ):
+        if not self.gateway:
+            return super().offline(*command, code=code, env=env)
+        done = SimpleNamespace(**self.gateway.step("run", command, dict(env)))
+        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
+        return done.stdout
+
+    def say(self, nick, text="hi", reply=hermes_lab.ANSWER):
+        """The Chat of one private message on IRC. A new nick begins a new chat."""
+        return Chat(**self.gateway.step("say", nick, text, reply))
+
+    def cron(self):
+        return Chat(**self.gateway.step("cron"))
 
 
 class MovingCase(RealCase):

@@ -6,7 +6,7 @@ import stat
 
 import hermes_lab
 import real
-from support import edit, git, lean, tree, write
+from support import git, lean, tree, write
 
 MARKED = {"tool_descriptions": {"terminal": "<terminal>"}, "compact_rewrites": {"profile_line": "<profile>"}}
 DELEGATE = ("delegate_task", {"tasks": [{"goal": "Count the files in this folder, and say how many there are."}]})
@@ -123,10 +123,6 @@ class Plugin(real.RealCase):
             self.configure(config)
         self.write_settings()
         return self.json("--auto", "on", "--yes")
-
-    def alter(self, name, old, new):
-        self.addCleanup(write, self.root / name, (self.root / name).read_bytes())
-        edit(self.root / name, old, new)
 
     def test_isolated_plugins_are_refused(self):
         write(self.home / "config.yaml", SETTINGS.replace("plugins:\n", "plugins:\n  isolation: host\n"))

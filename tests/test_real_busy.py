@@ -1,14 +1,12 @@
 """The request that a user really sends: with MCP servers, plugins, a memory provider, keys and profiles."""
 
 import json
-import os
 import re
-import shlex
 import time
 
 import hermes_lab
 import real
-from support import run, stamps, write
+from support import stamps, write
 
 CLAUDE = "claude-sonnet-4-5"
 SEARCH_OFF = {"tools": {"tool_search": {"enabled": "off"}}}
@@ -41,14 +39,11 @@ class Sizes(real.BusyCase):
         own = self.wire(**chat)
         applied = self.json("--yes", "--profile", profile or "default")
         ours = self.wire(**chat)
-        project_and_memories = r"(?ms)^# Project Context$.*?gen/24;[^\n]*|^MEMORY \(your.*?commands first\."
-        left_out = re.findall(project_and_memories, ours.prompt)
-        self.assertEqual(len(left_out), 1 if profile else 2)
-        unmeasured = sum(hermes_lab.count_tokens(*left_out))
+        self.assertEqual(len(ours.users_files), 1 if profile else 2)
         self.assertEqual(applied["warnings"] + applied["notes"], [])
         self.assertEqual(tool_parts(applied), set(ours.tools))
-        assert_close(self, applied["saving"]["before"]["tokens"], own.tokens - unmeasured)
-        assert_close(self, applied["saving"]["after"]["tokens"], ours.tokens - unmeasured)
+        assert_close(self, applied["saving"]["before"]["tokens"], own.tokens_without_users_files)
+        assert_close(self, applied["saving"]["after"]["tokens"], ours.tokens_without_users_files)
         self.assertLessEqual(ours.tokens, ceiling)
         return own, ours
 
@@ -204,14 +199,8 @@ class Deferring:
         before = self.wire(profile=self.profile)
         report = self.json("--report", "--profile", self.profile or "default")
         advice = report["deferral"]
-        program, *words = shlex.split(advice["command"])
-        environment = {**os.environ, "HERMES_HOME": str(self.home), "HERMES_DISABLE_LAZY_INSTALLS": "1"}
-        done = run(*real.OFFLINE, self.root / "venv/bin" / program, *words, env=environment, cwd=self.user)
-        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-
-        folder = self.home / "profiles" / self.profile if self.profile else self.home
-        settings = {"tools": hermes_lab.read_yaml(folder / "config.yaml")["tools"]}
-        after = self.wire(settings=settings, profile=self.profile)
+        self.shell(advice["command"])
+        after = self.wire(keep_config=True, profile=self.profile)
         self.assertEqual(set(before.tools) - set(after.tools), set(advice["tools"]))
         self.assertLessEqual(set(after.tools), set(before.tools), "what was deferred still is")
         for name in advice["tools"]:
