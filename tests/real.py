@@ -14,6 +14,7 @@ HERMES_LAB_CACHE         The lab's downloads and tokenizer; ~/.cache/hermes-lab 
 Two test runs must not share an install. Run as a script, this lists the test cases that need one, for .ci/run.
 """
 
+import contextlib
 import functools
 import json
 import os
@@ -274,6 +275,18 @@ class BusyCase(RealCase):
         shutil.copy(BUSY / "lab-user/AGENTS.md", self.user)
         self.write_settings()
         self.write_settings(profile="ops")
+
+
+@contextlib.contextmanager
+def scratch_home(kind, release="0.22.2"):
+    """What a test of that kind gets."""
+    case = type("Case", (kind,), {"release": release})()
+    case.setUpClass()
+    try:
+        case.setUp()
+        yield case
+    finally:
+        case.doCleanups()
 
 
 def list_real_cases():
