@@ -1,6 +1,12 @@
 """Tokens, time and memory on real Hermes installs, as Markdown tables. Linux only.
 
-    python tests/benchmark.py [tokens] [busy] [speed]
+    python tests/benchmark.py [--rounds N] [TABLE ...]
+
+tokens    the first request of each release
+busy      the first request of the busy install
+chat      all the input of a chat of ten requests, which loads three deferred tools
+speed     an apply and a check, against `hermes prompt-size`
+history   a check and --usage with 50,000 chats and 2 million messages; it needs 3 GB in the temporary folder
 
 It takes the installs from the variables that real.py describes, and patches and restores them.
 """
@@ -19,14 +25,18 @@ def table(columns):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("tables", nargs="*", help="all three by default")
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help="all of them by default")
     parser.add_argument("--rounds", type=int, default=15, help="each time is the median of so many runs")
     args = parser.parse_args()
     tables = {
         "tokens": benchmark_tokens.releases,
         "busy": benchmark_tokens.busy,
+        "chat": benchmark_tokens.whole_chats,
         "speed": lambda: benchmark_speed.speed(args.rounds),
+        "history": lambda: benchmark_speed.history(args.rounds),
     }
+    if args.rounds < 1 or not set(args.tables) <= set(tables):
+        parser.error(f"give one round or more, and tables from: {', '.join(tables)}")
     for name in args.tables or tables:
         print(table(tables[name]()), flush=True)
 

@@ -1,9 +1,12 @@
 """The tables of benchmark.py that count tokens on the wire. Each is {column: {row: cell}}."""
 
 import json
+import re
 import shutil
 import sys
 
+import hermes_lab
+import lab_model
 import real
 from support import PROJECT, SCRIPT, SHIPPED, lean, run, write
 
@@ -13,6 +16,21 @@ BUSY_CHATS = {
     "Profile `ops`": {"profile": "ops"},
     "Claude, tool search off": {"model": CLAUDE, "settings": {"tools": {"tool_search": {"enabled": "off"}}}},
 }
+
+
+def deferred(name, **arguments):
+    """Load a deferred tool, and call it."""
+    return [("tool_describe", {"names": [name]}), ("tool_call", {"calls": [{"name": name, "arguments": arguments}]})]
+
+
+NINE_CALLS = [
+    ("tool_search", {"queries": ["schedule recurring job"]}),
+    *deferred("cronjob_manage", action="list"),
+    *deferred("todo_list"),
+    *deferred("process_manage", action="list"),
+    ("terminal", {"command": "echo done > note.txt"}),
+    ("read_file", {"path": "note.txt"}),
+]
 
 
 def smaller(ours, own):
@@ -80,3 +98,26 @@ def busy():
             printed = case.json("--report", "--profile", chat.get("profile", "default"))["saving"]["after"]["tokens"]
             columns[title]["Without memories and AGENTS.md: sent, printed"] = f"{sent:,}, {printed:,}"
         return columns
+
+
+def chat_sizes(case):
+    chat = case.wire(calls=NINE_CALLS)
+    assert len(chat.requests) == 10 and not any(re.search(r'"error": "', each) for each in chat.replies), chat.replies
+    answers = [reply for (tool, _), reply in zip(NINE_CALLS, chat.replies) if tool in ("tool_search", "tool_describe")]
+    return {
+        "First request": chat.tokens,
+        "Answers of `tool_search` and `tool_describe`": sum(hermes_lab.count_tokens(*answers)),
+        "All input of the ten requests": sum(lab_model.input_tokens(request.body) for request in chat.requests),
+    }
+
+
+def whole_chats():
+    columns = {}
+    for title, kind in (("0.22.2", real.RealCase), ("Busy install", real.BusyCase)):
+        with real.scratch_home(kind) as case:
+            own = chat_sizes(case)
+            case.json("--yes")
+            ours = chat_sizes(case)
+        columns[f"{title}: Hermes's own"] = {row: f"{tokens:,}" for row, tokens in own.items()}
+        columns[f"{title}: ours"] = {row: smaller(tokens, own[row]) for row, tokens in ours.items()}
+    return columns

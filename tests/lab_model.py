@@ -114,3 +114,13 @@ def sizes(request: dict[str, Any]) -> dict[str, int]:
     schemas = request["tools"]
     system, tools, floor = count_tokens(system_prompt(request), as_sent(schemas), as_sent(without_prose(schemas)))
     return {"total": system + tools, "system": system, "tools": tools, "tools_floor": floor, "tool_count": len(schemas)}
+
+
+def input_tokens(request: dict[str, Any]) -> int:
+    """The prompt, the tools, and each later message's text and calls. What a provider puts around them is left out."""
+    messages = request["messages"][1:]
+    calls = [call["function"] for message in messages for call in message.get("tool_calls") or []]
+    texts = [message.get("content") or "" for message in messages] + [
+        call["name"] + call["arguments"] for call in calls
+    ]
+    return sizes(request)["total"] + sum(count_tokens(*texts))
