@@ -128,7 +128,7 @@ def publish(version: str, origin: Path) -> None:
 
 def sync(home: Path) -> None:
     checkout = home / "hermes-agent"
-    pip_install(checkout / "venv", "-e", checkout)
+    pip_install(checkout / "venv", "-e", checkout, "aiohttp")  # without it, 0.22.2 cannot restart its gateway
     shutil.copytree(checkout / "skills", home / "skills", dirs_exist_ok=True)
 
 

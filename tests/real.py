@@ -210,6 +210,7 @@ class WithGateway:
     def setUp(self):
         super().setUp()
         self.write_settings()
+        self.environ(HERMES_DISABLE_LAZY_INSTALLS=1)  # or a restarted gateway tries to download a Python
         self.gateway = lab_gateway.Remote(self.home, self.user)
         self.addCleanup(self.leave_gateway)
 

@@ -11,6 +11,8 @@ from support import git, lean, tree, write
 MARKED = {"tool_descriptions": {"terminal": "<terminal>"}, "compact_rewrites": {"profile_line": "<profile>"}}
 DELEGATE = ("delegate_task", {"tasks": [{"goal": "Count the files in this folder, and say how many there are."}]})
 NO_TOOLCHAIN_LINE = {"agent": {"environment_probe": False}}  # that line varies when Hermes's probe runs out of time
+TERMINAL_TEXT = 'TERMINAL_TOOL_DESCRIPTION = """'
+CLEAR_CACHE = "import model_tools, agent.prompt_builder\nagent.prompt_builder.build_environment_hints.cache_clear()\n"
 STORE_WRITE = """
 import json, model_tools
 from tools.memory_tool import MemoryStore
@@ -141,28 +143,52 @@ class Plugin(real.RealCase):
         with_both = self.wire(typed=["hi", "/lean"])
         self.assertEqual((with_both.prompt, with_both.tools), (with_blocks.prompt, with_blocks.tools))
         self.assertEqual(with_both.prompt.count(lean.MEMORY_RULE), 1)
-        self.assertIn("the short wording is on", with_both.screen)
+        self.assertIn("cannot tell what this chat is sent", with_both.screen)  # the plugin leaves it to the blocks
         self.json("--check", "--exit-code", code=3)
 
     def test_lean_tells_the_saving_before_and_after_a_first_message(self):
         own = self.wire()
         self.turn_on()
         chat = self.wire(typed=["/lean", "hi", "/lean"])
-        before, _, after = chat.screen.partition(hermes_lab.ANSWER)
-        for screen, words in ((before, "When last verified it saved about"), (after, "is on, and saves about")):
+        before, _, after = " ".join(chat.screen.split()).partition(hermes_lab.ANSWER)
+        for screen, words in (
+            (before, "When last verified, the short wording saved about"),
+            (after, "is on, and saves about"),
+        ):
             saved = re.search(rf"{words} ([\d,]+) tokens", screen)
             self.assertTrue(saved, screen)
             self.assertAlmostEqual(int(saved[1].replace(",", "")) / (own.tokens - chat.tokens), 1, delta=0.15)
-            self.assertIn("sent in full: 0", screen)
+        self.assertIn("cannot tell what this chat is sent", before)
+        self.assertNotIn("wording is on", before)
+        self.assertIn("sent in full: 0", after)
 
     def test_lean_names_a_sentence_that_is_sent_in_full(self):
         self.turn_on()
-        self.alter(
-            "tools/terminal_tool.py", 'TERMINAL_TOOL_DESCRIPTION = """', 'TERMINAL_TOOL_DESCRIPTION = """Mind the gap. '
-        )
+        self.alter("tools/terminal_tool.py", TERMINAL_TEXT, f"{TERMINAL_TEXT}Mind the gap. ")
         chat = self.wire(typed=["hi", "/lean"])
         self.assertIn("Mind the gap.", chat.tools["terminal"]["description"])
         self.assertRegex(chat.screen, r"(?s)sent in full: 1\b.*- Mind the gap\.")
+
+    def test_a_rule_that_the_users_text_hides_is_warned_of_and_a_cached_function_keeps_its_methods(self):
+        self.turn_on(MARKED)
+        self.alter("tools/terminal_tool.py", TERMINAL_TEXT, f"{TERMINAL_TEXT}Mind the gap. ")
+        cached = "import functools\n\n\n@functools.lru_cache\ndef build_environment_hints("
+        self.alter("agent/prompt_builder.py", "def build_environment_hints(", cached)
+        self.alter("agent/agent_init.py", "\nimport os\n", f"\nimport os\n{CLEAR_CACHE}")
+        self.assertIs(self.json("--check")["unconfirmed"], True)
+        chat = self.wire(typed=["hi", "/lean"])
+        self.assertEqual(marks_in(chat), (True, True))
+        self.assertIn("text that your wording hides: terminal.", chat.screen)
+        self.assertEqual([each.split(":")[0] for each in self.json("--check")["warnings"]], ["terminal"])
+        self.assertIn("terminal", self.json("--check", "--strict", code=1)["message"])
+
+    def test_a_chat_without_the_plugin_is_told_until_one_has_it(self):
+        self.turn_on()
+        own = self.wire(env="HERMES_SAFE_MODE=1", typed=["hi"])
+        checked = self.json("--check", "--exit-code", code=3)
+        self.assertEqual((checked["cause"], checked["unsent_platforms"]), ("not_sent", ["cli"]))
+        self.assertLess(self.wire(typed=["hi"]).tokens, own.tokens / 2)
+        self.json("--check", "--exit-code")
 
     def assert_lapse_is_told(self, hook, marks):
         chat = self.wire(typed=["hi", "again", "/lean"])

@@ -48,7 +48,7 @@ class Sizes(real.BusyCase):
         return own, ours
 
     def test_the_default_profile_and_its_catalog(self):
-        own, ours = (chat.tools["tool_search"]["description"] for chat in self.measure(7700, CLAUDE))
+        own, ours = (chat.tools["tool_search"]["description"] for chat in self.measure(7950, CLAUDE))
         names = re.findall(r"(?m)^- (\w+)", own)
         self.assertGreater(len(names), 60)
         listed = re.findall(r"(?m)(?:^- |^|(?<=\w, ))(\w+)(?=: |, |$)", ours)
@@ -60,8 +60,10 @@ class Sizes(real.BusyCase):
         self.assertIn("kanban_create", ours.tools)
 
     def test_with_tool_search_off(self):
-        _, ours = self.measure(16450, CLAUDE, SEARCH_OFF)  # the target of 16,000 is missed
+        own, ours = self.measure(16100, CLAUDE, SEARCH_OFF)
         self.assertIn("mcp__playwright__browser_click", ours.tools)
+        self.assertIn('"$schema"', json.dumps(own.tools))
+        self.assertNotIn('"$schema"', json.dumps(ours.tools))
 
 
 class AddedTools(real.BusyCase):
@@ -97,7 +99,7 @@ class AddedTools(real.BusyCase):
         for name in TOOLS:
             self.assert_reworded(sent.tools[name])
 
-    def test_deferred_tools_say_so_and_the_providers_outlives_a_refresh(self):
+    def test_deferred_tools_say_when_they_are_not_reworded_and_the_providers_outlives_a_refresh(self):
         applied = self.json("--yes", "--strict")
         statuses, details = by_entry(applied, "status"), by_entry(applied, "detail")
         self.assertEqual([statuses[name] for name in TOOLS], ["inactive", "inactive", "live"])

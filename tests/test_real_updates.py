@@ -2,10 +2,11 @@
 
 import json
 import re
+import shutil
 
 import hermes_lab
 import real
-from support import git, lean, run, write
+from support import TESTS, git, lean, run, write
 
 
 def prose_of(chat):
@@ -107,6 +108,38 @@ class UpdatesInAutomaticMode(real.MovingCase):
         chat = self.first_chat()
         self.assert_short_and_whole(chat)
         self.assertIn(self.NEW_RULE, chat.tools["terminal"]["description"])
+
+
+class MovedModules(real.MovingCase):
+    """Upstream is moving its modules under hermes_agent/, and serves their old names as aliases."""
+
+    OLD_NAMES = "import tools.registry\nfrom agent.skill_utils import parse_frontmatter\n"
+
+    def test_automatic_mode_follows_them(self):
+        plugin = self.home / "plugins/tickets"
+        shutil.copytree(TESTS / "lab_plugins/tickets", plugin)
+        write(plugin / "__init__.py", self.OLD_NAMES + (plugin / "__init__.py").read_text("utf-8"))
+        self.write_settings({"plugins": {"enabled": ["tickets"]}})
+        own = self.wire()
+        self.assertIn("ticket_search", own.tools["tool_search"]["description"])
+        self.json("--auto", "on", "--yes")
+        before = self.wire()
+        self.assertLess(before.tokens, own.tokens / 2)
+
+        real.lab("move", self.home)
+        self.assertFalse((self.root / "agent").exists())
+        self.assertIs(self.json("--check")["unconfirmed"], True)
+        after = self.wire()
+        self.assertEqual((after.prompt, after.tools), (before.prompt, before.tools))
+        self.json("--check", "--exit-code")
+
+        applied = self.json("--yes", "--strict")
+        self.assertEqual((applied["mode"], applied["notes"]), ("auto", []))
+        self.assertIn("ticket_search", [part["name"] for part in applied["saving"]["deferred"]])
+        self.assertAlmostEqual(applied["saving"]["after"]["tokens"], after.tokens, delta=0.05 * after.tokens)
+        self.json("--restore")
+        self.assertEqual(self.wire().tools, own.tools)
+        self.assertEqual(git(self.root, "status", "--porcelain"), "")
 
 
 class HermesUpdate(real.MovingCase):
