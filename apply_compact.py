@@ -4493,7 +4493,7 @@ def _process_start(pid: int) -> Optional[tuple[float, float]]:
         import ctypes
 
         kernel, may_query = ctypes.windll.kernel32, 0x1000
-        process = ctypes.c_void_p(kernel.OpenProcess(may_query, False, pid))
+        process = ctypes.c_void_p(kernel.OpenProcess(may_query, False, ctypes.c_ulong(pid)))
         code, times = ctypes.c_ulong(), [ctypes.c_ulonglong() for _ in range(4)]
         kernel.GetExitCodeProcess(process, ctypes.byref(code))
         kernel.GetProcessTimes(process, *map(ctypes.byref, times))
@@ -4648,7 +4648,8 @@ USES_QUERY = """
     WITH known(name) AS (SELECT value FROM json_each(:known)),
     tools(name) AS (SELECT substr(name, 6) FROM known WHERE name GLOB 'tool *'),
     arguments AS (
-        SELECT m.session_id, json_extract(call.value, '$.function.name') AS tool, word.key, word.atom
+        SELECT m.session_id, word.key, word.atom,
+            CASE WHEN call.type = 'object' THEN json_extract(call.value, '$.function.name') END AS tool
         FROM messages m, json_each(CASE WHEN json_valid(m.tool_calls) THEN m.tool_calls END) call, json_tree(
             CASE WHEN call.type != 'object' THEN NULL WHEN json_valid(json_extract(call.value, '$.function.arguments'))
             THEN json_extract(call.value, '$.function.arguments') END
