@@ -145,7 +145,9 @@ class UnreadRelease(real.RealCase):
         for name, rows in records["records"].items():
             for row in rows:
                 row[-1] = row[-1].replace(self.release, "").strip()
-            records["records"][name] = [row for row in rows if row[-1]]
+                if not row[-1]:
+                    row[2] = "no sentence"  # the quote stays on record, or it would be taken for a user's slip
+            records["records"][name] = [row for row in rows if row[0] or row[-1]]
         write(copy / lean.RECORDS_NAME, records)
         for path in (SHIPPED, SLIM):
             write(copy / path.relative_to(PROJECT), path.read_bytes())

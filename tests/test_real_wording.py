@@ -118,6 +118,7 @@ class EditedByHermes(real.RealCase):
     def test_without_a_terminal_the_lines_that_hermes_drops_have_no_short_form(self):
         self.json("--yes")
         prompt = self.wire(settings={"agent": {"disabled_toolsets": ["terminal", "code_execution"]}}).prompt
+        prompt = prompt.partition("<available_skills>")[0]  # a skill's hint may speak of math
         self.assertNotRegex(prompt, r"(?i)\bmath\b|hashes|system state|\bgit\b[ ,]|NEVER answer these")
         self.assertIn("Always use a tool for files.", prompt)
         self.assertIn("Always look up current facts", prompt)
