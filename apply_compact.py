@@ -445,7 +445,7 @@ def estimate_tokens(text: str) -> int:
     """An estimate of o200k_base tokens: cut as its tokenizer first cuts, with weights fitted to Hermes's requests."""
     word = r"[ -/:-@\[-`{-~]?(?:[A-Z]*[a-z]+|[A-Z]+)"
     other = r"[0-9]{1,3}| ?[!-/:-@\[-`{-~]+\n*|\s*\n|\s+(?!\S)|."
-    total = 0.0
+    total = 2.0 * text.count("mcp__")  # such names are cut finer than words are
     for piece in re.findall(f"{word}|{other}", text):
         if not piece.isascii():
             total += 0.9
@@ -6850,13 +6850,11 @@ def _tools_to_defer(evidence: Evidence, history: History) -> list[str]:
         _request_size(evidence.after).tokens, history.total("input_tokens") / (history.total("requests") or 1)
     )
     chats, requests = history.total("chats") or 1, history.total("requests") or 1
-    staying = set(ALWAYS_LISTED)
-    helpers = _script_helpers(evidence)
-    if history.too_early or not history.unused("tool", ["execute_code"]):
-        staying.update(helpers)
-    staying.update(name for name in helpers if not history.unused("tool", [name]))
+    needed_in_scripts = {
+        name for name in _script_helpers(evidence) if history.too_early or not history.unused("tool", [name])
+    }
     gains = {}
-    for name in evidence.sent_listed.keys() & evidence.sent_side.keys() - staying:
+    for name in evidence.sent_listed.keys() & evidence.sent_side.keys() - ALWAYS_LISTED - needed_in_scripts:
         size, loads = estimate_tokens(_as_sent(evidence.sent_listed[name])), (history.used or {}).get(f"tool {name}", 0)
         gains[name] = size * (1 - loads / chats) - ROW_TOKENS - request_tokens * loads / requests
     worth_it = sorted((name for name in gains if gains[name] > 0), key=lambda name: (-gains[name], name))
@@ -6874,7 +6872,7 @@ def _propose_deferring(evidence: Evidence, history: History) -> Optional[Advice]
         template = "Your chats would have loaded one {count} times, for {tokens:,} tokens of schemas in all."
         cost = _in_turn(cost, say(template, count=sum(loads.values()), tokens=tokens))
     if helpers := sorted(_script_helpers(evidence).intersection(names)):
-        limit = "The model can call {names}, but no longer from a script of execute_code, which it has not used."
+        limit = "The model has not used {names}. It can still call them, but not from a script of execute_code."
         cost = _in_turn(cost, say(limit, names=", ".join(helpers)))
     summary = say("Defer {names}.", names=", ".join(names))
     return Advice(
@@ -6972,7 +6970,8 @@ def _proposed_advice(evidence: Evidence, history: History) -> Iterator[Advice]:
 
 def _change_for(advice: Advice, evidence: Evidence, history: History) -> SettingsChange:
     """Every tool must still be there afterwards or, if the advice removes an ability, all that was used."""
-    change = SettingsChange(name=advice.kind, settings={}, tools=sorted(evidence.tools), skills=[])
+    change = SettingsChange(name=advice.kind, settings={}, tools=[], skills=[])
+    change["tools"] = sorted(evidence.tools.difference(advice.names))  # how a deferred one is listed is Hermes's affair
     for key, value in advice.sets.items():
         nested = functools.reduce(lambda inner, outer: {outer: inner}, reversed(key.split(".")), value)
         change["settings"] = _overlaid(change["settings"], nested)
