@@ -958,8 +958,8 @@ class Call(NamedTuple):
 
     @property
     def subject(self) -> Any:
-        """The first argument: an agent, or `self`."""
-        return next(iter(self.arguments.values()))
+        """The agent or, for a function that takes none, the first argument."""
+        return self.arguments.get("agent") or next(iter(self.arguments.values()))
 
 
 class Replaced(NamedTuple):
