@@ -6,7 +6,7 @@ tokens    the first request of each release
 busy      the first request of the busy install
 chat      all the input of a chat of ten requests, which loads three deferred tools
 speed     an apply and a check, against `hermes prompt-size`
-history   a check and --usage with 50,000 chats and 2 million messages; it needs 3 GB in the temporary folder
+history   a check and --usage with 50,000 chats and 2 million messages; it needs 4 GB in the temporary folder
 
 It takes the installs from the variables that real.py describes, and patches and restores them.
 """

@@ -189,12 +189,15 @@ class AlteredSeams(real.RealCase):
         self.assertRegex(own, old)
         write(path, re.sub(old, new, own) + marker + block)
 
-    def assert_truthful(self, terminal, profile):
+    def assert_sent(self, terminal, profile):
         sent = self.wire()
         self.assertEqual(
             (sent.tools["terminal"]["description"] == "<terminal>", "<profile>" in sent.prompt), (terminal, profile)
         )
         self.json("--check", "--exit-code", code=3)
+
+    def assert_truthful(self, terminal, profile):
+        self.assert_sent(terminal, profile)
         answer = self.json("--yes", code=0 if terminal and profile else 1)
         self.assertEqual(
             ("- terminal:" not in answer["message"], "- profile_line:" not in answer["message"]), (terminal, profile)
@@ -202,7 +205,8 @@ class AlteredSeams(real.RealCase):
 
     def test_renamed(self):
         self.alter("agent/system_prompt.py", r"\bbuild_system_prompt_parts\(", "assemble_parts(")
-        self.assert_truthful(terminal=True, profile=False)
+        self.assert_sent(terminal=True, profile=False)
+        self.assertIn("lacks agent.system_prompt:build_system_prompt_parts", self.json("--yes", code=1)["message"])
 
     def test_bypassed(self):
         self.alter("agent/agent_init.py", r"\.get_tool_definitions\(", "._compute_tool_definitions(")
