@@ -6,7 +6,7 @@ import time
 import unittest
 from unittest import mock
 
-from support import BASIC, SCRIPT, PreparedCase, edit, lean, run, slow, write
+from support import BASIC, SCRIPT, WINDOWS, PreparedCase, edit, lean, run, slow, write
 from toy_gateway import Gateway, put_hermes_on_path
 
 COMMAND = "hermes gateway restart"
@@ -151,6 +151,8 @@ class Restarting(GatewayCase):
     @slow
     def test_a_script_that_reads_our_output_is_not_kept_waiting_by_the_new_gateway(self):
         gateway = self.older_gateway()
+        if WINDOWS:  # Wine, which runs these tests, hands every pipe to a batch file, whatever the caller asked for
+            (self.scratch / "bin/hermes.bat").unlink()
         done = run(sys.executable, SCRIPT, *self.where, "--restart", timeout=100)
         self.assertEqual((done.returncode, gateway.was_restarted()), (0, True), done.stderr)
 
