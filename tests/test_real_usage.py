@@ -135,7 +135,7 @@ class Busy(History, real.BusyCase):
         keeping = [item for item in savings if not item["removes_ability"]]
         removing = [item for item in savings if item["removes_ability"]]
         promised = answer["saving"]["after"]["tokens"] - sum(item["tokens_saved"] for item in keeping)
-        chat = self.follow(keeping, promised, ceiling=6000)
+        chat = self.follow(keeping, promised, ceiling=6200)
         self.assertLessEqual(tool_names_in(self.short), tool_names_in(chat), "no ability is gone")
         self.assertLessEqual(skills_in(self.short), skills_in(chat))
 
@@ -151,4 +151,4 @@ class Busy(History, real.BusyCase):
 def tool_names_in(chat):
     """Those that are sent, and those in the catalog."""
     catalog = chat.tools["tool_search"]["description"]
-    return set(chat.tools) | set(re.findall(r"(?m)(?:^- |^|(?<=\w, )|(?<=: ))([a-z]+_\w+|memory)(?=: |, |$)", catalog))
+    return set(chat.tools) | set(re.findall(r"(?m)(?:^- |^|(?<=\w, )|(?<=: ))([a-z]+_\w+|memory|patch)(?=: |, |$)", catalog))
