@@ -151,4 +151,5 @@ class Busy(History, real.BusyCase):
 def tool_names_in(chat):
     """Those that are sent, and those in the catalog."""
     catalog = chat.tools["tool_search"]["description"]
-    return set(chat.tools) | set(re.findall(r"(?m)(?:^- |^|(?<=\w, )|(?<=: ))([a-z]+_\w+|memory|patch)(?=: |, |$)", catalog))
+    listed = re.findall(r"(?m)(?:^- |^|(?<=\w, )|(?<=: ))([a-z]+_\w+|memory|patch)(?=: |, |$)", catalog)
+    return {*chat.tools, *listed}
