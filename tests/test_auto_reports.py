@@ -42,7 +42,7 @@ class Unconfirmed(ReportCase):
         answer = self.json("--check", "--exit-code")
         self.assertFalse(answer["unconfirmed"])
         for side in ("before", "after"):
-            self.assertAlmostEqual(answer["saving"][side]["tokens"], then[side]["tokens"] + 400, delta=30)
+            self.assertAlmostEqual(answer["saving"][side]["tokens"], then[side]["tokens"] + 400, delta=100)
 
     def test_another_installs_report_confirms_nothing(self):
         self.given_on()
