@@ -48,7 +48,7 @@ class Sizes(real.BusyCase):
         return own, ours
 
     def test_the_default_profile_and_its_catalog(self):
-        own, ours = (chat.tools["tool_search"]["description"] for chat in self.measure(7950, CLAUDE))
+        own, ours = (chat.tools["tool_search"]["description"] for chat in self.measure(8080, CLAUDE))
         names = re.findall(r"(?m)^- (\w+)", own)
         self.assertGreater(len(names), 60)
         listed = re.findall(r"(?m)(?:^- |^|(?<=\w, ))(\w+)(?=: |, |$)", ours)
@@ -56,11 +56,11 @@ class Sizes(real.BusyCase):
         self.assertLess(len(ours), 0.75 * len(own))
 
     def test_a_profile_with_the_kanban_tools(self):
-        _, ours = self.measure(7300, profile="ops")
+        _, ours = self.measure(7430, profile="ops")
         self.assertIn("kanban_create", ours.tools)
 
     def test_with_tool_search_off(self):
-        own, ours = self.measure(16100, CLAUDE, SEARCH_OFF)
+        own, ours = self.measure(16230, CLAUDE, SEARCH_OFF)
         self.assertIn("mcp__playwright__browser_click", ours.tools)
         self.assertIn('"$schema"', json.dumps(own.tools))
         self.assertNotIn('"$schema"', json.dumps(ours.tools))

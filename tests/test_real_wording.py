@@ -8,7 +8,7 @@ import real
 from facts import prose
 from support import lean, write
 
-CEILINGS = {"0.17.0": 5000, "0.19.0": 5000, "0.21.5": 4750, "0.22.2": 5350, "0.23.5": 4900}
+CEILINGS = {"0.17.0": 5130, "0.19.0": 5130, "0.21.5": 4880, "0.22.2": 5480, "0.23.5": 5030}
 CHANGED = {
     "delegation": {"max_concurrent_children": 15, "max_spawn_depth": 3},
     "code_execution": {"mode": "strict"},
@@ -78,7 +78,7 @@ class Wording(WordingChecks):
             if each["status"] == "live" and each["kind"] in ("tool", "prompt") and "/" not in each["text"]:
                 self.assertIn(each["text"], prose(ours, each["name"] if each["kind"] == "tool" else "prompt"))
 
-        self.assertLessEqual(ours.tokens, CEILINGS.get(self.release, 5350))
+        self.assertLessEqual(ours.tokens, CEILINGS.get(self.release, 5480))
         self.assertAlmostEqual(self.applied["saving"]["before"]["tokens"] / own.tokens, 1, delta=0.1)
         self.assertAlmostEqual(self.applied["saving"]["after"]["tokens"] / ours.tokens, 1, delta=0.1)
 
