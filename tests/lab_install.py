@@ -128,7 +128,7 @@ def publish(version: str, origin: Path) -> None:
 
 def sync(home: Path) -> None:
     checkout = home / "hermes-agent"
-    pip_install(checkout / "venv", "-e", checkout, "aiohttp")  # without it, 0.22.2 cannot restart its gateway
+    pip_install(checkout / "venv", "-e", checkout)
     shutil.copytree(checkout / "skills", home / "skills", dirs_exist_ok=True)
 
 
@@ -153,6 +153,18 @@ def update(version: str, home: Path, local: str) -> None:
         else:
             run(*GIT, "stash", "drop", cwd=checkout)
     sync(home)
+
+
+def package_folder(name: str) -> Path:
+    """A cached folder with this package and what it needs, to put on an install's path."""
+    folder = CACHE / f"{name}-{sys.implementation.cache_tag}"
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+            target = Path(scratch, name)
+            options = ["-q", "--compile-bytecode", "--python", sys.executable, "--target", target]
+            run(toolbox() / "uv", "pip", "install", *options, name)
+            target.rename(folder)
+    return folder
 
 
 def mcp_servers(folder: Path) -> dict[str, Any]:

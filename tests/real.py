@@ -149,6 +149,12 @@ class RealCase(ScratchCase):
         """From here on, the checkout is a read-only mount for `json` and `wire`. Root cannot write there either."""
         self.inside = ["unshare", "-rm", "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', self.root]
 
+    def add_package(self, name):
+        """Let Hermes import a package that a plain install lacks, such as aiohttp, for this test."""
+        (site_packages,) = self.root.glob("venv/lib/*/site-packages")
+        path_file = write(site_packages / f"lab-{name}.pth", lab("package", name))
+        self.addCleanup(path_file.unlink, missing_ok=True)
+
     def offline(self, *command, code=0, env=os.environ):
         """Run a command with no network, expect an exit code, and return its standard output."""
         done = run(*self.inside, *OFFLINE, *command, env=env, cwd=self.user)
