@@ -1,4 +1,4 @@
-"""What release_1_0/record.py and release_2_0/record.py share: running an earlier release on its own toy Hermes.
+"""What the scripts release_*/record.py share: running an earlier release on its own toy Hermes.
 
 The present engine takes no part, so it cannot make a broken promise pass.
 """

@@ -21,6 +21,19 @@ COPIED = {  # of its shipped wording
 
 
 class Recorder20(Recorder):
+    public = (*PUBLIC, *MORE_PUBLIC.split())
+
+    def steps(self):
+        """Each gets a new toy."""
+        return [self.record_configs, self.record_shipped_copy, self.record_plugin, self.record_warnings]
+
+    def record_all(self):
+        for step in self.steps():
+            with self.new_toy() as case:
+                step(case)
+        self.record_requests()
+        self.record_interface(self.public)
+
     def save_generated(self, name, text):
         shared = self.lean._region("inside Hermes") + "\n"
         self.save("shared_code.txt", shared)
@@ -30,12 +43,16 @@ class Recorder20(Recorder):
         self.save(name, marked)
         assert marked != text and self.release.generated(name).decode() == text
 
-    def record_configs(self, case):
+    def save_extract(self, file, copied):
+        """A user's copy of the shipped wording, with only these entries."""
         shipped = json.loads((self.promises.PROJECT / self.lean.SHIPPED_NAME).read_bytes())
-        for key, names in COPIED.items():
+        for key, names in copied.items():
             shipped[key] = {name: shipped[key][name] for name in names}
         lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in shipped.items())
-        self.save("configs/shipped-copy.json", "{\n" + ",\n".join(lines) + "\n}\n")
+        self.save(file, "{\n" + ",\n".join(lines) + "\n}\n")
+
+    def record_configs(self, case):
+        self.save_extract("configs/shipped-copy.json", COPIED)
         case.cli("--yes")
         case.cli("--capture", case.scratch / "capture.json")
         self.save("configs/capture-applied.json", (case.scratch / "capture.json").read_text("utf-8"))
@@ -58,7 +75,7 @@ class Recorder20(Recorder):
         """State with a warning of every kind, and the Chinese that this release showed for each."""
         write = self.promises.write
         case.use("shipped copy")  # with no layer over it
-        case.configure((self.release.folder / "configs/slips.json").read_bytes())
+        case.configure((self.promises.RELEASE_2_0.folder / "configs/slips.json").read_bytes())
         case.cli("--yes")
         self.promises.edit(case.root / "tools/registry.py", "The folder stays the same", "The folder is reset")
         write(case.root / "agent/resume.py", 'ANCHOR = "User home directory:"')
@@ -79,13 +96,7 @@ class Recorder20(Recorder):
 
 def main():
     with checked_out("c4fa801") as promises:
-        recorder = Recorder20(promises, promises.RELEASE_2_0)
-        steps = recorder.record_configs, recorder.record_shipped_copy, recorder.record_plugin, recorder.record_warnings
-        for step in steps:
-            with recorder.new_toy() as case:
-                step(case)
-        recorder.record_requests()
-        recorder.record_interface([*PUBLIC, *MORE_PUBLIC.split()])
+        Recorder20(promises, promises.RELEASE_2_0).record_all()
 
 
 if __name__ == "__main__":
