@@ -17,6 +17,8 @@ from typing import NamedTuple
 from unittest import mock
 
 from support import PROJECT, WINDOWS, ToyCase, edit, lean, run, write
+from toy_gateway import Gateway, put_hermes_on_path
+from toy_history import History
 
 HERE = Path(__file__).resolve().parent
 SKILLS = {
@@ -78,6 +80,16 @@ RELEASE_2_0 = Release(
         "capture of blocks": ["capture-applied.json"],
     },
 )
+RELEASE_2_1 = Release(
+    "ff27417",
+    HERE / "release_2_1",
+    {
+        "every key": ["../../release_1_0/configs/every-key.json", "../../release_2_0/configs/new-keys.json"],
+        "every description": ["every-description.json"],
+        "shipped copy": ["shipped-copy.json"],
+        "capture of blocks": ["capture-applied.json"],
+    },
+)
 
 
 def as_json(value):
@@ -98,6 +110,8 @@ def shape(value, path=""):
         return {f"{path}: list"}.union(*(shape(item, f"{path}[]") for item in value))
     if path in (".action", ".state", ".error.code"):
         return {f"{path} = {value}"}
+    if path in (".mode", ".cause"):
+        return {f"{path} = {value}", f"{path}: {type(value).__name__}", path}
     return {path if value is None else f"{path}: {type(value).__name__}", path}
 
 
@@ -203,7 +217,22 @@ class OldCase(ToyCase):
         return write(self.data / name, text)
 
     def marks(self):
-        return {"<root>": self.root, "<layer>": self.scratch / "layer.json", "<home>": self.home}
+        return {
+            "<root>": self.root,
+            "<layer>": self.scratch / "layer.json",
+            "<settings>": self.home / "config.yaml",
+            "<home>": self.home,
+        }
+
+    def use_own_ties(self):
+        """Give the toy a tool for each case of own-ties.json, and the user its ties. Returns the cases."""
+        cases = json.loads((self.release.folder / "configs/own-ties.json").read_bytes())
+        with open(self.root / "tools/registry.py", "a", encoding="utf-8") as registry:
+            for name, case in cases.items():
+                registry.write(f"registry.add({name!r}, {case['text']!r})\n")
+        shutil.rmtree(self.data / "overrides.d", ignore_errors=True)
+        self.configure({"tool_descriptions": {name: case["ties"] for name, case in cases.items()}})
+        return cases
 
     def put_as_if_current(self, name):
         """Saved warnings are shown only while their apply stands, so the state gets the digests of one made now."""
@@ -281,6 +310,36 @@ class OldCase(ToyCase):
             "--auto off --yes",
         ):
             yield call(command)
+        if self.release is not RELEASE_2_0:
+            yield from self.tour_of_chats_and_gateways(call)
+
+    def tour_of_chats_and_gateways(self, call):
+        put_hermes_on_path(self)
+        yield call("--usage", "(no chats)")
+        yield call("--restart", "(no gateway)")
+        wordy = "It has a long description, as tools from elsewhere tend to have, and says it in several ways. " * 2
+        mail = [{"name": f"send_{kind}", "description": wordy} for kind in "abcdefghijkl"]
+        write(self.home / "cache/mcp_schema_cache.json", {"mail": {"tools": mail}})
+        self.settings(mcp_servers={"mail": {}})
+        gateway = Gateway(self)
+        yield call("--restore", "(a gateway runs)")
+        long = self.request().prompt
+        yield call("--yes --restart", "(a gateway runs)")
+        history, short = History(self.home), self.request().prompt
+        for _ in range(20):
+            history.chat(short, days_ago=8, requests=4, calls=["terminal", ("skill_view", {"name": "songs"})])
+        for command in (
+            "--usage",
+            "--usage --days 50",
+            "--usage --days none",
+            "--report --days 50 --platform cron",
+            "--keep-used-skills --days 50",
+            "--yes",
+        ):
+            yield call(command, "(20 chats)")
+        gateway.stop()
+        history.chat(long)
+        yield call("--check --exit-code", "(a chat has Hermes's own wording)")
 
 
 def with_reworded_row(passages):
@@ -291,12 +350,10 @@ def with_reworded_row(passages):
 
 
 class OldRequests(OldCase):
-    added_to_the_toy = None  # since the release; found once for a class
-
     def setUp(self):
         super().setUp()
         self.recorded = self.release.fixture("requests.json")
-        if self.added_to_the_toy is None:
+        if "added_to_the_toy" not in vars(type(self)):  # since the release; found once for a class
             then = self.recorded["no config"]
             type(self).added_to_the_toy = {chat: set(now) - set(then[chat]) for chat, now in self.sent().items()}
 

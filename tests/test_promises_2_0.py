@@ -69,12 +69,18 @@ class OldPlugin(OldRequests):
         self.assert_sends_as_then("every key", by_old_code=True)
 
     def test_an_apply_replaces_it_and_stays_in_automatic_mode(self):
-        answer = self.json("--check", "--exit-code", code=3)
-        self.assertEqual((answer["mode"], answer["changed"]), ("auto", [str(self.plugin)]))
+        code = self.plugin / "__init__.py"
+        old, answer = code.read_bytes(), self.json("--check", "--exit-code", code=3)
+        self.assertEqual(answer["mode"], "auto")
         self.assertEqual(self.json("--yes")["mode"], "auto")
         self.cli("--check", "--exit-code")
         self.assertEqual(self.targets(), self.original)
         self.assert_sends_as_then("every key")
+        over_the_old_one = code.read_bytes()
+        self.cli("--restore")
+        self.cli("--auto", "on", "--yes")
+        self.assertEqual(over_the_old_one, code.read_bytes())
+        self.assertEqual(answer["changed"], [] if old == code.read_bytes() else [str(self.plugin)])
 
     @slow
     def test_it_is_captured_as_it_was_written(self):
@@ -122,6 +128,6 @@ class CopyOfTheShippedFile(OldCase):
                 rows = [row for row in records[f"{entry.kind} {entry.name}"] if len(row) == 4]
                 for tie in entry.wording["ties"]:
                     quotes, key = {each for quotes in tie["quotes"] for each in quotes}, lean._statement_key(tie)
-                    then = {sentence for quote, statement, sentence, _ in rows if quote in quotes and statement == key}
+                    then = {row[2].partition("/")[0] for row in rows if row[0] in quotes and row[1] == key}
                     now = {each.partition("/")[0] for each in tie["read"]}
                     self.assertTrue(then and then <= now, f"{entry.name}: {quotes}")
