@@ -48,6 +48,14 @@ class HandedOut(DeferredCase):
         self.assertEqual(found["shell"], {"terminal": "Run it."})
         self.assertEqual(found["total"], {"mcp__sums__add_up": "Sum numbers. Exact."})
 
+    def test_where_the_ranking_cannot_be_hooked_a_search_keeps_hermes_own_text(self):
+        """Ranked on the short wording, the same queries would find other tools."""
+        edit(self.root / "tools/tool_search.py", "build_catalog", "index_tools")
+        before = self.ask()[0]
+        self.assertEqual(list(before["shell"]), ["terminal"])
+        self.assertIn("build_catalog", " ".join(self.json("--yes")["warnings"]))
+        self.assertEqual(self.ask()[0], before)
+
     def test_a_failed_call_shows_the_short_schema(self):
         self.given("--yes")
         _, failed, fine = self.ask()
