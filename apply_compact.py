@@ -61,7 +61,7 @@ import traceback
 import types
 from ast import literal_eval
 from collections import ChainMap
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, Callable, Literal, NamedTuple, NoReturn, Optional, TextIO, TypedDict, TypeVar, Union, cast
@@ -841,34 +841,71 @@ def _loaded(module: str) -> Any:
     return sys.modules.get(_moved(module))
 
 
-class _HermesName(enum.Enum):
-    """A row of a table of names: "module:path", how much it is needed, and what it is for.
+class Spelling(NamedTuple):
+    """What one release calls a thing: "module:path".
 
-    For an attribute of an object, its class stands in place of the module.
-    A path that ends in "(name)" is an argument. Rows that serve one part have the same words for their purpose.
+    For an attribute of an object, its class stands in place of the module. A path that ends in "(name)" is an argument.
+    """
+
+    module: str
+    path: str
+
+    @property
+    def key(self) -> str:
+        return re.split(r"[.(]", self.path.rstrip(")"))[-1]
+
+    def holder(self, instance: Any) -> Any:
+        """The module, class or object that has the last name of the path; or None."""
+        holder = instance
+        try:
+            if holder is None:
+                holder = importlib.import_module(_moved(self.module))
+        except ModuleNotFoundError as error:
+            if not f"{_moved(self.module)}.".startswith(f"{error.name}."):  # it is there, but cannot be loaded
+                raise
+        for owner in self.path.split(".")[:-1]:
+            holder = getattr(holder, owner, None)
+        return holder
+
+
+class _HermesName(enum.Enum):
+    """A row of a table of names: where it is, how much it is needed, and what it is for.
+
+    After a rename, give both spellings with " or " between them. They are tried in that order.
+    Rows that serve one part have the same words for their purpose.
     """
 
     def __init__(self, where: str, need: str, purpose: str) -> None:
         self.where, self.need, self.purpose = where, need, purpose
-        self.module, _, self.path = where.partition(":")
-        self.key = re.split(r"[.(]", self.path.rstrip(")"))[-1]
+        self.spellings = [Spelling(*each.split(":")) for each in where.split(" or ")]
+        self.keys = [spelling.key for spelling in self.spellings]
+        self.module = self.spellings[0].module
 
     def gone(self) -> NameGone:
         if self.need != IF_PRESENT:
             NAMES_GONE[self.where] = self.need, self.purpose
         return NameGone(self.where)
 
+    def key_in(self, names: Container[str]) -> str:
+        """The spelling that stands among these names, such as a function's parameters. Failing that, the first."""
+        for key in self.keys:
+            if key in names:
+                return key
+        return self.keys[0]
+
+    def locate(self, instance: Any = None) -> tuple[Any, str]:
+        """What holds it in this Hermes, and under which name."""
+        for spelling in self.spellings:
+            holder = spelling.holder(instance)
+            if holder is not None and hasattr(holder, spelling.key):
+                return holder, spelling.key
+        raise self.gone()
+
     def get(self, instance: Any = None) -> Any:
-        try:
-            holder = importlib.import_module(_moved(self.module)) if instance is None else instance
-        except ModuleNotFoundError as error:
-            if not f"{_moved(self.module)}.".startswith(f"{error.name}."):  # it is there, but cannot be loaded
-                raise
-            raise self.gone() from None
-        try:
-            return functools.reduce(getattr, self.path.split("."), holder)
-        except AttributeError:
-            raise self.gone() from None
+        return getattr(*self.locate(instance))
+
+    def put(self, value: Any, instance: Any = None) -> None:
+        setattr(*self.locate(instance), value)
 
     def find(self, instance: Any = None, default: Any = None) -> Any:
         with contextlib.suppress(NameGone):
@@ -960,6 +997,9 @@ class Call(NamedTuple):
     def subject(self) -> Any:
         """The agent or, for a function that takes none, the first argument."""
         return self.arguments.get("agent") or next(iter(self.arguments.values()))
+
+    def argument(self, name: Inside) -> Any:
+        return self.arguments.get(name.key_in(self.arguments))
 
 
 class Replaced(NamedTuple):
@@ -1120,30 +1160,39 @@ class _Patcher:
 
         A function of another module is wrapped whenever Hermes imports that.
         """
+        wrapped: list[Spelling] = []
 
-        def wrap_in(namespace: dict[str, Any]) -> None:
-            owner = name.path.rpartition(".")[0]
-            holder = namespace.get(owner) if owner else namespace
-            original = _held(holder, name.key)
-            with self.guarded(name.key):
-                if not callable(original) or isinstance(original, (staticmethod, classmethod, type)):
+        def wrap_in(module: str, namespace: dict[str, Any]) -> None:
+            with self.guarded(name.keys[0]):
+                for spelling in name.spellings:
+                    owner = spelling.path.rpartition(".")[0]
+                    holder = namespace.get(owner) if owner else namespace
+                    original = _held(holder, spelling.key)
+                    is_function = callable(original) and not isinstance(original, (staticmethod, classmethod, type))
+                    if spelling.module == module and is_function and not wrapped:
+                        self.put(holder, spelling.key, wrapper_of(original, spelling.key))
+                        wrapped.append(spelling)
+                        NAMES_GONE.pop(name.where, None)  # another module may have lacked it
+                if not wrapped:
                     raise name.gone()
-                self.put(holder, name.key, wrapper_of(original, list(inspect.signature(original).parameters)))
 
-        def wrapper_of(original: Callable[..., Any], parameters: list[str]) -> Callable[..., Any]:
+        def wrapper_of(original: Callable[..., Any], label: str) -> Callable[..., Any]:
+            parameters = list(inspect.signature(original).parameters)
+
             def wrapper(*args: Any, **kwargs: Any) -> Any:
                 result = original(*args, **kwargs)
-                self.called.add(name.key)
-                with self.guarded(name.key):
+                self.called.add(name.where)
+                with self.guarded(label):
                     return rewrite(Call(result, dict(zip(parameters, args), **kwargs), original))
                 return result
 
             return _StandIn(original, wrapper)
 
-        if name.module == self.module:
-            wrap_in(self.namespace)
-        else:
-            _when_imported(name.module, wrap_in)
+        for module in dict.fromkeys(spelling.module for spelling in name.spellings):
+            if module == self.module:
+                wrap_in(module, self.namespace)
+            else:
+                _when_imported(module, functools.partial(wrap_in, module))
 
     def note(self, use: Use) -> str:
         self.uses[use.name, use.original] = use
@@ -1405,7 +1454,7 @@ def _patch_tools(lean: _Patcher) -> None:
         definitions: list[Schema] = call.result
         if lean.settings["memory_read_only"]:
             definitions = [each for each in definitions if each.get("function", {}).get("name") != "memory"]
-        is_for_search = call.arguments.get(Inside.ALL_TOOLS.key)
+        is_for_search = call.argument(Inside.ALL_TOOLS)
         can_rank = Inside.SEARCH_INDEX.where not in NAMES_GONE
         if is_for_search and not (lean.settings["compact_tool_search_schemas"] and can_rank):
             return definitions
@@ -1461,8 +1510,7 @@ def _patch_late_tools(lean: _Patcher) -> None:
             if late := {each["name"]: each for each in offered if not _registered(each["name"])}:
                 lean.original_tools.update(late)
                 definitions[:] = [reword(each) if each["function"]["name"] in late else each for each in definitions]
-                again = _StandIn(get_schemas, functools.partial(reword_all, get_schemas))
-                setattr(getattr(agent, source.path.partition(".")[0]), source.key, again)
+                source.put(_StandIn(get_schemas, functools.partial(reword_all, get_schemas)), agent)
         return call.result
 
     lean.wrap(Inside.INIT_AGENT, rewrite)
@@ -1497,7 +1545,7 @@ class _Shortened(str):
 def _text_constants(namespace: dict[str, Any]) -> dict[str, str]:
     """A module's prose constants. Identifiers, commands, patterns and what Hermes searches for stay out."""
     found = {name: value for name, value in namespace.items() if name.isupper()}
-    if isinstance(hints := found.get(Inside.PLATFORM_HINTS.key), dict):
+    if isinstance(hints := found.get(Inside.PLATFORM_HINTS.key_in(found)), dict):
         found.update({PLATFORM_PREFIX + name: hint for name, hint in hints.items()})
     return {
         name: value
@@ -1538,12 +1586,13 @@ def _patch_constants(lean: _Patcher) -> None:
         if text == originals[name]:
             continue
         if name.startswith(PLATFORM_PREFIX):
-            lean.put(lean.namespace[Inside.PLATFORM_HINTS.key], name.removeprefix(PLATFORM_PREFIX), text)
+            hints = lean.namespace[Inside.PLATFORM_HINTS.key_in(lean.namespace)]
+            lean.put(hints, name.removeprefix(PLATFORM_PREFIX), text)
         else:
             lean.put(lean.namespace, name, text)
         captured = Inside.CODING_GUIDANCE  # a copy that Hermes took at import
         if lean.module == captured.module and captured.find() == originals[name]:
-            lean.put(lean.namespace[captured.path.partition(".")[0]], captured.key, text)
+            lean.put(*captured.locate(), text)
 
 
 def _patch_built_constants(lean: _Patcher) -> None:
@@ -1584,15 +1633,16 @@ def _patch_user_files(lean: _Patcher) -> None:
 
     lean.wrap(Inside.SOUL, soul)
     for function in (Inside.CONTEXT_FILES, Inside.USER_HINT):
-        lean.wrap(function, functools.partial(note, function.key))
+        lean.wrap(function, functools.partial(note, function.name))
 
 
 def _without_user_text(call: Call) -> tuple[str, dict[str, str]]:
     """The tiers of a system prompt as one text, with a stand-in for each text of the user's; and those texts."""
-    written = [call.arguments.get(Inside.USER_PROMPT.key)]
+    written = [call.argument(Inside.USER_PROMPT)]
     for patcher in _patchers():
         written += vars(patcher.user_texts).values()
-    if memory_block := getattr(Inside.STORE.find(call.subject), Inside.MEMORY_BLOCK.key, None):
+    store = Inside.STORE.find(call.subject)
+    if memory_block := getattr(store, Inside.MEMORY_BLOCK.key_in(dir(store)), None):
         written += map(memory_block, ("memory", "user"))
     whole = "\n" + TIER_JOINT.join(call.result.values()) + "\n"
     texts = {each.strip() for each in written if each}
@@ -1925,13 +1975,14 @@ def _reword_index(lines: list[IndexLine], skills: list[IndexLine], settings: Set
 def _patch_skill_index(lean: _Patcher) -> None:
     def rewrite(call: Call) -> Any:
         found = SKILLS_LAYOUT.match(call.result)
-        is_folded = bool(call.arguments.get(Inside.FOLDED.key))
+        is_folded = bool(call.argument(Inside.FOLDED))
         if not found or (lean.settings["skill_index_descriptions"] == "all" and not is_folded):
             return call.result
 
         def index_with(categories: Optional[frozenset[str]]) -> str:
+            key = Inside.FOLDED.key_in(inspect.signature(call.function).parameters)
             try:
-                return _index_of(call.function(**{**call.arguments, Inside.FOLDED.key: categories}))
+                return _index_of(call.function(**{**call.arguments, key: categories}))
             except TypeError:
                 raise Inside.FOLDED.gone() from None
 
@@ -1997,16 +2048,15 @@ def _refuse_memory_writes(lean: _Patcher) -> None:
         refuse(store, name, lambda *_, **__: dict(refusal))
     for name in STORE_WRITES:
         refuse(store, name, refuse_write)
-    Inside.MEMORY_TOOL.get()
-    refuse(vars(_loaded(Inside.MEMORY_TOOL.module)), Inside.MEMORY_TOOL.key, lambda *_, **__: json.dumps(refusal))
+    refuse(*Inside.MEMORY_TOOL.locate(), lambda *_, **__: json.dumps(refusal))
 
 
 def _note_memory_source(lean: _Patcher) -> None:
     """An agent forgets whether Hermes keeps memories from it, so note that, and its profile's folder."""
 
     def note(call: Call) -> Any:
-        roles = call.arguments.get(Inside.MEMORY_CONTEXT.key), Inside.PLATFORM.find(call.subject)
-        is_kept_from = call.arguments.get(Inside.SKIP_MEMORY.key) or "subagent" in roles
+        roles = call.argument(Inside.MEMORY_CONTEXT), Inside.PLATFORM.find(call.subject)
+        is_kept_from = call.argument(Inside.SKIP_MEMORY) or "subagent" in roles
         call.subject._hermes_lean_memories = None if is_kept_from else Inside.MEMORY_FOLDER.get()()
         return call.result
 
@@ -2030,8 +2080,7 @@ def _patch_read_only_prompt(lean: _Patcher) -> None:
     def freeze(agent: Any) -> None:
         folder = getattr(agent, "_hermes_lean_memories", Inside.STORE.get(agent) and Inside.MEMORY_FOLDER.get()())
         for switch in (Inside.MEMORY_IS_ON, Inside.PROFILE_IS_ON):
-            switch.get(agent)
-            setattr(agent, switch.key, bool(folder))
+            switch.put(bool(folder), agent)
         agent._hermes_lean_frozen = True
         if not folder:
             return
@@ -2045,9 +2094,9 @@ def _patch_read_only_prompt(lean: _Patcher) -> None:
             blocks = {target: _without_frame(block) for target, block in blocks.items()}
         Inside.MEMORY_BLOCK.get()
         store = Inside.MEMORY_STORE.get()()
-        setattr(store, Inside.MEMORY_BLOCK.key, lambda target, *_, **__: blocks[target])
-        setattr(store, Inside.LOAD_MEMORIES.key, lambda *_, **__: None)
-        setattr(agent, Inside.STORE.key, store)
+        setattr(store, Inside.MEMORY_BLOCK.key_in(dir(store)), lambda target, *_, **__: blocks[target])
+        setattr(store, Inside.LOAD_MEMORIES.key_in(dir(store)), lambda *_, **__: None)
+        Inside.STORE.put(store, agent)
 
     def rewrite(call: Call) -> dict[str, str]:
         parts = call.result
@@ -2177,11 +2226,11 @@ def _note_missed_hooks(lean: _Patcher, chat: Chat) -> None:
     missed = [module for module in in_use if not hasattr(_loaded(module), PATCHER_NAME)]
     names = _tool_names(sent for _, sent in chat.tools)
     as_built = any(built == sent != _reword_tool(built, lean.settings, names) for built, sent in chat.tools)
-    if chat.tools and (as_built or Inside.TOOL_LIST.key not in called):
-        missed.append(Inside.TOOL_LIST.key)
+    if chat.tools and (as_built or Inside.TOOL_LIST.where not in called):
+        missed.append(Inside.TOOL_LIST.keys[0])
     has_index = "\n</available_skills>" in chat.prompt and Inside.SKILLS_PROMPT.where not in _gathered("names_gone")
-    if has_index and Inside.SKILLS_PROMPT.key not in called:
-        missed.append(Inside.SKILLS_PROMPT.key)
+    if has_index and Inside.SKILLS_PROMPT.where not in called:
+        missed.append(Inside.SKILLS_PROMPT.keys[0])
     for use in _all_uses():
         original, text = use.original.strip(), use.text.strip()
         if original in chat.prompt and original not in text and text not in chat.prompt:
@@ -2359,8 +2408,7 @@ class Probed(_HermesName):
     CLIENT = "run_agent:AIAgent._create_openai_client", IF_PRESENT, "replaced, as nothing is sent"
     START_MEMORY = "agent.memory_manager:MemoryManager.initialize_all", IF_PRESENT, "replaced, to open no memories"
     MEMORY_TEXT = "agent.memory_manager:MemoryManager.build_system_prompt", IF_PRESENT, "replaced, to open no memories"
-    NEW_YAML = "hermes_yaml:safe_load", IF_PRESENT, "reading config.yaml"
-    YAML = "yaml:safe_load", NEEDED, "reading config.yaml"
+    YAML = "hermes_yaml:safe_load or yaml:safe_load", NEEDED, "reading config.yaml"
     SETTINGS = "hermes_cli.config:load_config", OPTIONAL, "Hermes's default settings"
     CONFIG_SET = "hermes_cli.config:set_config_value", NEEDED, "automatic mode"
     FIRST_SETTINGS = "cli:CLI_CONFIG", IF_PRESENT, "emptied, as 0.17 keeps the first settings that it read there"
@@ -2550,7 +2598,7 @@ def _parse_settings(text: str) -> dict[str, Any]:
     try:
         return dict(json.loads(text or "{}"))
     except ValueError:
-        return dict((Probed.NEW_YAML.find() or Probed.YAML.get())(text) or {})
+        return dict(Probed.YAML.get()(text) or {})
 
 
 def _is_secret_name(name: object) -> bool:
@@ -2723,8 +2771,7 @@ def _import_hermes(root: str, sources: dict[str, str]) -> None:
     }
     for row, answer in stand_ins.items():
         if row.find():
-            holder = functools.reduce(getattr, row.path.split(".")[:-1], _loaded(row.module))
-            setattr(holder, row.key, lambda *_, answer=answer, **__: answer)
+            row.put(lambda *_, answer=answer, **__: answer)
     for module in {row.module.partition(".")[0] for row in (Probed.AGENT, Probed.SETTINGS, Probed.TOOLS_OF, *Inside)}:
         origin = getattr(_loaded(module), "__file__", None) or root
         if not os.path.normcase(origin).startswith(os.path.normcase(root)):
@@ -2822,8 +2869,10 @@ def _build_agent(skip_memory: bool, platform: str = "cli") -> Any:
 
 def _side_tools(**selection: Any) -> list[Schema]:
     get = Inside.TOOL_LIST.get()
-    if Inside.ALL_TOOLS.key in inspect.signature(get).parameters:
-        selection[Inside.ALL_TOOLS.key] = True
+    parameters = inspect.signature(get).parameters
+    key = Inside.ALL_TOOLS.key_in(parameters)
+    if key in parameters:
+        selection[key] = True
     return _functions(get(quiet_mode=True, **selection))
 
 
@@ -2850,7 +2899,7 @@ def _build_request(agent: Any, scenario: Scenario) -> Request:
         tools = set(scenario["tools"])
         with Inside.REGISTRY.attempt():
             tools &= set(Inside.REGISTRY.get().get_all_tool_names())
-        vars(agent).update({Inside.TOOL_NAMES.key: tools, Inside.TOOLS.key: []})
+        vars(agent).update({Inside.TOOL_NAMES.key_in(vars(agent)): tools, Inside.TOOLS.key_in(vars(agent)): []})
         return Request(prompt=Probed.PROMPT.get(agent)(), overlay="", tools=[], side=[], available=sorted(tools))
     return Request(
         prompt=Probed.PROMPT.get(agent)(),
@@ -2986,7 +3035,8 @@ def _all_strings() -> dict[str, str]:
 
 def _ungate_tools(settings: Settings) -> tuple[dict[str, Schema], list[str]]:
     """Have Hermes offer every tool. Returns each as registered, and the names of those built at run time."""
-    getattr(_loaded(Probed.FIRST_SETTINGS.module), Probed.FIRST_SETTINGS.key, {}).clear()
+    if _loaded(Probed.FIRST_SETTINGS.module):
+        Probed.FIRST_SETTINGS.find(default={}).clear()
     registered, dynamic = {}, []
     with Inside.REGISTRY.attempt():
         registry = Inside.REGISTRY.get()
@@ -4714,7 +4764,7 @@ PLUGIN_LINE = "# hermes-lean plugin, format 2. Do not edit: change the JSON and 
 PLUGIN_MANIFEST = f"name: {PLUGIN_NAME}\nversion: {__version__}\ndescription: Shorter tool and prompt wording\n"
 REGION_IMPORTS = (
     "import contextlib, enum, functools, hashlib, importlib, inspect, itertools, json, os, re, sys, threading, types",
-    "from typing import Any, Callable, Iterable, Iterator, Literal, NamedTuple, Optional, TypedDict, Union",
+    "from typing import Any, Callable, Container, Iterable, Iterator, Literal, NamedTuple, Optional, TypedDict, Union",
 )
 PLUGIN_IMPORTS = (*REGION_IMPORTS, "import logging, time")
 PROBE_IMPORTS = (
@@ -5487,7 +5537,7 @@ def _scenarios(settings: Settings, user_home: str, platforms: Sequence[str]) -> 
         "sample": sample(SAMPLE_TOOLS),
         "workspace": sample(SAMPLE_TOOLS, "workspace"),
         "gemini": sample(folder="workspace", model="gemini-2.5-pro"),
-        "profile only": sample(["memory"], "user", **{Inside.MEMORY_IS_ON.key: False}),
+        "profile only": sample(["memory"], "user", **dict.fromkeys(Inside.MEMORY_IS_ON.keys, False)),
         "on telegram": sample(platform="telegram"),
     }
     for name in settings["prompt_strings"]:

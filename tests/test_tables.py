@@ -133,7 +133,7 @@ class HermesNames(ToyCase):
 
     def rename(self, row):
         """Throughout a fresh toy, which goes on working."""
-        pattern = PATTERNS.get(row.name, rf"\b{row.key}\b")
+        pattern = PATTERNS.get(row.name, rf"\b{row.keys[0]}\b")
         renamed = {name: re.sub(pattern, r"\g<0>_2", source.decode()) for name, source in self.toy.items()}
         self.assertNotEqual(renamed, {name: source.decode() for name, source in self.toy.items()}, "not in the toy")
         for name, source in renamed.items():
@@ -150,7 +150,35 @@ class HermesNames(ToyCase):
         self.assertLessEqual(lost, COSTS.get(row.name, set()))
         self.assertNotIn("failed inside Hermes", "\n".join(warnings))
         if lost or isinstance(row, lean.Probed):
-            self.assertRegex("\n".join(warnings), rf"lacks \S*\b{row.key}\b\S*, so this is left out: ")
+            self.assertRegex("\n".join(warnings), rf"lacks \S*\b{row.keys[0]}\b\S*, so this is left out: ")
+
+    def assert_followed(self, row):
+        """With the new spelling in front, the row serves the renamed Hermes and the older one."""
+        source = lean.Path(SCRIPT).read_text("utf-8")
+        for each in (*lean.Inside, *lean.Probed):  # a class stands in the rows of its methods too
+            renamed = re.sub(rf"(?<=[:.(]){row.keys[0]}(?=$|[.) ])", r"\g<0>_2", each.where)
+            if renamed != each.where:
+                source = source.replace(f'"{each.where}"', f'"{renamed} or {each.where}"')
+        script = write(self.user / "apply_compact.py", source)
+        write(self.user / lean.RECORDS_NAME, {"records": {}})
+        for is_renamed in (True, False):
+            for name, original in self.toy.items():
+                write(self.root / name, original)
+            if is_renamed:
+                self.rename(row)
+            done = run(sys.executable, script, *self.where, "--yes", "--json")
+            self.assertEqual(json.loads(done.stdout).get("warnings"), [], done.stderr)
+            self.assertEqual(self.parts_lost(), set())
+
+    def test_a_rename_is_followed_without_dropping_the_older_release(self):
+        self.assert_followed(lean.Inside.SKILLS_PROMPT)
+
+    @slow
+    def test_so_is_that_of_an_argument_a_method_an_attribute_or_a_name_of_the_probe(self):
+        inside = lean.Inside
+        for row in (inside.ALL_TOOLS, inside.MEMORY_BLOCK, inside.TOOLS, inside.CODING_GUIDANCE, lean.Probed.SKILLS):
+            with self.subTest(row.where):
+                self.assert_followed(row)
 
     def test_the_needed_ones_are_few(self):
         self.assertLessEqual(len([row for row in ROWS if row.need == lean.NEEDED]), 8)
@@ -178,7 +206,7 @@ class HermesNames(ToyCase):
                 try:
                     lean.apply(self.options)
                 except lean.LeanError as error:
-                    self.assertRegex(error.problem, rf"lacks \S*\b{row.key}\b")
+                    self.assertRegex(error.problem, rf"lacks \S*\b{row.keys[0]}\b")
                 else:
                     self.assertRegex(self.request().prompt, r"(?s)Memory is read-only.*The kettle is blue")
 
