@@ -1637,7 +1637,7 @@ def _patch_user_files(lean: _Patcher) -> None:
 
 
 def _without_user_text(call: Call) -> tuple[str, dict[str, str]]:
-    """The tiers of a system prompt as one text, with a stand-in for each text of the user's; and those texts."""
+    """The tiers of a system prompt as one text, with a placeholder for each text of the user's; and those texts."""
     written = [call.argument(Inside.USER_PROMPT)]
     for patcher in _patchers():
         written += vars(patcher.user_texts).values()
@@ -1651,17 +1651,17 @@ def _without_user_text(call: Call) -> tuple[str, dict[str, str]]:
             texts.update(text.split("\n"))
     hidden = {}
     for text in sorted(filter(str.strip, texts), key=len, reverse=True):
-        stand_in = f"\0{os.urandom(8).hex()}\0"
-        whole = whole.replace(f"\n{text}\n", f"\n{stand_in}\n", 1)
-        hidden[stand_in] = text
+        placeholder = f"\0{os.urandom(8).hex()}\0"
+        whole = whole.replace(f"\n{text}\n", f"\n{placeholder}\n", 1)
+        hidden[placeholder] = text
     return whole, hidden
 
 
 def _edit_hermes_text(call: Call, edit: Callable[[str], str]) -> dict[str, str]:
     whole, hidden = _without_user_text(call)
     whole = edit(whole)
-    for stand_in, text in hidden.items():
-        whole = whole.replace(stand_in, text)
+    for placeholder, text in hidden.items():
+        whole = whole.replace(placeholder, text)
     return dict(zip(call.result, whole[1:-1].split(TIER_JOINT)))
 
 
@@ -2262,8 +2262,8 @@ def _measure(chat: Chat, settings: Settings, baseline: Baseline) -> ChatFigures:
     built, sent = ([pair[side] for pair in chat.tools] for side in (0, 1))
     worded = [*((use.wording or {}, use.original) for use in uses), *_worded_descriptions(built, settings)]
     unread = [sentence for each, text in worded if "ties" in each for sentence in _unread(each["ties"], text)]
-    before = chat.prompt + _as_sent(*built) + "".join(use.original for use in uses)
-    counted_twice, after = "".join(use.text for use in uses), chat.prompt + _as_sent(*sent)
+    before = f"{chat.prompt}[{_as_sent(*built)}]" + "".join(use.original for use in uses)
+    counted_twice, after = "".join(use.text for use in uses), f"{chat.prompt}[{_as_sent(*sent)}]"
     sizes = [size(before) - size(counted_twice) for size in (len, estimate_tokens)]
     texts = {name: _original_text(name) for name in [*baseline["sentences"], *baseline["required"]]}
     sentences = {name: _loose_fingerprints("\n".join(forms)) for name, forms in texts.items() if forms}
@@ -2301,6 +2301,15 @@ def _lean_command(folder: str, data: PluginData) -> str:
             lines.append(words[key].format(names=", ".join(names)))
     lines.append(words["unread"].format(count=len(measured["unread"])))
     return "\n".join(lines + [f"- {sentence}" for sentence in measured["unread"][:SENTENCES_SHOWN]])
+
+
+def _hermes_text_of(call: Call) -> str:
+    """A system prompt, less the user's own text."""
+    whole, hidden = _without_user_text(call)
+    for placeholder in hidden:
+        whole = whole.replace(placeholder, "")
+    tiers = [tier.strip() for tier in whole.split(TIER_JOINT)]
+    return "\n\n".join(filter(None, tiers))
 
 
 def _keep_chat(lean: _Patcher, agent: Any, prompt: str) -> Chat:
@@ -2342,7 +2351,7 @@ def _register_plugin(context: Any, folder: str, data: PluginData) -> None:
     def audit(lean: _Patcher, call: Call) -> Any:
         chat = None
         with lean.guarded("audit"):
-            chat = _keep_chat(lean, call.subject, _without_user_text(call)[0])
+            chat = _keep_chat(lean, call.subject, _hermes_text_of(call))
             _note_missed_hooks(lean, chat)
         report(lean, chat)
         return call.result
