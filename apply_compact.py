@@ -5324,18 +5324,25 @@ WINDOW_FILE = "hermes-lean-window.json"
 
 
 @dataclass(frozen=True)
-class SavedInstall:
-    """What is remembered about one checkout."""
+class Findings:
+    """What was found of one config on one Hermes: by a verification or, with less to go on, by the plugin in a chat."""
 
-    verified: dict[str, str] = field(default_factory=dict)  # digests: "stat", "content" and "targets"
-    accepted: dict[str, str] = field(default_factory=dict)  # Hermes's text under each of the user's entries
-    saving: list[float] = field(default_factory=list)  # characters and tokens before, the same after, percent
+    saving: list[float] = field(default_factory=list)  # characters and tokens before, then the same after
+    platform: str = "cli"  # that the saving is of
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unsettled: list[str] = field(default_factory=list)  # what --strict fails on, besides the warnings
     skipped: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class SavedInstall:
+    """What is remembered about one checkout. In the file, the fields of `findings` stand among the others."""
+
+    findings: Findings = field(default_factory=Findings)  # of the last apply
+    verified: dict[str, str] = field(default_factory=dict)  # digests: "stat", "content" and "targets"
+    accepted: dict[str, str] = field(default_factory=dict)  # Hermes's text under each of the user's entries
     config_files: list[str] = field(default_factory=list)
-    platform: str = "cli"  # that the saving is of
     restored: bool = False
     applied_at: float = 0.0  # chats begun since then should have the short wording
     changed_at: float = 0.0  # of the last apply or restore that changed anything
@@ -5349,6 +5356,9 @@ class SavedWindow:
     add_configs: list[str] = field(default_factory=list)
     profile: str = ""
     language: str = ""
+
+
+Saved = TypeVar("Saved", SavedInstall, SavedWindow)
 
 
 def _storable(value: Any) -> Any:
@@ -5392,21 +5402,31 @@ def _parse_state(data: Optional[bytes], path: Path) -> Optional[dict[str, Any]]:
     return records if isinstance(records, dict) else None
 
 
-def _stored_fields(path: Path, key: str, blank: Union[SavedInstall, SavedWindow]) -> dict[str, Any]:
-    """The fields of one record that are there, and of the right type."""
+def _stored_record(path: Path, key: str, blank: Saved) -> Saved:
+    """`blank`, with those fields of one record that are in the file, and of the right type."""
     stored = (_parse_state(_bytes_of(path), path) or {}).get(key)
-    found = {}
-    for name, default in vars(blank).items():
-        if isinstance(stored, dict) and type(stored.get(name)) is type(default):
-            found[name] = _stored_message(stored[name]) if isinstance(default, list) else stored[name]
-    return found
+
+    def filled(record: Any) -> Any:
+        found = {}
+        for name, default in vars(record).items():
+            value = _nested(stored, [name])
+            if is_dataclass(default):
+                found[name] = filled(default)
+            elif type(value) is type(default):
+                found[name] = _stored_message(value) if isinstance(value, list) else value
+        return replace(record, **found)
+
+    return cast(Saved, filled(blank))
 
 
-def _state_change(path: Path, key: str, saved: Union[SavedInstall, SavedWindow]) -> Change:
+def _state_change(path: Path, key: str, saved: Saved) -> Change:
     """Save one record. A state file that cannot be read is kept as a backup."""
     old = _bytes_of(path)
     records = _parse_state(old, path)
-    state = {"version": STATE_VERSION, "records": {**(records or {}), key: _storable(vars(saved))}}
+    record = dict(vars(saved))
+    if "findings" in record:
+        record.update(vars(record.pop("findings")))
+    state = {"version": STATE_VERSION, "records": {**(records or {}), key: _storable(record)}}
     new = json.dumps(state, indent=1, sort_keys=True) + "\n"
     return Change(path, old, new.encode(), keep_backup=records is None)
 
@@ -5721,7 +5741,8 @@ def _by_name(functions: Iterable[Schema]) -> dict[str, Schema]:
 class Evidence:
     """One config tried on one Hermes: what the probe saw, arranged for the judges."""
 
-    def __init__(self, config: Config, observed: Observation, hermes: Hermes) -> None:
+    def __init__(self, config: Config, observed: Observation, hermes: Hermes, platform: str) -> None:
+        self.platform = platform  # of the user's chat
         self.config, self.settings, self.observed, self.hermes = config, config.settings, observed, hermes
         self.before, self.after, self.user = observed["before"]["user"], observed["after"]["user"], observed["user"]
         self.tools = set(self.after["available"])
@@ -6242,20 +6263,17 @@ BUILT_AT_RUN_TIME = r"execute_code.*|browser_(?:navigate|type|cdp|vault)|termina
 
 @dataclass(frozen=True)
 class Review:
-    """`texts` is Hermes's text under each of the user's entries, by its key in the accepted texts."""
+    """A verification's findings, and the details that are not saved.
 
+    `texts` is Hermes's text under each of the user's entries, by its key in the accepted texts.
+    """
+
+    findings: Findings
     overrides: tuple[Override, ...]
-    warnings: tuple[str, ...]
-    notes: tuple[str, ...]
-    unsettled: tuple[str, ...]  # what --strict fails on, besides the warnings
     hook_errors: tuple[str, ...]
-    saving: Saving
+    saving: Saving  # with its parts
     texts: dict[str, str]
     drifted: dict[str, str]  # an override's name: its key in `texts`
-
-    @property
-    def skipped(self) -> tuple[str, ...]:
-        return tuple(each.name for each in self.overrides if each.status == "missing")
 
     def settled(self, accepting: Sequence[str] = ()) -> dict[str, str]:
         """The texts to put on record: those that have not drifted, and those of the overrides named."""
@@ -6595,6 +6613,36 @@ def _origin(file: Optional[Path], private: Path) -> Origin:
     return "private" if file == private else "other"
 
 
+def _hook_faults(evidence: Evidence) -> tuple[str, ...]:
+    faults = []
+    for error in evidence.observed["errors"]:
+        faults.append(say("hermes-lean's code failed inside Hermes ({error})", error=error))
+    for where, (_, purpose) in evidence.observed["names_gone"].items():
+        faults.append(say("This Hermes lacks {name}, so this is left out: {part}.", name=where, part=say(purpose)))
+    return tuple(faults)
+
+
+def _findings(evidence: Evidence, overrides: Sequence[Override], saving: Saving) -> Findings:
+    sizes: list[float] = [saving.before.chars, saving.before.tokens, saving.after.chars, saving.after.tokens]
+    found = Findings(sizes, evidence.platform, unsettled=_unread_note(_unread_in(overrides)))
+    for override in overrides:
+        found.warnings.extend(_about(override.name, warning) for warning in override.warnings)
+        if override.status == "missing":
+            found.skipped.append(override.name)
+    found.warnings.extend(_hook_faults(evidence))
+    if evidence.user["unreadable"]:
+        template = "Hermes's config.yaml could not be read ({cause}); figures are for default settings"
+        found.warnings.append(say(template, cause=evidence.user["unreadable"]))
+    found.notes.extend(_unread_note(_unread_in(each for each in overrides if each.in_request)))
+    if evidence.user["not_loaded"]:
+        without = "Verified without these, which could not be loaded: {names}."
+        found.notes.append(say(without, names=", ".join(evidence.user["not_loaded"])))
+    if gone := _tools_gone(evidence, overrides):
+        detail = say("These tools have short wording, but are gone from this Hermes: {names}.", names=", ".join(gone))
+        found.unsettled.append(detail)
+    return found
+
+
 def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> Review:
     overrides, texts, drifted = [], {}, {}
     for entry in evidence.config.entries:
@@ -6611,36 +6659,9 @@ def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> R
                 )
         overrides.append(override)
     overrides += [*_new_parameters(evidence), *_judge_switches(evidence), *_judge_skills(evidence)]
-
-    hook_errors = [
-        say("hermes-lean's code failed inside Hermes ({error})", error=error) for error in evidence.observed["errors"]
-    ]
-    for where, (_, purpose) in evidence.observed["names_gone"].items():
-        hook_errors.append(say("This Hermes lacks {name}, so this is left out: {part}.", name=where, part=say(purpose)))
-    warnings = [_about(each.name, warning) for each in overrides for warning in each.warnings]
-    warnings += hook_errors
-    if evidence.user["unreadable"]:
-        template = "Hermes's config.yaml could not be read ({cause}); figures are for default settings"
-        warnings.append(say(template, cause=evidence.user["unreadable"]))
-    notes = _unread_note(_unread_in(each for each in overrides if each.in_request))
-    if evidence.user["not_loaded"]:
-        without = "Verified without these, which could not be loaded: {names}."
-        notes.append(say(without, names=", ".join(evidence.user["not_loaded"])))
-    unsettled = _unread_note(_unread_in(overrides))
-    if gone := _tools_gone(evidence, overrides):
-        detail = say("These tools have short wording, but are gone from this Hermes: {names}.", names=", ".join(gone))
-        unsettled.append(detail)
     saving = _saving(evidence, overrides)
-    return Review(
-        tuple(overrides),
-        tuple(warnings),
-        tuple(notes),
-        tuple(unsettled),
-        tuple(hook_errors),
-        saving,
-        texts,
-        drifted,
-    )
+    findings = _findings(evidence, overrides, saving)
+    return Review(findings, tuple(overrides), _hook_faults(evidence), saving, texts, drifted)
 
 
 def _texts_without_entry(evidence: Evidence, reviewed: Iterable[Override]) -> Iterator[Override]:
@@ -6680,7 +6701,7 @@ def _raise_for_faults(review: Review, hermes: Hermes, *, skip_missing: bool, str
         remedy = _in_turn(*remedies, say("Or update hermes-lean."))
         raise LeanError(say(MISFIT, faults=[*review.hook_errors, *lines]), remedy)
     if strict:
-        _raise_for_warnings([*review.warnings, *_path_warnings(hermes), *review.unsettled])
+        _raise_for_warnings([*review.findings.warnings, *_path_warnings(hermes), *review.findings.unsettled])
 
 
 def _raise_for_warnings(warnings: Sequence[str]) -> None:
@@ -7364,7 +7385,8 @@ class Diagnosis(NamedTuple):
     cause: Cause
     reason: str
     next_step: str = ""
-    findings: Optional[SavedInstall] = None  # the warnings and the saving that describe this Hermes, if any do
+    findings: Optional[Findings] = None  # those that describe this Hermes, if any do
+    is_verified: bool = False  # by an apply on this very Hermes
     unconfirmed: bool = False
     unsent_platforms: tuple[str, ...] = ()
 
@@ -7415,7 +7437,7 @@ class Plan:
 
 
 def _saved_install(hermes: Hermes) -> SavedInstall:
-    return SavedInstall(**_stored_fields(data_folder(hermes) / STATE_FILE, str(hermes.root), SavedInstall()))
+    return _stored_record(data_folder(hermes) / STATE_FILE, str(hermes.root), SavedInstall())
 
 
 def _plan(options: Options, hermes: Hermes, auto: Optional[bool] = None) -> Plan:
@@ -7499,9 +7521,9 @@ def _result(plan: Plan, action: str, diagnosis: Diagnosis, message: str, review:
         result,
         saving=review.saving,
         overrides=review.overrides,
-        warnings=(*review.warnings, *_path_warnings(plan.hermes)),
-        skipped=review.skipped,
-        notes=result.notes + review.notes,
+        warnings=(*review.findings.warnings, *_path_warnings(plan.hermes)),
+        skipped=tuple(review.findings.skipped),
+        notes=(*result.notes, *review.findings.notes),
     )
 
 
@@ -7546,13 +7568,13 @@ def _why_due(plan: Plan) -> Diagnosis:
     return Diagnosis("config_changed", say("The short wording in Hermes is not current."))
 
 
-def _findings_of_chat(plan: Plan, measured: ChatFigures) -> SavedInstall:
+def _findings_of_chat(plan: Plan, measured: ChatFigures) -> Findings:
     """What an apply would have found, as far as the plugin could see it in a real chat."""
     hiding, gone = _entries_upset(_read_baseline(str(_plugin_folder(plan.hermes.profile))), measured)
     warnings = [_about(name, say(DRIFTED, name=name)) for name in hiding]
     warnings += [_about(name, say("is gone from this Hermes")) for name in gone]
     unread = _unread_note(measured["unread"])
-    return SavedInstall(saving=[*measured["sizes"]], warnings=[*warnings], notes=unread, unsettled=unread)
+    return Findings(saving=[*measured["sizes"]], warnings=[*warnings], notes=unread, unsettled=unread)
 
 
 def _not_declared(plan: Plan) -> Diagnosis:
@@ -7572,7 +7594,12 @@ def _diagnose_files(plan: Plan) -> Diagnosis:
         return Diagnosis("hermes_changed", reason)
     if plan.saved.verified.get("targets") == plan.digest and not _sources_changed(plan):
         current = say("The short wording is current, and was verified on this Hermes.")
-        return Diagnosis("", _in_turn(AUTO_IS_ON, current) if plan.plugin else current, findings=plan.saved)
+        return Diagnosis(
+            "",
+            _in_turn(AUTO_IS_ON, current) if plan.plugin else current,
+            findings=plan.saved.findings,
+            is_verified=True,
+        )
     for measured in filter(None, (report.get("measured") for report in reversed(reports))):
         reason = say("Automatic mode is on, and has reported from this Hermes that the short wording is sent.")
         return Diagnosis("", reason, findings=_findings_of_chat(plan, measured))
@@ -7595,8 +7622,8 @@ def _diagnose(plan: Plan) -> Diagnosis:
     diagnosis = _diagnose_files(plan)
     if diagnosis.cause and not diagnosis.unconfirmed:
         return diagnosis
-    is_updated = diagnosis.findings is not plan.saved
-    if platforms := tuple(dict.fromkeys(_unsent_platforms(plan.hermes, plan.saved, is_updated))):
+    unsent = _unsent_platforms(plan.hermes, plan.saved, may_be_mixed=not diagnosis.is_verified)
+    if platforms := tuple(dict.fromkeys(unsent)):
         reason = say(NOT_SENT, platforms=", ".join(platforms))
         return Diagnosis("not_sent", reason, WHY_NOT_SENT, diagnosis.findings, unsent_platforms=platforms)
     return diagnosis
@@ -7610,8 +7637,9 @@ def _job_of(plan: Plan, other_platforms: Sequence[str] = ()) -> Job:
 def _gather_evidence(plan: Plan, progress: Progress, job: Optional[Job] = None) -> Evidence:
     python = _find_python(plan.hermes, plan.options.python)
     progress(BUILDING)
-    evidence = Evidence(plan.config, _probe(plan.hermes, python, job or _job_of(plan)), plan.hermes)
-    platform, known = plan.options.platform or "cli", sorted(set(evidence.user["platforms"]))
+    platform = plan.options.platform or "cli"
+    evidence = Evidence(plan.config, _probe(plan.hermes, python, job or _job_of(plan)), plan.hermes, platform)
+    known = sorted(set(evidence.user["platforms"]))
     if platform not in known:
         problem = say('This Hermes has no platform "{name}".{hint}', name=platform, hint=_nearest(platform, known))
         raise LeanError(problem, say("Choose one of: {names}.", names=", ".join(known)))
@@ -7636,8 +7664,8 @@ def _refuse_obstacles(plan: Plan) -> None:
     _refuse_links(plan.hermes.root, plan.files_due)
 
 
-def _last_saving(saved: SavedInstall) -> Optional[Saving]:
-    sizes = [int(number) for number in saved.saving[:4] if isinstance(number, (int, float))]
+def _last_saving(findings: Findings) -> Optional[Saving]:
+    sizes = [int(number) for number in findings.saving[:4] if isinstance(number, (int, float))]
     return _saving_of(Size(*sizes[:2]), Size(*sizes[2:])) if len(sizes) == 4 and sizes[1] else None
 
 
@@ -7649,25 +7677,26 @@ def _dry_run(plan: Plan) -> Result:
         reason = say("It cannot be applied as things are. {why}", why=error.message)
         diagnosis = Diagnosis(diagnosis.cause or "unverified", reason)
         obstacle = Obstacle(error.problem, error.remedy, error.auto_would_help)
-    saved = diagnosis.findings or SavedInstall()
-    warnings += saved.warnings
+    found = diagnosis.findings or Findings()
+    last_measured = diagnosis.findings or plan.saved.findings
+    warnings += found.warnings
     if plan.options.strict:
-        _raise_for_warnings(warnings + saved.unsettled)
+        _raise_for_warnings(warnings + found.unsettled)
     message = diagnosis.reason
-    if saved.skipped:
+    if found.skipped:
         message = _in_turn(
-            message, say("Skipped, as missing from it: {names}.", names=", ".join(map(str, saved.skipped)))
+            message, say("Skipped, as missing from it: {names}.", names=", ".join(map(str, found.skipped)))
         )
     result = _result(plan, "check", diagnosis, message)
     return replace(
         result,
         changed=plan.due,
-        saving=_last_saving(diagnosis.findings or plan.saved),
+        saving=_last_saving(last_measured),
         warnings=tuple(warnings),
-        skipped=tuple(saved.skipped),
-        notes=(*result.notes, *saved.notes),
+        skipped=tuple(found.skipped),
+        notes=(*result.notes, *found.notes),
         obstacle=obstacle,
-        platform=(diagnosis.findings or plan.saved).platform,
+        platform=last_measured.platform,
     )
 
 
@@ -7698,7 +7727,7 @@ def _all_texts(plan: Plan, evidence: Evidence, review: Review) -> tuple[Override
 
 def _verified_install(plan: Plan, evidence: Evidence, review: Review, sources: list[Source]) -> SavedInstall:
     """`sources` is from before the verification."""
-    root, saving = plan.hermes.root, review.saving
+    root = plan.hermes.root
     verified = {"stat": _stat_print(sources), "content": _content_print(root, sources), "targets": plan.digest}
     if _stat_print(_source_files(root, plan.current)) != verified["stat"]:
         raise LeanError(say(CHANGED_MEANWHILE, path=root), LET_IT_FINISH)
@@ -7706,13 +7735,8 @@ def _verified_install(plan: Plan, evidence: Evidence, review: Review, sources: l
         plan.saved,
         verified=verified,
         accepted={**plan.saved.accepted, **review.settled()},
-        saving=[saving.before.chars, saving.before.tokens, saving.after.chars, saving.after.tokens, saving.percent],
-        warnings=list(review.warnings),
-        notes=list(review.notes),
-        unsettled=list(review.unsettled),
-        skipped=list(review.skipped),
+        findings=review.findings,
         config_files=_users_files(plan),
-        platform=plan.options.platform or "cli",
         restored=False,
         marks=_marks(evidence),
     )
@@ -8145,7 +8169,9 @@ def accept(options: Options, name: str = "", progress: Progress = _silent, *, ex
         saved = replace(plan.saved, accepted={**plan.saved.accepted, **review.settled(names)})
         plan = replace(plan, saved=saved)
         review = _review_of(plan, evidence)
-        changes = [plan.save(saved if plan.due else replace(saved, warnings=list(review.warnings)))]
+        if not plan.due:
+            saved = replace(saved, findings=replace(saved.findings, warnings=review.findings.warnings))
+        changes = [plan.save(saved)]
         if plan.plugin and not plan.due:
             changes += _baseline_changes(plan, evidence, review)
         _commit(changes)
@@ -8419,7 +8445,7 @@ def reset_wording(options: Options, kind: Kind, name: str) -> str:
 
 def remembered_options() -> Options:
     """The folder, the added config files, the profile and the language that the window last used."""
-    saved = SavedWindow(**_stored_fields(data_folder() / WINDOW_FILE, "window", SavedWindow()))
+    saved = _stored_record(data_folder() / WINDOW_FILE, "window", SavedWindow())
     root = Path(saved.hermes_root) if saved.hermes_root else None
     added = tuple(Path(str(each)) for each in saved.add_configs)
     return Options(root, add_configs=added, profile=saved.profile or None, language=saved.language)
