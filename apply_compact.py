@@ -781,6 +781,10 @@ def _signature(text: str) -> str:
     return "".join(_digest(each.encode("utf-8", "replace"))[:6] for each in sentences)
 
 
+def _sentences_in(signature: str) -> list[str]:
+    return re.findall(".{6}", signature)
+
+
 def _piece_values(pieces: list[Piece], key: str) -> Iterator[str]:
     """Every `copy` pattern, say, or every `if_tool` name, at any depth."""
     for piece in pieces:
@@ -2173,7 +2177,7 @@ class Baseline(TypedDict):
     saved: int  # tokens a request
     names_gone: list[str]  # the apply has warned of these, so they are no news
     sent: list[str]  # the prompt entries that were in that request
-    sentences: dict[str, list[str]]  # for each entry that would hide a new sentence, the fingerprints of those known
+    signatures: dict[str, str]  # of Hermes's text under each entry that would hide a new sentence, less its values
     required: list[str]  # the entries that would fail an apply if their name had gone
 
 
@@ -2182,7 +2186,7 @@ class ChatFigures(TypedDict):
 
     sizes: list[int]  # characters and tokens in Hermes's wording, then the same in ours
     unread: list[str]
-    sentences: dict[str, list[str]]  # fingerprints of Hermes's text under each entry of the baseline that has one
+    signatures: dict[str, str]  # the same as in the baseline, for each of its entries that has a text
 
 
 class PluginReport(TypedDict):
@@ -2200,15 +2204,17 @@ class Chat(NamedTuple):
     tools: list[tuple[Schema, Schema]]  # each as Hermes built it, and as it is sent
 
 
-def _loose_fingerprints(text: str) -> list[str]:
-    """Paths and numbers are left out, as they differ with the profile and its settings."""
-    return [_fingerprint(re.sub(r"\S*[/\\]\S*|[0-9]", "", each)) for each in _plain_sentences(text)]
+def _without_values(text: str) -> str:
+    """Less its paths and numbers, which differ with the profile and its settings."""
+    return re.sub(r"\S*[/\\]\S*?(?=[.!?]?(?:\s|$))|[0-9]", "", text)
 
 
 def _entries_upset(baseline: Baseline, measured: ChatFigures) -> tuple[list[str], list[str]]:
     """Those that now hide a sentence of Hermes's, and those whose name has gone."""
-    now = measured["sentences"]
-    hiding = [name for name, known in baseline["sentences"].items() if not set(now.get(name, [])) <= set(known)]
+    now, hiding = measured["signatures"], []
+    for name, known in baseline["signatures"].items():
+        if not set(_sentences_in(known)).issuperset(_sentences_in(now.get(name, ""))):
+            hiding.append(name)
     return hiding, [name for name in baseline["required"] if name not in now]
 
 
@@ -2265,13 +2271,15 @@ def _measure(chat: Chat, settings: Settings, baseline: Baseline) -> ChatFigures:
     before = f"{chat.prompt}[{_as_sent(*built)}]" + "".join(use.original for use in uses)
     counted_twice, after = "".join(use.text for use in uses), f"{chat.prompt}[{_as_sent(*sent)}]"
     sizes = [size(before) - size(counted_twice) for size in (len, estimate_tokens)]
-    texts = {name: _original_text(name) for name in [*baseline["sentences"], *baseline["required"]]}
-    sentences = {name: _loose_fingerprints("\n".join(forms)) for name, forms in texts.items() if forms}
-    return ChatFigures(sizes=[*sizes, len(after), estimate_tokens(after)], unread=unread, sentences=sentences)
+    signatures = {}
+    for name in [*baseline["signatures"], *baseline["required"]]:
+        if forms := _original_text(name):
+            signatures[name] = _signature(_without_values("\n".join(forms)))
+    return ChatFigures(sizes=[*sizes, len(after), estimate_tokens(after)], unread=unread, signatures=signatures)
 
 
 def _read_baseline(folder: str) -> Baseline:
-    baseline = Baseline(language="en", saved=0, names_gone=[], sent=[], sentences={}, required=[])
+    baseline = Baseline(language="en", saved=0, names_gone=[], sent=[], signatures={}, required=[])
     with contextlib.suppress(OSError, ValueError), open(os.path.join(folder, BASELINE_FILE), encoding="utf-8") as file:
         baseline.update(json.load(file))
     return baseline
@@ -3873,8 +3881,8 @@ def _is_outdated(wording: Wording, original: str, values: dict[str, str]) -> boo
     known = wording.get("release_1_0")
     if not known or _signature(original) in known["reviewed"]:
         return False
-    present = set(re.findall(".{6}", _signature(original)))
-    is_shorter = any(present < set(re.findall(".{6}", signature)) for signature in known["reviewed"])
+    present = set(_sentences_in(_signature(original)))
+    is_shorter = any(present < set(_sentences_in(signature)) for signature in known["reviewed"])
     if is_shorter and not any(_piece_values(wording["pieces"], "each")):  # a list that is copied may shrink
         return True
     if not _unread(known["ties_as_of_1_0"], original):
@@ -3893,7 +3901,7 @@ def _is_outdated(wording: Wording, original: str, values: dict[str, str]) -> boo
         return any(found and re.search(r"[\d/\\]", found[0]) for found in copies)
 
     for signature in known["reviewed"]:
-        recorded = re.findall(".{6}", signature)
+        recorded = _sentences_in(signature)
         if len(recorded) == len(sentences) and all(map(is_known, sentences, recorded)):
             return False
     return True
@@ -3936,7 +3944,7 @@ def _with_reviews(entries: list[Entry], reviewed: dict[str, list[str]], accepted
 def _drift_from_signatures(text: str, signatures: Sequence[str]) -> tuple[str, ...]:
     """The old text is not to be had, so removed sentences are only counted."""
     now = {_signature(each): each for each in _plain_sentences(text)}
-    then = min((set(re.findall(".{6}", each)) for each in signatures), key=lambda each: len(each ^ set(now)))
+    then = min((set(_sentences_in(each)) for each in signatures), key=lambda each: len(each ^ set(now)))
     changes: list[str] = [f"+ {sentence}" for key, sentence in now.items() if key not in then]
     if removed := len(then - set(now)):
         changes.insert(0, say("- ({count} sentence(s) removed or reworded)", count=removed))
@@ -4769,7 +4777,7 @@ def _skill_loads(profile: Path, since: float) -> dict[str, int]:
 BEGIN_MARKER = "# ==== hermes-lean: managed block (auto-generated) ===="
 END_MARKER = "# ==== end hermes-lean ===="
 FORMAT_LINE = "# Block format 3. Do not edit: change the JSON and apply again, or remove it with --restore."
-PLUGIN_LINE = "# hermes-lean plugin, format 2. Do not edit: change the JSON and apply again, or use --auto off."
+PLUGIN_LINE = "# hermes-lean plugin, format 3. Do not edit: change the JSON and apply again, or use --auto off."
 PLUGIN_MANIFEST = f"name: {PLUGIN_NAME}\nversion: {__version__}\ndescription: Shorter tool and prompt wording\n"
 REGION_IMPORTS = (
     "import contextlib, enum, functools, hashlib, importlib, inspect, itertools, json, os, re, sys, threading, types",
@@ -7285,9 +7293,9 @@ def _plugin_reports(hermes: Hermes, plugin: bytes) -> list[PluginReport]:
             if is_this_plugin and Path(report["root"]) == hermes.root and report["started"] > changed:
                 report["faults"] = list(map(str, report["faults"]))
                 if seen := report.get("measured"):  # so that a damaged one fails here
-                    marks = {name: list(map(str, each)) for name, each in dict(seen["sentences"]).items()}
+                    signatures = {name: str(each) for name, each in dict(seen["signatures"]).items()}
                     sizes, unread = list(map(int, seen["sizes"])), list(map(str, seen["unread"]))
-                    report["measured"] = ChatFigures(sizes=sizes, unread=unread, sentences=marks)
+                    report["measured"] = ChatFigures(sizes=sizes, unread=unread, signatures=signatures)
                 reports.append(report)
     return sorted(reports, key=lambda report: report["started"])
 
@@ -7748,7 +7756,7 @@ def _baseline(plan: Plan, evidence: Evidence, review: Review, profile: Path) -> 
         saved=review.saving.before.tokens - review.saving.after.tokens,
         names_gone=list(evidence.observed["names_gone"]),
         sent=[each.name for each in review.overrides if each.in_request and each.kind in ("prompt", "rewrite")],
-        sentences={},
+        signatures={},
         required=[],
     )
     judged = {(each.kind, each.name): each for each in review.overrides}
@@ -7764,7 +7772,7 @@ def _baseline(plan: Plan, evidence: Evidence, review: Review, profile: Path) -> 
             forms += [use.original for use in evidence.uses if use.name == entry.name]
             if override.changes:  # the warning is to stand until the user accepts
                 forms = [str(plan.saved.accepted.get(review.drifted[entry.name], ""))]
-            baseline["sentences"][entry.name] = sorted(set(_loose_fingerprints("\n".join(forms))))
+            baseline["signatures"][entry.name] = _signature(_without_values("\n".join(dict.fromkeys(forms))))
     return baseline
 
 
