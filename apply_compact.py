@@ -757,11 +757,10 @@ def _unread(ties: list[Tie], original: str) -> list[str]:
 
 
 class Wording(TypedDict, total=False):
-    """What a config entry says. It has one of `text`, `pieces` and `ties`."""
+    """What a config entry says. It has either `pieces` or `ties`. Plain text is one piece."""
 
-    text: str
     pieces: list[Piece]
-    optional: bool  # with pieces: no failure where Hermes lacks the name
+    optional: bool  # with pieces: no failure where Hermes lacks the name. Plain text lacks this key
     release_1_0: dict[str, Any]  # with pieces: see the section "Release 1.0's configs"
     ties: list[Tie]
     is_shipped: bool  # with ties: every statement is on record, so none is the user's
@@ -796,8 +795,6 @@ def _piece_values(pieces: list[Piece], key: str) -> Iterator[str]:
 
 def _render(wording: Wording, original: str, tools: ToolNames) -> str:
     """What an entry says in place of Hermes's text, in a session with these tools."""
-    if "text" in wording:
-        return wording["text"]
     if "ties" in wording:
         return _shorten(wording["ties"], original, tools)
     try:
@@ -3397,6 +3394,13 @@ class Entry:
         return "ties" in self.wording
 
     @property
+    def fixed_text(self) -> Optional[str]:
+        """What it says, where that is one text, whatever Hermes says."""
+        pieces = self.wording.get("pieces", [])
+        is_fixed = len(pieces) == 1 and "release_1_0" not in self.wording
+        return pieces[0] if is_fixed and isinstance(pieces[0], str) else None
+
+    @property
     def may_be_comment(self) -> bool:
         return self.tool.startswith("_") or self.path.startswith("_")
 
@@ -3664,9 +3668,8 @@ def _entry(kind: Kind, placeholders: Sequence[str] = ()) -> Validator:
             if not wording["pieces"]:
                 place.fault(say('needs "text".'))
         else:
-            wording = Wording(text=words(value, place))
-        said = wording.get("pieces", [wording.get("text", "")])
-        is_blank = all(isinstance(piece, str) and not piece.strip() for piece in said)
+            wording = Wording(pieces=[words(value, place)])
+        is_blank = all(isinstance(piece, str) and not piece.strip() for piece in wording["pieces"])
         if is_blank and kind == "tool" and len(place.faults) == known_faults:
             place.fault(EMPTY_DESCRIPTION)
         return wording
@@ -3766,10 +3769,10 @@ def _merged(layers: Iterable[tuple[Path, Layer]]) -> Layer:
 
 def _as_config(wording: Wording) -> Any:
     """Wording as a config file has it."""
-    if "text" in wording:
-        return wording["text"]
-    if "pieces" in wording:
+    if "optional" in wording:
         return {"optional": wording["optional"], "text": wording["pieces"]}
+    if "pieces" in wording:
+        return wording["pieces"][0]
     items: list[dict[str, Any]] = []
     for tie in wording["ties"]:
         if tie["say"]:
@@ -3912,7 +3915,9 @@ def _is_outdated(wording: Wording, original: str, values: dict[str, str]) -> boo
 
 def _reviewed_name(entry: Entry) -> str:
     """Its key under `reviewed`. An edit to the wording voids the record."""
-    stored = entry.wording.get("text", [entry.wording.get("optional"), entry.wording.get("pieces")])
+    stored = _as_config(entry.wording)
+    if isinstance(stored, dict):
+        stored = [stored["optional"], stored["text"]]
     return f"{entry.kind} {entry.name}@{_digest(json.dumps(stored, sort_keys=True).encode())[:6]}"
 
 
@@ -3923,7 +3928,7 @@ def _with_reviews(entries: list[Entry], reviewed: dict[str, list[str]], accepted
 
     def with_review(entry: Entry) -> Entry:
         signatures = [] if entry.is_tied else reviewed.get(_reviewed_name(entry), [])
-        if not signatures or "pieces" not in entry.wording:
+        if not signatures or "optional" not in entry.wording:  # plain text is sent whatever Hermes says
             return replace(entry, signatures=signatures)
         accepted_text = accepted.get(_reviewed_name(entry))
         also = [_signature(accepted_text)] if isinstance(accepted_text, str) else []
@@ -4776,7 +4781,7 @@ def _skill_loads(profile: Path, since: float) -> dict[str, int]:
 
 BEGIN_MARKER = "# ==== hermes-lean: managed block (auto-generated) ===="
 END_MARKER = "# ==== end hermes-lean ===="
-FORMAT_LINE = "# Block format 3. Do not edit: change the JSON and apply again, or remove it with --restore."
+FORMAT_LINE = "# Block format 4. Do not edit: change the JSON and apply again, or remove it with --restore."
 PLUGIN_LINE = "# hermes-lean plugin, format 3. Do not edit: change the JSON and apply again, or use --auto off."
 PLUGIN_MANIFEST = f"name: {PLUGIN_NAME}\nversion: {__version__}\ndescription: Shorter tool and prompt wording\n"
 REGION_IMPORTS = (
@@ -4941,8 +4946,8 @@ def _installed_config(files: dict[str, bytes], plugin: Optional[bytes]) -> dict[
         for name, wording in entries.items():
             if isinstance(wording, tuple):  # block format 1, which has plain text bare
                 entries[name] = _as_config(Wording(optional=wording[0], pieces=wording[1]))
-            elif not isinstance(wording, (str, bool)):
-                entries[name] = _as_config(wording)
+            elif isinstance(wording, dict):  # formats 2 and 3 have plain text under "text"
+                entries[name] = wording["text"] if "text" in wording else _as_config(cast(Wording, wording))
     for name, switch in SWITCHES.items():
         if switch.section and name in config:
             config.setdefault(switch.section, {})[name] = config.pop(name)
@@ -5812,7 +5817,7 @@ def _words_due(wording: Wording, original: str, values: dict[str, str]) -> list[
     """Stretches of text that the model must receive if the entry took effect. No renderer is asked."""
     if "ties" in wording:
         return [words.strip() for words in _tied_words_due(wording["ties"], original)]
-    due = [piece for piece in (wording.get("text", ""), *wording.get("pieces", [])) if isinstance(piece, str)]
+    due = [piece for piece in wording["pieces"] if isinstance(piece, str)]
     for name, value in values.items():
         due = [words.replace(f"{{{name}}}", value) for words in due]
     return [words.strip() for words in due]
@@ -5885,8 +5890,8 @@ def _tool_arrived(entry: Entry, originals: list[str], sent: Optional[Schema], to
     texts = _descriptions(sent, entry.path) if entry.path else [sent.get("description", "")]
     if len(texts) != len(originals):
         return False
-    if "text" in entry.wording:
-        plain = entry.wording["text"]
+    plain = entry.fixed_text
+    if plain is not None:
         return all(text == plain or (entry.name == "tool_search" and text.startswith(f"{plain}\n\n")) for text in texts)
     if _why_unchanged(entry, originals, {}, tools):
         return all(map(str.startswith, texts, originals))
@@ -5901,7 +5906,7 @@ def _tool_arrived(entry: Entry, originals: list[str], sent: Optional[Schema], to
 
 def _misses_its_row(evidence: Evidence, entry: Entry, original: str) -> bool:
     """Where the catalog has a row for a deferred tool, the user's plain text must start it."""
-    text = entry.wording.get("text", original)
+    text = entry.fixed_text or original
     if entry.path or text == original or entry.tool not in evidence.observed["registered"]:
         return False
     had, has = (
@@ -5952,7 +5957,7 @@ def _judge_tool(evidence: Evidence, entry: Entry) -> Override:
     originals = _descriptions(function, path)
     text = "\n".join(_descriptions(reworded, path))
     if entry.name == "tool_search":
-        text = entry.wording.get("text", text)  # it may have paragraphs of its own
+        text = entry.fixed_text or text  # it may have paragraphs of its own
     references = _descriptions(forms[1] or function, path)
     warnings: list[str] = []
     if not entry.is_tied:
@@ -6000,7 +6005,7 @@ def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optio
     if _why_unchanged(entry, override.originals, override.values, tools):
         return override
     before, after = evidence.count(scenario, use.original)
-    is_still_due = _in_one_place(use.original) in entry.wording.get("text", text)
+    is_still_due = _in_one_place(use.original) in (entry.fixed_text or text)
     has_arrived = _in_one_place(text) in prompt and all(
         w in prompt for w in _words_due(entry.wording, original, use.values)
     )
@@ -6057,7 +6062,7 @@ def _judge_constant(evidence: Evidence, entry: Entry) -> Override:
     if name not in evidence.constants:
         if entry.optional or name not in evidence.observed["strings"]:
             return _lacking(entry, 'this Hermes has no text constant "{name}".{hint}', name, evidence.constants)
-        changes_nothing = entry.wording.get("text") == evidence.observed["strings"][name]
+        changes_nothing = entry.fixed_text == evidence.observed["strings"][name]
         detail = say("Hermes's code reads this text, so it cannot be replaced")
         return _judged(entry, "inactive" if changes_nothing else "missing", detail)
     override = replace(_judge_in_prompts(evidence, entry), reference=evidence.constants[name])

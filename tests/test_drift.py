@@ -76,7 +76,7 @@ class Drift(DriftCase):
     @slow
     def test_a_record_in_the_config_covers_only_the_wording_that_it_was_made_for(self):
         name, own = (
-            lean._reviewed_name(lean.Entry("tool", "terminal", {"text": "Run it."})),
+            lean._reviewed_name(lean.Entry("tool", "terminal", {"pieces": ["Run it."]})),
             self.request().tools["terminal"],
         )
         recorded = {**BASIC, "reviewed": {name: [lean._signature(own["description"])]}}
@@ -94,7 +94,7 @@ class Meaning(ToyCase):
     def test_a_value_that_the_enum_lacks(self):
         def named(text):
             action = {"enum": ["add", "patch", "remove"], "description": text}
-            entry = lean.Entry("parameter", "notes.action", {"text": text}, tool="notes", path="action")
+            entry = lean.Entry("parameter", "notes.action", {"pieces": [text]}, tool="notes", path="action")
             own = {"parameters": {"properties": {"action": {**action, "description": "The action."}}}}
             return [warning.values["value"].lower() for warning in lean._enum_warnings(entry, text, own)]
 

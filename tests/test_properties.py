@@ -27,7 +27,7 @@ def text(rng):
 
 
 def config(rng):
-    tools = {text(rng): {"text": text(rng)}}
+    tools = {text(rng): {"pieces": [text(rng)]}}
     return {**lean._config_of([], {}).settings, "tool_descriptions": tools, "memory_read_only": rng.random() < 0.5}
 
 
@@ -41,7 +41,7 @@ class Splicing(unittest.TestCase):
             self.assertEqual(lean._with_block(once, name, a), once, source)
             self.assertEqual(lean._with_block(once, name, b), lean._with_block(source, name, b), source)
             self.assertEqual(lean._without_blocks(once, name), source)
-            written = {tool: wording["text"] for tool, wording in a["tool_descriptions"].items()}
+            written = {tool: wording["pieces"][0] for tool, wording in a["tool_descriptions"].items()}
             self.assertEqual(lean._installed_config({name: once}, None)["tool_descriptions"], written)
 
     def test_the_marker_parser_refuses_or_keeps_every_line_outside_blocks(self):
