@@ -5813,34 +5813,29 @@ class Evidence:
         return before.count(_in_one_place(text)), after.count(_in_one_place(text))
 
 
-def _words_due(wording: Wording, original: str, values: dict[str, str]) -> list[str]:
-    """Stretches of text that the model must receive if the entry took effect. No renderer is asked."""
-    if "ties" in wording:
-        return [words.strip() for words in _tied_words_due(wording["ties"], original)]
-    due = [piece for piece in wording["pieces"] if isinstance(piece, str)]
-    for name, value in values.items():
-        due = [words.replace(f"{{{name}}}", value) for words in due]
-    return [words.strip() for words in due]
+def _has_words_of(pieces: Optional[list[Piece]], sent: str) -> bool:
+    """Whether `sent` has each piece that is under no condition. What stands in place of a value is not looked at."""
+    for piece in pieces or []:
+        if isinstance(piece, str) and not all(words.strip() in sent for words in re.split(r"\{\w+\}", piece)):
+            return False
+    return True
 
 
-def _tied_words_due(ties: list[Tie], original: str) -> Iterator[str]:
-    sentences = _split_sentences(original)
-    matches = _ties_in_force(ties, sentences)
-    for position, sentence in enumerate(sentences):
-        statement = matches[position].tie["say"] if position in matches else None
-        if statement is None:
-            yield sentence.text
-        for piece in statement or []:
-            if isinstance(piece, str):
-                yield from re.split(r"\{\w+\}", piece)
-    yield from _lines_never_quoted(ties, original)
+def _has_arrived(wording: Wording, original: str, sent: str) -> bool:
+    """Pieces must be in `sent`. With ties, each stretch of Hermes's text must be, or a statement that quotes it.
 
-
-def _lines_never_quoted(ties: list[Tie], original: str) -> list[str]:
-    """No tie can stand for these, however sentences are cut and matched."""
-    quotes = [quote for tie in ties for quotes in tie["quotes"] for quote in quotes]
-    longest_words = [max(re.split(r"\{\w+\}|\.\.\.", quote), key=len) for quote in quotes]
-    return [line for line in original.splitlines() if not any(words in line for words in longest_words)]
+    So that a fault of the renderer's shows, this cuts and matches in a way of its own, and a coarser one.
+    """
+    if "pieces" in wording:
+        return _has_words_of(wording["pieces"], sent)
+    quoted = []  # of each statement that was sent, the longest run of words in each quote
+    for tie in wording["ties"]:
+        if tie["say"] is not None and _has_words_of(tie["say"], sent):
+            quoted += [max(re.split(r"\{\w+\}|\.\.\.", quote), key=len) for quote in itertools.chain(*tie["quotes"])]
+    for stretch in re.split(r"(?<=\w{3}[.!?])\s+|\n", original):
+        if stretch.strip() not in sent and not any(words in stretch for words in quoted):
+            return False
+    return True
 
 
 def _why_unchanged(entry: Entry, originals: Sequence[str], values: dict[str, str], tools: ToolNames) -> str:
@@ -5896,7 +5891,7 @@ def _tool_arrived(entry: Entry, originals: list[str], sent: Optional[Schema], to
     if _why_unchanged(entry, originals, {}, tools):
         return all(map(str.startswith, texts, originals))
     for original, text in zip(originals, texts):
-        if not all(words in text for words in _words_due(entry.wording, original, {})):
+        if not _has_arrived(entry.wording, original, text):
             return False
         is_untouched = text.partition("\n\n")[0] == original or text == original
         if is_untouched and _render(entry.wording, original, tools).strip() not in (original.strip(), ""):
@@ -6006,9 +6001,7 @@ def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optio
         return override
     before, after = evidence.count(scenario, use.original)
     is_still_due = _in_one_place(use.original) in (entry.fixed_text or text)
-    has_arrived = _in_one_place(text) in prompt and all(
-        w in prompt for w in _words_due(entry.wording, original, use.values)
-    )
+    has_arrived = _in_one_place(text) in prompt and _has_arrived(entry.wording, original, prompt)
     if has_arrived and (after < before or is_still_due):
         return override
     if after < before or scenario.startswith("user"):  # it is part of a text that was replaced whole, or is quoted
