@@ -1843,56 +1843,73 @@ def _squeezed(text: str) -> str:
     return re.sub(r"""\\n|[\s\\'"]""", "", text)
 
 
-def _read_index(index: str, folded: str) -> list[IndexLine]:
-    """Tell what each line is, by the names in `folded`: the same index with every category folded.
+class _IndexReader:
+    """Tells what a line of the index is, by the names in the same index with every category folded.
 
     The rows alone cannot tell: a name can hold ": ", and a line of a description can look like a row.
     """
-    folded_lines = folded.split("\n")
-    lists = {found[1]: found[2] for found in map(FOLDED_LINE.fullmatch, folded_lines) if found}
-    names = f", {', '.join(lists.values())}, "
-    simple_names = set(names.split(", ")) - {""}
-    descriptions = functools.cache(_full_descriptions)
-    listed: set[str] = set()
 
-    def as_skill(line: str) -> Optional[IndexLine]:
-        bullet, _, row = line.lstrip(" ").partition(" ")
-        cuts = [len(row), *reversed([colon.start() for colon in re.finditer(": ", row)])]
-        for cut in sorted(cuts, key=lambda cut: row[:cut] in listed):
-            name = row[:cut]
-            if bullet == "-" and (name in simple_names or (", " in name and f", {name}, " in names)):
-                listed.add(name)
-                return IndexLine("skill", line, name, row[cut + 2 :])
-        return None
+    def __init__(self, folded: str) -> None:
+        self.categories: list[str] = []
+        self.names = ", "  # each stands between two of these, and may hold one too
+        for line in folded.split("\n"):
+            if found := FOLDED_LINE.fullmatch(line):
+                self.categories.append(found[1])
+                self.names += f"{found[2]}, "
+        self.listed: set[str] = set()
+        self.descriptions = functools.cache(_full_descriptions)
 
-    def as_heading(line: str) -> Optional[IndexLine]:
-        for category in lists:
-            if f"{line} ".lstrip(" ").startswith(f"{category}: "):
-                return IndexLine("heading", line, category, line.lstrip(" ").removeprefix(f"{category}:"))
-        return None
+    def skill_named_in(self, row: str) -> str:
+        """Of the names that the row can start with: the longest that has had no row yet, or else the longest."""
+        parts, names = row.split(": "), []
+        for count in range(len(parts), 0, -1):
+            name = ": ".join(parts[:count])
+            if name and f", {name}, " in self.names:
+                names.append(name)
+        return min(names, key=self.listed.__contains__, default="")
 
-    def by_its_look(line: str) -> IndexLine:
-        return as_skill(line) or as_heading(line) or IndexLine("other", line)
+    def read(self, line: str) -> IndexLine:
+        words = line.lstrip(" ")
+        if words.startswith("- ") and (name := self.skill_named_in(words[2:])):
+            self.listed.add(name)
+            return IndexLine("skill", line, name, words[len(f"- {name}: ") :])
+        for category in self.categories:
+            if f"{words} ".startswith(f"{category}: "):
+                return IndexLine("heading", line, category, words.removeprefix(f"{category}:"))
+        return IndexLine("other", line)
 
-    def continues(above: IndexLine, line: str) -> bool:
+    def continues(self, above: IndexLine, line: str) -> bool:
+        """Whether the line is more of the description above it."""
         if above.kind == "other":
             return False
-        source = _category_source(above.name) if above.kind == "heading" else descriptions().get(above.name, "")
+        source = _category_source(above.name) if above.kind == "heading" else self.descriptions().get(above.name, "")
         return _squeezed(above.description + line.removesuffix("...")) in _squeezed(source)
 
-    lines = list(map(by_its_look, index.split("\n")))
-    rows = [(line.kind, line.name) for line in lines if line.text not in folded_lines]
-    if len(set(rows)) == len(rows) and not any(kind == "other" or ", " in name for kind, name in rows):
-        return lines  # a line of a description would be unknown, or would repeat a row
 
-    listed.clear()
-    lines.clear()
+def _may_have_long_descriptions(lines: list[IndexLine], folded: str) -> bool:
+    """The second line of a description would be unknown, or would repeat a row, or would pass for several names."""
+    folded_lines, seen = folded.split("\n"), set()
+    for line in lines:
+        if line.text in folded_lines:
+            continue
+        if line.kind == "other" or ", " in line.name or (line.kind, line.name) in seen:
+            return True
+        seen.add((line.kind, line.name))
+    return False
+
+
+def _read_index(index: str, folded: str) -> list[IndexLine]:
+    """`folded` is the same index with every category folded."""
+    lines = list(map(_IndexReader(folded).read, index.split("\n")))
+    if not _may_have_long_descriptions(lines, folded):
+        return lines
+    reader, lines = _IndexReader(folded), []
     for line in index.split("\n"):
-        if lines and continues(lines[-1], line):
+        if lines and reader.continues(lines[-1], line):
             above = lines.pop()
             lines.append(above._replace(text=f"{above.text}\n{line}", description=f"{above.description} {line}"))
         else:
-            lines.append(by_its_look(line))
+            lines.append(reader.read(line))
     return lines
 
 
