@@ -5849,7 +5849,7 @@ def _has_arrived(wording: Wording, original: str, sent: str) -> bool:
     for tie in wording["ties"]:
         if tie["say"] is not None and _has_words_of(tie["say"], sent):
             quoted += [max(re.split(r"\{\w+\}|\.\.\.", quote), key=len) for quote in itertools.chain(*tie["quotes"])]
-    for stretch in re.split(r"(?<=\w{3}[.!?])\s+|\n", original):
+    for stretch in re.split(r"(?<=[^\s\d.]{2}[.!?])(?<!vs\.)\s+|\n", original):
         if stretch.strip() not in sent and not any(words in stretch for words in quoted):
             return False
     return True
@@ -6017,8 +6017,10 @@ def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optio
     if _why_unchanged(entry, override.originals, override.values, tools):
         return override
     before, after = evidence.count(scenario, use.original)
-    is_still_due = _in_one_place(use.original) in (entry.fixed_text or text)
+    is_still_due = _in_one_place(use.original) in (text if entry.fixed_text is None else entry.fixed_text)
     has_arrived = _in_one_place(text) in prompt and _has_arrived(entry.wording, original, prompt)
+    for match in _ties_in_force(entry.wording.get("ties", []), _split_sentences(original)).values():
+        has_arrived = has_arrived and _has_words_of(match.tie["say"], prompt)
     if has_arrived and (after < before or is_still_due):
         return override
     if after < before or scenario.startswith("user"):  # it is part of a text that was replaced whole, or is quoted
