@@ -529,7 +529,9 @@ SENTENCE_END = re.compile(
 LIST_NUMBER = re.compile(r"\d+\.")
 LIST_MARK = re.compile(r"[-*\u2022] |\d+[.)] ")
 HEADING_MARK = re.compile(r"#{1,6} ")
-ANYWHERE = "/*"  # after a fingerprint: the user wrote this tie, so its lead-in is not on record
+TAG = re.compile(r"</?[\w-]+>")  # on a line by itself, it opens or closes a section
+ANYWHERE = "/*"  # after a fingerprint: the user wrote this quote, so no place is on record for it
+ANY_SPREAD = "paragraphs *"  # the user wrote this statement, so it may merge sentences of any paragraphs
 QUOTE_MARKS = re.compile(r"(\{\w+\}|\.\.\.)")
 
 
@@ -538,14 +540,18 @@ class Tie(TypedDict):
 
     quotes: list[list[str]]  # for each sentence, the quotes that find it: one, or one for each release
     say: Optional[list[Piece]]  # None keeps the sentences as Hermes has them; an empty list drops them
-    read: list[str]  # the sentences that the statement was read against, each as _in_place gives it
+    read: list[str]  # what the statement was read against: sentences as _in_place gives them, and any _spread
+    by: Literal["us", "user"]  # who wrote the quotes
 
 
 class Sentence(NamedTuple):
     text: str
     gap: str  # the white space before it
-    under: Optional[int] = None  # the position of its lead-in or its heading
-    lead_in: str = ""  # for a list item or an indented line: the sentence that introduces it
+    paragraph: int = 0
+    depth: int = 0  # of its line: below 0 for a heading, above 0 for a list item or an indented line
+    above: tuple[int, ...] = ()  # the positions of the headings and lead-ins that it stands under, outermost first
+    ends: tuple[int, ...] = ()  # those of the headings whose sections end here
+    place: str = ""  # a fingerprint of the words above it, if there are any
 
 
 class Quoted(NamedTuple):
@@ -575,22 +581,36 @@ def _split_sentences(text: str) -> list[Sentence]:
             start, gap = end.end(), end[0]
     if body:
         sentences.append(Sentence(body[start:], gap))
-    return list(_with_lead_ins(sentences))
+    return list(_with_places(sentences))
 
 
-def _with_lead_ins(sentences: list[Sentence]) -> Iterator[Sentence]:
-    """A line stands under the last line that is less deep. Headings are the least deep, and list items the most."""
-    open_lines: list[tuple[int, int]] = []  # the depth of each, and the position of its last sentence
+def _depth_of(line: Sentence) -> int:
+    if heading := HEADING_MARK.match(line.text):
+        return len(heading[0]) - 10
+    if TAG.fullmatch(line.text):
+        return -1
+    indent = line.gap.rpartition("\n")[2]
+    return len(indent) + bool(LIST_MARK.match(line.text))
+
+
+def _with_places(sentences: list[Sentence]) -> Iterator[Sentence]:
+    """A line stands under the last line that is less deep, and under all that that one stands under."""
+    open_lines: dict[int, int] = {}  # by depth, the position of each one's last sentence
+    paragraph = 0
     for position, sentence in enumerate(sentences):
+        ends = []
         if not position or "\n" in sentence.gap:
-            heading = HEADING_MARK.match(sentence.text)
-            indent = len(sentence.gap.rpartition("\n")[2]) + bool(LIST_MARK.match(sentence.text))
-            depth = len(heading[0]) - 10 if heading else indent
-        open_lines = [line for line in open_lines if line[0] < depth]
-        under = open_lines[-1][1] if open_lines else None
-        lead_in = sentences[under].text if under is not None and depth > 0 else ""
-        yield Sentence(sentence.text, sentence.gap, under, lead_in)
-        open_lines.append((depth, position))
+            depth = _depth_of(sentence)
+            ends = [open_lines[each] for each in open_lines if depth <= each < 0]
+        if sentence.gap.count("\n") > 1:
+            paragraph += 1
+        open_lines = {each: open_lines[each] for each in open_lines if each < depth}
+        above = tuple(open_lines.values())
+        words_above = re.sub("[0-9]", "", "\n".join(sentences[each].text for each in above))
+        place = _fingerprint(words_above)[:6] if above else ""
+        yield Sentence(sentence.text, sentence.gap, paragraph, depth, above, tuple(ends), place)
+        if not sentence.text.startswith("</"):
+            open_lines[depth] = position
 
 
 def _fingerprint(sentence: str) -> str:
@@ -599,10 +619,16 @@ def _fingerprint(sentence: str) -> str:
 
 
 def _in_place(fingerprint: str, sentence: Sentence) -> str:
-    """A list item means something else under another lead-in, so its record names that too, less any numbers."""
-    if not sentence.lead_in:
-        return fingerprint
-    return f"{fingerprint}/{_fingerprint(re.sub('[0-9]', '', sentence.lead_in))[:6]}"
+    """A sentence means something else under another heading or lead-in, so its record names its place too."""
+    return f"{fingerprint}/{sentence.place}" if sentence.place else fingerprint
+
+
+def _spread(match: TieMatch, sentences: dict[int, Sentence]) -> str:
+    """How the sentences that a tie merges lie over several paragraphs, as in "paragraphs 0 0 2"; or "" for one."""
+    paragraphs = [sentences[position].paragraph for position in match.positions]
+    if len(match.tie["quotes"]) == 1 or len(set(paragraphs)) == 1:
+        return ""
+    return "paragraphs " + " ".join(str(each - min(paragraphs)) for each in paragraphs)
 
 
 def _find_quote(quote: str, sentence: str) -> Optional[Quoted]:
@@ -629,15 +655,15 @@ def _was_read(tie: Tie, fingerprint: str, sentence: Sentence) -> bool:
     return _in_place(fingerprint, sentence) in tie["read"] or fingerprint + ANYWHERE in tie["read"]
 
 
-def _is_by_user(tie: Tie) -> bool:
-    return any(each.endswith(ANYWHERE) for each in tie["read"])
-
-
-def _has_item_elsewhere(match: TieMatch, sentences: dict[int, Sentence]) -> bool:
-    """No record tells what the user's list items were read under. But a tie that quotes a lead-in means that one."""
-    taken = [sentences[position] for position in match.positions]
-    has_lead_in = any(each.text.endswith(":") and not each.lead_in for each in taken)
-    return has_lead_in and any(each.lead_in and each.under not in match.positions for each in taken)
+def _has_moved_apart(match: TieMatch, sentences: dict[int, Sentence]) -> bool:
+    """A merge must lie as it did when it was read. Of the user's own, only a lead-in that it quotes tells how."""
+    if match.tie["by"] == "user":
+        taken = [sentences[position] for position in match.positions]
+        has_lead_in = any(each.text.endswith(":") and each.depth <= 0 for each in taken)
+        items = [each for each in taken if each.depth > 0 and each.above]
+        return has_lead_in and any(item.above[-1] not in match.positions for item in items)
+    spread, read = _spread(match, sentences), match.tie["read"]
+    return bool(spread) and spread not in read and ANY_SPREAD not in read
 
 
 def _match_tie(tie: Tie, free: dict[int, Sentence]) -> Optional[TieMatch]:
@@ -661,7 +687,7 @@ def _match_tie(tie: Tie, free: dict[int, Sentence]) -> Optional[TieMatch]:
                     break
         if not fingerprints:
             return None
-    return None if _is_by_user(tie) and _has_item_elsewhere(match, free) else match
+    return None if _has_moved_apart(match, free) else match
 
 
 def _match_ties(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieMatch]:
@@ -678,72 +704,99 @@ def _match_ties(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieMatc
     return matches
 
 
-def _ties_in_force(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieMatch]:
-    """An unread sentence may speak of those around it, so they are sent as Hermes wrote them too.
+def _replaced(matches: dict[int, TieMatch]) -> dict[int, str]:
+    """The sentences that are not sent as written, each with the author of its tie."""
+    return {position: match.tie["by"] for position, match in matches.items() if match.tie["say"] is not None}
 
-    That is its paragraph, its two neighbours and what it stands under. The user's own ties yield less. One that
-    takes the place of a single sentence moves nothing, and ties for at most half a text leave the rest on purpose.
+
+def _beside_unread(sentences: list[Sentence], matches: dict[int, TieMatch]) -> set[int]:
+    """An unread sentence may speak of those around it. These are the paragraphs that hold it and its neighbours."""
+    paragraphs: set[int] = set()
+    for position in range(len(sentences)):
+        if position not in matches:
+            paragraphs.update(each.paragraph for each in sentences[max(0, position - 1) : position + 2])
+    return paragraphs
+
+
+def _out_of_place(sentences: list[Sentence], matches: dict[int, TieMatch], at_first: dict[int, str]) -> Iterator[int]:
+    """The sentences whose ties would put a rule under the wrong heading or lead-in, or under none.
+
+    Whoever takes one away has written their statements to stand without it, and nobody else has. `at_first` is what
+    was replaced before any tie gave way.
     """
+    replaced = _replaced(matches)
+    for position, sentence in enumerate(sentences):
+        author = matches[position].tie["by"] if position in matches else None
+        for head in sentence.above:
+            if head in replaced and replaced[head] != author:
+                yield head  # it comes back for another's text
+            if head not in replaced and position in replaced and at_first.get(head) == author:
+                yield position  # with all that it governs
+        if position in replaced and any(head not in replaced for head in sentence.ends):
+            yield position  # and with the heading that ends it
+
+
+def _ties_in_force(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieMatch]:
+    """The ties that apply, less those that give way. A later tie may then take their sentences."""
     matches = _match_ties(ties, sentences)
-    is_partial = 2 * len(matches) <= len(sentences)
-    paragraphs = list(itertools.accumulate(sentence.gap.count("\n") > 1 for sentence in sentences))
+    at_first, unsure = _replaced(matches), _beside_unread(sentences, matches)
+    while True:
+        positions = set(_out_of_place(sentences, matches, at_first))
+        for position, author in _replaced(matches).items():
+            if author != "user" and sentences[position].paragraph in unsure:
+                positions.add(position)
+        if not positions:
+            return matches
+        giving_way = {id(matches[position].tie) for position in positions}
+        ties = [tie for tie in ties if id(tie) not in giving_way]
+        matches = _match_ties(ties, sentences)
 
-    def above(position: int) -> list[int]:
-        under = sentences[position].under
-        return [] if under is None else [under, *above(under)]
 
-    def disturbs(match: TieMatch, unread: int) -> bool:
-        if not set(above(unread)).isdisjoint(match.positions):
-            return True
-        is_beside = min(match.positions) - 1 <= unread <= max(match.positions) + 1
-        if _is_by_user(match.tie):
-            return is_beside and not is_partial and (len(match.positions) > 1 or not match.tie["say"])
-        return is_beside or any(paragraphs[position] == paragraphs[unread] for position in match.positions)
+def _gap_between(first: int, second: int, sentences: list[Sentence], replaced: dict[int, str]) -> str:
+    """What stands between two things that are sent. Statements run on; Hermes's lines and lists keep their ends."""
 
-    unread = [position for position in range(len(sentences)) if position not in matches]
-    yielding = [at for at, match in matches.items() if any(disturbs(match, position) for position in unread)]
-    while yielding:  # a list item that is sent as written needs its lead-in, in turn
-        if match := matches.pop(position := yielding.pop(), None):
-            yielding += match.positions + above(position)
-    return matches
+    def keeps_breaks(position: int) -> bool:
+        sentence = sentences[position]
+        is_in_sent_list = sentence.depth > 0 and sentence.above and sentence.above[-1] not in replaced
+        return position not in replaced or bool(is_in_sent_list)
+
+    own_gap = sentences[second].gap
+    if second == first + 1 and first not in replaced and second not in replaced:
+        return own_gap
+    breaks = max(each.gap.count("\n") for each in sentences[first + 1 : second + 1])
+    if breaks and keeps_breaks(second):
+        return "\n" * breaks + own_gap.rpartition("\n")[2] * ("\n" in own_gap)
+    if breaks and keeps_breaks(first):
+        return "\n" * breaks
+    return "" if second in replaced else " "
 
 
 def _shorten(ties: list[Tie], original: str, tools: ToolNames) -> str:
     """Hermes's text, with each statement in place of the sentences that it stands for, and the rest as written."""
     sentences = _split_sentences(original)
-    matches = {at: match for at, match in _ties_in_force(ties, sentences).items() if match.tie["say"] is not None}
-    if not matches:
+    matches = _ties_in_force(ties, sentences)
+    replaced = _replaced(matches)
+    if not replaced:
         return original
-    gaps = [*(sentence.gap for sentence in sentences), original[len(original.rstrip()) :]]
-    text = ""
-    ends_with: Optional[int] = None  # the position of the sentence that `text` ends with, if that is sent as written
 
-    def line_break(before: str = "") -> str:
-        """One beside a sentence that is sent as written stays, whatever has gone from its other side."""
-        after = "" if ends_with is None else gaps[ends_with + 1].rstrip(" \t")
-        widest = max(before, after, key=lambda gap: gap.count("\n"))
-        return widest if "\n" in widest else ""
+    parts: dict[int, str] = {}  # by position
+    for position, sentence in enumerate(sentences):
+        if position not in replaced:
+            parts[position] = sentence.text
+        elif position == min(matches[position].positions):
+            tie, _, values = matches[position]
+            parts[position] = _fill(_compose(["", *(tie["say"] or [])], original, tools), values)
 
-    def with_sentence(position: int) -> str:
-        if ends_with == position - 1:
-            return text + gaps[position] + sentences[position].text
-        gap = line_break(gaps[position]) or " "
-        return text.rstrip() + gap + sentences[position].text if text else sentences[position].text
-
-    def with_statement(statement: str) -> str:
-        if gap := line_break():
-            return text + gap + statement.lstrip("\n")
-        return _joined([text, statement]) if text else statement.lstrip("\n")
-
-    for position in range(len(sentences)):
-        match = matches.get(position)
-        if match is None:
-            text, ends_with = with_sentence(position), position
-        elif position == min(match.positions):
-            statement = _fill(_compose(["", *(match.tie["say"] or [])], original, tools), match.values)
-            if statement:
-                text, ends_with = with_statement(statement), None
-    return text.rstrip() + ("" if len(sentences) - 1 in matches else gaps[-1])
+    text, previous = "", 0
+    for position in filter(parts.get, parts):
+        gap = _gap_between(previous, position, sentences, replaced) if text else ""
+        if text and not gap and position in replaced:
+            text = _joined([text, parts[position]])
+        else:
+            text = text.rstrip() + gap + parts[position].lstrip("\n")
+        previous = position
+    ending = "" if len(sentences) - 1 in replaced else original[len(original.rstrip()) :]
+    return text.rstrip() + ending
 
 
 def _unread(ties: list[Tie], original: str) -> list[str]:
@@ -3382,12 +3435,15 @@ class Place:
 
 
 class Record(NamedTuple):
-    """A row of the records: a quote, with a statement, was read against a sentence of these releases."""
+    """A row of the records: a quote, with a statement, was read against a sentence of these releases.
+
+    A row with only releases is of a parameter that the wording leaves alone.
+    """
 
     quote: str
-    statement: str
-    fingerprint: str
-    releases: str
+    statement: str  # as _statement_key gives it
+    fingerprint: str  # as _in_place gives it or, in one more row of a merge over several paragraphs, as _spread does
+    releases: str  # with spaces between them
 
 
 @dataclass(frozen=True)
@@ -3615,11 +3671,11 @@ def _ties_of(items: list[dict[str, Any]]) -> list[Tie]:
 
     ties = []
     for item in items:
-        ties += [Tie(quotes=[[quote]], say=[], read=[]) for quote in _as_list(item.get("drop", []))]
-        ties += [Tie(quotes=[[quote]], say=None, read=[]) for quote in _as_list(item.get("keep", []))]
+        ties += [Tie(quotes=[[quote]], say=[], read=[], by="us") for quote in _as_list(item.get("drop", []))]
+        ties += [Tie(quotes=[[quote]], say=None, read=[], by="us") for quote in _as_list(item.get("keep", []))]
         if "for" in item:
             statement = list(map(piece, _as_list(item.get("say", []))))
-            ties.append(Tie(quotes=list(map(_as_list, _as_list(item["for"]))), say=statement, read=[]))
+            ties.append(Tie(quotes=list(map(_as_list, _as_list(item["for"]))), say=statement, read=[], by="us"))
     return ties
 
 
@@ -3863,14 +3919,20 @@ def _put_on_record(ties: list[Tie], records: list[Record]) -> list[Tie]:
     by_quote: dict[str, list[Record]] = {}
     for record in records:
         by_quote.setdefault(record.quote, []).append(record)
-    recorded = []
+    recorded: list[Tie] = []
     for tie in ties:
-        statement, read = _statement_key(tie), set()
-        for quote in (quote for quotes in tie["quotes"] for quote in quotes):
+        statement, by = _statement_key(tie), tie["by"]
+        read: set[str] = set()
+        for quote in itertools.chain(*tie["quotes"]):
             known = by_quote.get(quote, [])
-            known = [record for record in known if record.statement == statement] or known
-            read |= {record.fingerprint for record in known} or {_spelt_out(quote) + ANYWHERE}
-        recorded.append(Tie(quotes=tie["quotes"], say=tie["say"], read=sorted(read)))
+            unedited = [record for record in known if record.statement == statement]
+            read.update(record.fingerprint for record in unedited or known)
+            if not known:
+                read.add(_spelt_out(quote) + ANYWHERE)
+                by = "user"
+            elif not unedited:
+                read.add(ANY_SPREAD)
+        recorded.append({**tie, "read": sorted(read), "by": by})
     return recorded
 
 
@@ -6119,7 +6181,10 @@ def _judge_rewrite(evidence: Evidence, entry: Entry) -> Override:
 
 # ---- Slips in the user's own wording ----
 
-TIE_YIELDS = 'is not used for "{sentence}", as a sentence near it has no tie. Give that one a tie, if only "keep".'
+TIE_YIELDS = (
+    'is not used for "{sentence}", or a rule would lose its heading or lead-in, or get a wrong one. Tie every sentence '
+    "under that heading, or leave the heading as it is."
+)
 
 
 def _without_digit_groups(text: str) -> str:
@@ -6230,7 +6295,7 @@ def _tie_warnings(entry: Entry, override: Override) -> Iterator[str]:
         yield say("sends {name} as it stands, since no quote takes that value", name=f"{{{name}}}")
     in_force = _ties_in_force(entry.wording["ties"], sentences)
     for position, match in _match_ties(entry.wording["ties"], sentences).items():
-        if position not in in_force and _is_by_user(match.tie) and match.tie["say"] is not None:
+        if position not in in_force and match.tie["by"] == "user":
             yield say(TIE_YIELDS, sentence=sentences[position].text)
             break
     recorded = {record.quote for record in entry.records}

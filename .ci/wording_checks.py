@@ -115,7 +115,7 @@ class Taken(NamedTuple):
     quote: str
     sentence: str
     found: lean.Quoted
-    fingerprint: str  # with that of its lead-in
+    fingerprint: str  # with that of its place
 
     def without_values(self) -> str:
         sentence = self.sentence
@@ -197,6 +197,11 @@ class EntryCheck:
                 self.served.setdefault((position, taken.quote), set()).update(releases)
                 self.taken[row] = taken
                 self.statements[row] = statement_of(tie)
+        if spread := lean._spread(match, dict(enumerate(sentences))):
+            row = row._replace(fingerprint=spread)
+            self.records.setdefault(row, set()).update(releases)
+            self.taken[row] = taken._replace(sentence=f"(merged over {spread})")
+            self.statements[row] = statement_of(tie)
 
     def judge_result(self, text: str, result: str, releases: set[str]) -> None:
         if not result.strip() and self.entry.startswith("tool "):

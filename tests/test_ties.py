@@ -110,6 +110,8 @@ class InItsPlace(unittest.TestCase):
             [tie] = [tie for tie in ties if [sentence.text] in tie["quotes"]]
             fingerprint = lean._in_place(lean._fingerprint(sentence.text), sentence)
             records.append(lean.Record(sentence.text, lean._statement_key(tie), fingerprint, "0.1"))
+        for quote, spread in (("Wash your hands.", "paragraphs 0 3 4"), ("Dry it well.", "paragraphs 0 1")):
+            records += [record._replace(fingerprint=spread) for record in records if record.quote == quote]
         return lean._shorten(lean._put_on_record(ties, records), text, None)
 
     def test_with_none_all_is_shortened(self):

@@ -38,7 +38,7 @@ class Sabotage(ToyCase):
 
     def test_a_renderer_that_hides_a_new_sentence(self):
         config = {"tool_descriptions": {"terminal": TERMINAL[:1]}}
-        message = self.refused_with("text, ends_with = with_sentence(position), position", "pass", config)
+        message = self.refused_with("parts[position] = sentence.text", "pass", config)
         self.assertIn("terminal: does not reach", message)
 
     @slow
