@@ -34,15 +34,18 @@ class Unconfirmed(ReportCase):
     def test_it_is_on_and_then_has_the_figure_of_the_chat_that_confirms_it(self):
         self.given_on()
         then = self.json("--check")["saving"]
-        self.change("tools/registry.py", "its lines for you.", "its lines for you." + " More words here." * 100)
+        added = " More words here." * 100
+        self.change("tools/registry.py", "its lines for you.", "its lines for you." + added)
         answer = self.json("--check", "--exit-code", code=3)
         self.assertTrue(answer["unconfirmed"])
         self.assertRegex(self.cli("--check").out, r"\AAutomatic mode is on, not yet confirmed")
         self.request()
         answer = self.json("--check", "--exit-code")
         self.assertFalse(answer["unconfirmed"])
+        verified = self.json("--yes")["saving"]
         for side in ("before", "after"):
-            self.assertAlmostEqual(answer["saving"][side]["tokens"], then[side]["tokens"] + 400, delta=100)
+            self.assertEqual(answer["saving"][side], verified[side])
+            self.assertEqual(answer["saving"][side]["chars"], then[side]["chars"] + len(added))
 
     def test_another_installs_report_confirms_nothing(self):
         self.given_on()
