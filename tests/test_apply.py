@@ -95,7 +95,6 @@ class Prompt(ToyCase):
         self.apply({"prompt_strings": {"TASK_COMPLETION_GUIDANCE": ""}})
         self.assertNotIn("Finish every job", self.request().prompt)
 
-    @slow
     def test_the_identity_replaces_a_seeded_soul_but_never_the_users(self):
         seeded = self.request().prompt.split("\n")[0]
         write(self.home / "SOUL.md", seeded + "\r\n")
@@ -207,7 +206,6 @@ class ReadOnlyMemory(PreparedCase):
         self.assertEqual(answer.count("read-only"), 2)
         self.assertEqual(self.notes.read_text("utf-16"), self.long)
 
-    @slow
     def test_an_unguarded_route_fails_the_apply(self):
         edit(
             self.root / "tools/memory_tool.py",
@@ -230,7 +228,6 @@ class Misfits(ToyCase):
         for likely in ("todo_list", "terminal", "tasks.goal", "MEMORY_GUIDANCE", "PLATFORM_HINTS__desktop"):
             self.assertIn(f'"{likely}"', message)
 
-    @slow
     def test_a_constant_that_nothing_reads_fails_even_with_skip_missing(self):
         for text in ("x", "", "Finish every job"):
             self.configure({"prompt_strings": {"UNREAD_GUIDANCE": text}})

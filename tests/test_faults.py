@@ -84,11 +84,9 @@ class FileFaults(ToyCase):
                     break
         self.assertGreater(failures, 80)
 
-    @slow
     def test_apply(self):
         self.fail_everywhere(lean.apply, self.original, self.patched)
 
-    @slow
     def test_restore(self):
         self.fail_everywhere(lean.restore, self.patched, self.original)
 
@@ -116,7 +114,6 @@ class FileFaults(ToyCase):
             self.assertEqual((self.root / name).read_bytes(), edited)
             self.assertEqual(self.targets()["model_tools.py"], self.original["model_tools.py"])
 
-    @slow
     def test_a_write_that_does_not_stick_is_undone(self):
         real = os.replace
 
@@ -128,12 +125,10 @@ class FileFaults(ToyCase):
         with mock.patch("os.replace", garbling):
             self.assertIn("does not hold what was written", self.refused())
 
-    @slow
     def test_no_room_for_the_scratch_folder(self):
         with mock.patch("tempfile.mkdtemp", side_effect=OSError(errno.ENOSPC, "No space left")):
             self.assertIn("No space left", self.refused())
 
-    @slow
     def test_a_scratch_folder_that_is_held_for_a_moment_still_goes(self):
         folder = write(self.scratch / "held" / "file", "").parent
         with mock.patch("shutil.rmtree", wraps=shutil.rmtree, side_effect=[None, mock.DEFAULT]):  # the first try fails
@@ -148,12 +143,13 @@ class FileFaults(ToyCase):
             self.cli(action)
 
 
-@slow
 class Signals(ToyCase):
+    step = 6  # from one stage that is tried to the next
+
     def stopped(self, name, action):
         """Yields the exit code of a run that got the signal at each stage in turn."""
         self.environ(**dict.fromkeys(("TMPDIR", "TEMP"), self.user))
-        for number in itertools.count(1):
+        for number in itertools.count(1, self.step):
             self.cli(*(["--yes"] if action == "--restore" else ["--restore", "--purge"]))
             (self.data / lean.STATE_FILE).unlink(missing_ok=True)
             self.before = tree(self.home)
@@ -183,8 +179,12 @@ class Signals(ToyCase):
             self.assertEqual(set(states[:-1]), {"needs_apply"})  # the last stage is after the last write
 
 
+@slow
+class SignalsAtEveryStage(Signals):
+    step = 1
+
+
 class TwoRuns(ToyCase):
-    @slow
     def test_they_take_turns(self):
         runs = []
         for word in ("Alpha", "Beta", "Gamma"):
@@ -223,18 +223,15 @@ class Verifier(ToyCase):
     def on_import(self, code):
         edit(self.root / "toolsets.py", "from tools", f"import os, sys, time\n{code}\nfrom tools")
 
-    @slow
     def test_it_hangs(self):
         self.on_import("time.sleep(60)")
         self.environ(HERMES_LEAN_TIMEOUT=1)
         self.assertIn("within 1 seconds", self.refused())
 
-    @slow
     def test_it_dies_with_bytes_that_are_not_utf8(self):
         self.on_import(r"os.write(2, b'\xff\xfe last words'); os._exit(7)")
         self.assertRegex(self.refused(), r"last words(?s:.*)exit code 7")
 
-    @slow
     def test_it_exits_quietly_as_if_all_were_well(self):
         self.on_import("os._exit(0)")
         self.assertIn("could not build", self.refused())
@@ -245,12 +242,10 @@ class Verifier(ToyCase):
         self.assertIn("no module named luck", message)
         self.assertNotIn("Traceback", message)
 
-    @slow
     def test_noise_does_no_harm(self):
         self.on_import(r"os.write(1, b'{\xff' * 99999); os.write(2, b'\xa4\xfd')")
         self.assertEqual(self.apply()["terminal"].status, "live")
 
-    @slow
     def test_a_target_that_does_not_compile(self):
         write(self.root / "agent/coding_context.py", "def broken(:\n")
         self.assertIn("SyntaxError", self.refused())
@@ -258,7 +253,6 @@ class Verifier(ToyCase):
     def test_an_interpreter_that_is_none(self):
         self.assertIn("--python", self.refused("--yes", "--python", write(self.user / "python.exe", "text")))
 
-    @slow
     def test_a_broken_config_yaml_is_a_warning_that_quotes_nothing(self):
         write(self.home / "config.yaml", "{api_key: 'hush")
         out = self.cli("--yes").out

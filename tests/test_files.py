@@ -9,13 +9,12 @@ import stat
 import unittest
 from unittest import mock
 
-from support import BASIC, PROJECT, WINDOWS, ToyCase, git, lean, slow, tree, write
+from support import BASIC, PROJECT, WINDOWS, ToyCase, git, lean, tree, write
 
 BEGIN, END = lean.BEGIN_MARKER.encode() + b"\n", lean.END_MARKER.encode() + b"\n"
 
 
 class Shapes(ToyCase):
-    @slow
     def test_odd_files_work_and_come_back_exactly(self):
         shapes = {
             "crlf": lambda own: own.replace(b"\n", b"\r\n"),
@@ -42,7 +41,6 @@ class Shapes(ToyCase):
             self.cli(action)
             self.assertEqual(stat.S_IMODE((self.root / "model_tools.py").stat().st_mode), 0o750)
 
-    @slow
     def test_the_other_name_of_a_hard_link_is_untouched(self):
         os.link(self.root / "model_tools.py", self.scratch / "cache.py")
         self.apply()
@@ -57,7 +55,6 @@ class Shapes(ToyCase):
         self.cli("--restore")
         self.assertEqual(file.read_bytes(), self.original["model_tools.py"] + b"LATER = 1\n")
 
-    @slow
     def test_an_earlier_tools_block_is_replaced_or_removed(self):
         for tool in (b"hermes-lean", b"hermes-compact"):
             for actions in (["--yes", "--restore"], ["--restore"]):
@@ -68,7 +65,6 @@ class Shapes(ToyCase):
                     self.assertNotIn(b"'old'", self.targets()["model_tools.py"])
                 self.assertEqual(self.targets(), self.original)
 
-    @slow
     def test_stale_bytecode_cannot_hide_a_change(self):
         mode = py_compile.PycInvalidationMode.UNCHECKED_HASH
         py_compile.compile(str(self.root / "model_tools.py"), invalidation_mode=mode, doraise=True)
@@ -112,7 +108,6 @@ class Refusals(ToyCase):
         ):
             lean._refuse_links(self.root, lean.BLOCKS)
 
-    @slow
     def test_a_link_to_the_whole_checkout_is_fine(self):
         self.link(self.root, self.root.rename(self.scratch / "elsewhere"))
         self.apply()
@@ -174,7 +169,6 @@ class Backups(ToyCase):
     def backups(self):
         return sorted(self.root.glob("model_tools.py.*.bak"))
 
-    @slow
     def test_the_newest_five_are_kept_and_other_peoples_are_left(self):
         theirs = write(self.root / "model_tools.py.bak", "theirs")
         versions = []
@@ -196,7 +190,6 @@ class Backups(ToyCase):
         self.cli("--restore", "--purge")
         self.assertCountEqual([str(self.home / name) for name in before.keys() - tree(self.home).keys()], listed)
 
-    @slow
     def test_a_purge_finds_them_after_hermes_was_uninstalled(self):
         self.apply()
         site = self.scratch / "env" / "Lib" / "site-packages"
@@ -207,7 +200,6 @@ class Backups(ToyCase):
             self.assertEqual(list(site.iterdir()), [])
         self.assertEqual(self.json("--restore", "--hermes-root", site, code=1)["state"], "not_found")
 
-    @slow
     def test_a_stopped_clock_overwrites_no_backup(self):
         with mock.patch("time.time_ns", return_value=10**18):
             self.apply()
@@ -216,7 +208,6 @@ class Backups(ToyCase):
             [path.read_bytes() == self.original["model_tools.py"] for path in self.backups()], [True, False]
         )
 
-    @slow
     @unittest.skipUnless(shutil.which("git"), "needs git")
     def test_they_stay_out_of_git_status_in_a_worktree_too(self):
         for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "toy"], ["worktree", "add", "-q", "../tree"]):
@@ -240,7 +231,6 @@ class SavedState(ToyCase):
         self.assertIn("- Words of old.", self.apply()["terminal"].changes)
         self.assertEqual(json.loads((self.data / lean.STATE_FILE).read_bytes())["records"]["other"], {"a": 1})
 
-    @slow
     def test_damaged_state_is_kept_as_a_backup(self):
         for content in (b"\xff{", b"[]", b'{"version": "1"}', b'{"version": 1, "records": 3}'):
             write(self.data / lean.STATE_FILE, content)

@@ -7,7 +7,7 @@ import socket
 import unittest
 from unittest import mock
 
-from support import SHIPPED, WINDOWS, ToyCase, edit, lean, slow, stamps, write
+from support import SHIPPED, WINDOWS, ToyCase, edit, lean, stamps, write
 
 
 class Isolation(ToyCase):
@@ -31,12 +31,10 @@ class Isolation(ToyCase):
             self.assertIn("offline", self.reported(f"socket.socket().connect({server.getsockname()})"))
             self.assertRaises(BlockingIOError, server.accept)
 
-    @slow
     def test_no_other_program_and_so_no_install(self):
         self.assertIn("offline", self.reported("subprocess.run([sys.executable, '-V'])"))
         self.assertEqual(self.reported("os.environ['HERMES_DISABLE_LAZY_INSTALLS']"), "'1'")
 
-    @slow
     def test_no_write_in_the_home(self):
         for expression in ("open(P + 'x', 'w')", "os.mkdir(P + 'x')", "os.remove(P)", "os.replace(P, 'x')"):
             self.assertIn(
@@ -58,7 +56,6 @@ class Isolation(ToyCase):
         found = self.reported("[" + ", ".join(f"attempt(lambda: {way})" for way in ways) + "]")
         self.assertEqual(found.count("without writing"), len(ways), found)
 
-    @slow
     @unittest.skipIf(WINDOWS, "needs symlinks")
     def test_no_write_through_a_link_that_leads_out(self):
         furnish = lean._furnish
@@ -120,7 +117,6 @@ class NothingRuns(ToyCase):
         start.assert_not_called()
         self.assertFalse(trap.exists())
 
-    @slow
     def test_config_cannot_replace_code(self):
         for name in ("load_soul_md", "PLATFORM_HINTS", "_PROBE_CMD", "os"):
             self.configure({"prompt_strings": {name: "echo pwned"}})
@@ -136,7 +132,6 @@ def global_names(code):
 
 
 class Shape(unittest.TestCase):
-    @slow
     def test_generated_code_is_ascii_and_self_contained(self):
         settings = lean._config_of([SHIPPED], {}).settings
         programs = {name: lean._render_block(name, settings) for name in lean.BLOCKS}

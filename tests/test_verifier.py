@@ -3,7 +3,7 @@
 import unittest
 from unittest import mock
 
-from support import ToyCase, lean, slow
+from support import ToyCase, lean
 from test_ties import TERMINAL
 
 FINISH = "Finish every job that you start, and tell the truth about how it went."
@@ -41,7 +41,6 @@ class Sabotage(ToyCase):
         message = self.refused_with("parts[position] = sentence.text", "pass", config)
         self.assertIn("terminal: does not reach", message)
 
-    @slow
     def test_prompt_text_that_is_not_reworded(self):
         for entry in ("Finish.", "", [{"for": FINISH, "say": "Finish."}]):
             config = {"prompt_strings": {"TASK_COMPLETION_GUIDANCE": entry}}
@@ -63,29 +62,24 @@ class Sabotage(ToyCase):
             "tool schemas", self.refused_with(fault, f"{fault}; reworded['parameters']['required'] = []", config)
         )
 
-    @slow
     def test_a_side_path_that_is_reworded_unasked(self):
         config = {"tool_descriptions": {"terminal": "Run."}}
         message = self.refused_with("if is_for_search and not", "if False and not", config)
         self.assertIn("tool schemas", message)
 
-    @slow
     def test_an_index_that_loses_a_skill_or_is_not_shortened(self):
         whole = '"\\n".join(loose + grouped)'
         for fault in (whole + '.replace("\\n- songs", "")', '"\\n".join(line.text for line in lines)'):
             self.assertIn("skill_index_descriptions: has no effect", self.refused_with(whole, fault, {}))
 
-    @slow
     def test_a_hint_that_is_dropped(self):
         hint, config = 'text = settings["skill_hints"][skill.name]', {"skill_hints": {"songs": "music"}}
         self.assertIn("skill_index_descriptions", self.refused_with(hint, 'text = ""', config))
 
-    @slow
     def test_a_kept_description_that_is_dropped(self):
         config = {"skill_description_exception_skills": ["songs"]}
         self.assertIn("skill_index_descriptions", self.refused_with("text = skill.description", 'text = ""', config))
 
-    @slow
     def test_a_gate_that_does_not_fold(self):
         self.assertIn("skill_index_gate: has no effect", self.refused_with("or not applies or", "or True or", {}))
 
@@ -94,14 +88,12 @@ class Sabotage(ToyCase):
         message = self.refused_with("return _shorten_catalog(catalog, rows)", 'return ""', config)
         self.assertIn("tool_catalog_compact: has no effect", message)
 
-    @slow
     def test_a_memory_frame_that_stays(self):
         config = {"compact_rewrites": {"memory_block_compact": True}}
         message = self.refused_with("lambda call: _without_frame(call.result)", "lambda call: call.result", config)
         self.assertIn("memory_block_compact: has no effect", message)
 
 
-@slow
 class Harmless(ToyCase):
     def test_an_entry_that_changes_nothing_applies(self):
         self.configure({"prompt_strings": {"UNREAD_GUIDANCE": "No prompt ever holds this sentence."}})
