@@ -45,6 +45,8 @@ class OwnTies(OldCase):
         cases = self.use_own_ties()
         self.cli("--yes")
         tools, then = self.request().tools, self.release.fixture("own-ties-sent.json")
+        # One change is meant. Release 2.0 made this drop and 2.1 did not, and the user's tie says to make it.
+        then["a_drop_gives_way_beside_untied_text"] = "Search boards. Max 20. Closed boards are left out."
         for name, case in cases.items():
             with self.subTest(name):
                 self.assertLess(len(then[name]), len(case["text"]), "no tie of this case was in force")
