@@ -2,9 +2,9 @@
 
     python tests/local_model/chat.py http://127.0.0.1:8080/v1 MODEL FOLDER
 
-FOLDER is one that record.py made. Its Hermes is asked what a file says, and the file holds a number that nothing else
-knows. This passes if Hermes sends the model a tool's result with that number, and ends the chat without an error.
-Hermes runs the tools that the model calls, as in any chat, and is not cut off from the network. Linux only.
+FOLDER is one that record.py made. Its Hermes is asked what a file says, and the file holds a random number. This
+passes if Hermes sends the model our wording and a tool's result with that number, and ends without an error.
+It is a one-shot chat. Hermes runs the tools that the model calls, and is not cut off from the network. Linux only.
 """
 
 import argparse
@@ -31,6 +31,11 @@ def last_request(home):
     return json.loads(dumps[-1].read_bytes())["request"]["body"]
 
 
+def description_of_read_file(request):
+    functions = [tool["function"] for tool in request["tools"]]
+    return next(function["description"] for function in functions if function["name"] == "read_file")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("address", type=web_address, help="the base URL of a server that needs no key")
@@ -39,8 +44,9 @@ def main():
     args = parser.parse_args()
     home = args.folder.resolve() / "home"
     user = home / "lab-user"
-    if not user.is_dir():
+    if not user.is_dir() or not (args.folder / "ours.json").is_file():
         sys.exit(f"{args.folder} was not made by record.py. Run that first.")
+    ours = json.loads((args.folder / "ours.json").read_bytes())[0]
 
     number = str(random.randrange(10**5, 10**6))
     (user / "note.txt").write_text(f"The number is {number}.\n", encoding="utf-8")
@@ -53,9 +59,12 @@ def main():
     env = environment(home, user) | {"HERMES_DUMP_REQUESTS": "1"}
     done = subprocess.run(command, cwd=user, env=env, stdin=subprocess.DEVNULL, check=False)
 
-    results = [message["content"] for message in last_request(home)["messages"] if message["role"] == "tool"]
+    sent = last_request(home)
+    results = [message["content"] for message in sent["messages"] if message["role"] == "tool"]
     if done.returncode or number not in json.dumps(results):
         sys.exit("No tool call was completed. Hermes's output, above, shows whether the server or the model failed.")
+    if description_of_read_file(sent) != description_of_read_file(ours):
+        sys.exit("Hermes did not send the wording of ours.json. Run record.py again, with a new folder.")
     print(f"Completed: the model called a tool, and Hermes sent back its result, with the number {number}.")
 
 
