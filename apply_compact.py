@@ -541,7 +541,8 @@ class Tie(TypedDict):
     quotes: list[list[str]]  # for each sentence, the quotes that find it: one, or one for each release
     say: Optional[list[Piece]]  # None keeps the sentences as Hermes has them; an empty list drops them
     read: list[str]  # what the statement was read against: sentences as _in_place gives them, and any _spread
-    by: Literal["us", "user"]  # who wrote the quotes
+    by: Literal["us", "user", "model"]  # who wrote the quotes; a model's are those of a draft
+    literal: bool  # its quotes hold no marks: `{name}` and `...` are Hermes's own words there
 
 
 class Sentence(NamedTuple):
@@ -631,9 +632,9 @@ def _spread(match: TieMatch, sentences: dict[int, Sentence]) -> str:
     return "paragraphs " + " ".join(str(each - min(paragraphs)) for each in paragraphs)
 
 
-def _find_quote(quote: str, sentence: str) -> Optional[Quoted]:
+def _find_quote(quote: str, sentence: str, literal: bool = False) -> Optional[Quoted]:
     """In a quote, `...` skips words and `{name}` takes a live value. At either end, a value runs to the sentence's."""
-    if "{" not in quote and "..." not in quote:
+    if literal or not QUOTE_MARKS.search(quote):
         return Quoted(_fingerprint(sentence), {}) if quote in sentence else None
     parts = QUOTE_MARKS.split(quote)
     words, marks = parts[::2], parts[1::2]
@@ -666,25 +667,32 @@ def _has_moved_apart(match: TieMatch, sentences: dict[int, Sentence]) -> bool:
     return bool(spread) and spread not in read and ANY_SPREAD not in read
 
 
+def _sentences_quoted(tie: Tie, quotes: list[str], free: dict[int, Sentence]) -> Iterator[tuple[int, Quoted]]:
+    for position, sentence in free.items():
+        for quote in quotes:
+            found = _find_quote(quote, sentence.text, tie["literal"])
+            if found and _was_read(tie, found.fingerprint, sentence):
+                yield position, found
+                break
+
+
 def _match_tie(tie: Tie, free: dict[int, Sentence]) -> Optional[TieMatch]:
     """The tie applies only if every sentence that it stands for is there, word for word as it was read.
 
     And only once: where a sentence stands twice, nothing tells which of the two the statement speaks of.
+    A draft has a tie for each time that a sentence stands, so there each tie takes the first that is free.
     """
     match = TieMatch(tie, [], {})
     for quotes in tie["quotes"]:
         fingerprints: list[str] = []
-        for position, sentence in free.items():
-            for quote in quotes:
-                found = _find_quote(quote, sentence.text)
-                if not found or not _was_read(tie, found.fingerprint, sentence):
-                    continue
-                if found.fingerprint in fingerprints:
-                    return None
-                if all(match.values.setdefault(name, value) == value for name, value in found.values.items()):
-                    match.positions.append(position)
-                    fingerprints.append(found.fingerprint)
-                    break
+        for position, found in _sentences_quoted(tie, quotes, free):
+            if found.fingerprint in fingerprints:
+                return None
+            if all(match.values.setdefault(name, value) == value for name, value in found.values.items()):
+                match.positions.append(position)
+                fingerprints.append(found.fingerprint)
+            if fingerprints and tie["by"] == "model":
+                break
         if not fingerprints:
             return None
     return None if _has_moved_apart(match, free) else match
@@ -753,12 +761,12 @@ def _ties_in_force(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieM
 
 
 def _gap_between(first: int, second: int, sentences: list[Sentence], replaced: dict[int, str]) -> str:
-    """What stands between two things that are sent. Statements run on; Hermes's lines and lists keep their ends."""
+    """What stands between two things that are sent. Statements run on, but not in a draft or a list of Hermes's."""
 
     def keeps_breaks(position: int) -> bool:
         sentence = sentences[position]
         is_in_sent_list = sentence.depth > 0 and sentence.above and sentence.above[-1] not in replaced
-        return position not in replaced or bool(is_in_sent_list)
+        return position not in replaced or replaced[position] == "model" or bool(is_in_sent_list)
 
     own_gap = sentences[second].gap
     if second == first + 1 and first not in replaced and second not in replaced:
@@ -816,7 +824,7 @@ class Wording(TypedDict, total=False):
     optional: bool  # with pieces: no failure where Hermes lacks the name. Plain text lacks this key
     release_1_0: dict[str, Any]  # with pieces: see the section "Release 1.0's configs"
     ties: list[Tie]
-    is_shipped: bool  # with ties: every statement is on record, so none is the user's
+    is_shipped: bool  # with ties: every statement is on record or drafted, so none is the user's
 
 
 Settings = dict[str, Any]  # the entries, under their keys in a config, and each switch under its name
@@ -844,6 +852,11 @@ def _piece_values(pieces: list[Piece], key: str) -> Iterator[str]:
             if key in piece:
                 yield piece[key]
             yield from _piece_values(piece.get("say", []), key)
+
+
+def _is_drafted(wording: Wording) -> bool:
+    """True if a draft is all that there is to it. What that leaves unread is no news, as we never read it either."""
+    return "ties" in wording and all(tie["by"] == "model" for tie in wording["ties"])
 
 
 def _render(wording: Wording, original: str, tools: ToolNames) -> str:
@@ -2334,7 +2347,10 @@ def _measure(chat: Chat, settings: Settings, baseline: Baseline) -> ChatFigures:
     uses = list(_uses_in(chat, baseline["sent"]))
     built, sent = ([pair[side] for pair in chat.tools] for side in (0, 1))
     worded = [*((use.wording or {}, use.original) for use in uses), *_worded_descriptions(built, settings)]
-    unread = [sentence for each, text in worded if "ties" in each for sentence in _unread(each["ties"], text)]
+    unread = []
+    for wording, original in worded:
+        if "ties" in wording and not _is_drafted(wording):
+            unread += _unread(wording["ties"], original)
     before = f"{chat.prompt}[{_as_sent(*built)}]" + "".join(use.original for use in uses)
     counted_twice, after = "".join(use.text for use in uses), f"{chat.prompt}[{_as_sent(*sent)}]"
     sizes = [size(before) - size(counted_twice) for size in (len, estimate_tokens)]
@@ -3294,6 +3310,8 @@ SHIPPED_NAME = "compact-overrides.example.json"
 RECORDS_NAME = "compact-overrides.records.json"
 SLIM_NAME = "overrides.d/95-prompt-slim.example.json"
 PRIVATE_FILE = "overrides.d/90-private.json"
+DRAFT_FILE = "overrides.d/00-draft.json"  # the first, so that every file of the user's outranks it
+AT_THE_TOP = "top"  # the place of a drafted tie whose sentences stand under no heading or lead-in
 
 
 def _is_shipped(path: Optional[Path]) -> bool:
@@ -3412,6 +3430,7 @@ def _read_json(path: Path) -> Any:
 
 # ---- Validating ----
 
+OR_LITERAL = say('If the braces are Hermes\'s own, add "literal": true.')
 EMPTY_DESCRIPTION = say("a tool's description cannot be empty. Use null to keep Hermes's.")
 
 
@@ -3430,7 +3449,7 @@ class Place:
     def item(self, index: int) -> Place:
         return Place(self.file, self.faults, f"{self.path}[{index}]", self.keys)
 
-    def fault(self, problem: Message) -> None:
+    def fault(self, problem: str) -> None:
         self.faults.append(_about(self.file, _about(self.path, problem) if self.path else problem))
 
 
@@ -3448,7 +3467,7 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class Entry:
-    """The wording for one text of Hermes's. A later file replaces it whole.
+    """The wording for one text of Hermes's. A later file replaces it whole, unless that one `adds` its ties.
 
     For a parameter, `tool` is its tool and `path` its dotted path.
     """
@@ -3461,6 +3480,8 @@ class Entry:
     path: str = ""
     records: Sequence[Record] = ()
     signatures: Sequence[str] = ()  # its `reviewed` record, in a config of release 1.0
+    adds: bool = False
+    unused_addition: str = ""  # a file whose ties could not be added, as this wording has none
 
     @property
     def is_tied(self) -> bool:
@@ -3479,8 +3500,8 @@ class Entry:
 
     @property
     def optional(self) -> bool:
-        is_shipped_name = self.is_tied and bool(self.records)
-        return is_shipped_name or self.wording.get("optional") or self.tool.startswith("mcp_") or self.may_be_comment
+        may_lapse = self.is_tied and bool(self.records or _is_drafted(self.wording))
+        return may_lapse or self.wording.get("optional") or self.tool.startswith("mcp_") or self.may_be_comment
 
 
 SECTIONS: dict[Kind, str] = {  # the key of a config under which each kind of entry stands
@@ -3654,28 +3675,40 @@ def _pieces(words: Validator, *, may_copy: bool) -> Validator:
     return pieces
 
 
-def _quote(value: Any, place: Place) -> str:
-    quote = _text(value, place)
-    names = re.findall(r"\{(\w+)\}", quote)
-    is_sound = len(set(names)) == len(names) and all(map(str.isidentifier, names))
-    if isinstance(value, str) and not (is_sound and "".join(QUOTE_MARKS.split(quote)[::2]).strip()):
-        place.fault(say("a quote needs some of Hermes's words, and a name of its own for each value."))
-    return quote
+def _check_quote(quote: str, literal: bool, place: Place) -> None:
+    names = [] if literal else re.findall(r"\{(\w+)\}", quote)
+    words = quote if literal else "".join(QUOTE_MARKS.split(quote)[::2])
+    if not words.strip() or len(set(names)) < len(names) or not all(map(str.isidentifier, names)):
+        problem = say("a quote needs some of Hermes's words, and a name of its own for each value.")
+        place.fault(_in_turn(problem, OR_LITERAL))
+
+
+def _spelt_out(quote: str, literal: bool = False) -> str:
+    """The fingerprint of the sentence that is just this quote."""
+    return _fingerprint(quote if literal else re.sub(r"\{\w+\}", "{}", quote))
 
 
 def _ties_of(items: list[dict[str, Any]]) -> list[Tie]:
-    """The ties of a list entry, with nothing on record yet."""
+    """The ties of a list entry. Only a drafted one says where it was read; the others have nothing on record yet."""
 
     def piece(value: Piece) -> Piece:
         return value if isinstance(value, str) else {**value, "say": list(map(piece, _as_list(value.get("say", []))))}
 
+    def tie(item: dict[str, Any], quotes: list[list[str]], statement: Optional[list[Piece]]) -> Tie:
+        literal = item.get("literal", False)
+        if "drafted" not in item:
+            return Tie(quotes=quotes, say=statement, read=[], by="us", literal=literal)
+        place = "" if item["drafted"] == AT_THE_TOP else f"/{item['drafted']}"
+        read = [_spelt_out(quote, literal) + place for quote in itertools.chain(*quotes)]
+        return Tie(quotes=quotes, say=statement, read=read, by="model", literal=literal)
+
     ties = []
     for item in items:
-        ties += [Tie(quotes=[[quote]], say=[], read=[], by="us") for quote in _as_list(item.get("drop", []))]
-        ties += [Tie(quotes=[[quote]], say=None, read=[], by="us") for quote in _as_list(item.get("keep", []))]
+        ties += [tie(item, [[quote]], []) for quote in _as_list(item.get("drop", []))]
+        ties += [tie(item, [[quote]], None) for quote in _as_list(item.get("keep", []))]
         if "for" in item:
             statement = list(map(piece, _as_list(item.get("say", []))))
-            ties.append(Tie(quotes=list(map(_as_list, _as_list(item["for"]))), say=statement, read=[], by="us"))
+            ties.append(tie(item, list(map(_as_list, _as_list(item["for"]))), statement))
     return ties
 
 
@@ -3684,13 +3717,15 @@ def _statement_texts(pieces: Optional[list[Piece]]) -> Iterator[str]:
         yield from [piece] if isinstance(piece, str) else _statement_texts(piece.get("say"))
 
 
-_QUOTES = _list_of(_quote, may_be_single=True)
+_QUOTES = _list_of(_text, may_be_single=True)
 _TIE_KEYS = _object(
     {
         "for": _list_of(_QUOTES, may_be_single=True),
         "say": _pieces(_text, may_copy=False),
         "drop": _QUOTES,
         "keep": _QUOTES,
+        "literal": _flag,
+        "drafted": _text,
     }
 )
 
@@ -3700,23 +3735,26 @@ def _tie(placeholders: Sequence[str], value: Any, place: Place) -> Layer:
     clean = _without_nulls(_TIE_KEYS(value, place))
     if len(place.faults) > known_faults:
         return {}
-    is_whole = ("for" in clean) == ("say" in clean) and all(clean.values()) and all(clean.get("for", []))
-    if not clean or not is_whole:
+    parts = [clean[key] for key in ("for", "say", "drop", "keep") if key in clean]
+    if not parts or not all(parts) or ("for" in clean) != ("say" in clean) or not all(clean.get("for", [])):
         place.fault(say('a tie needs "for" with "say", or "drop", or "keep".'))
         return {}
     for tie in _ties_of([clean]):
-        said = " ".join(_statement_texts(tie["say"]))
-        taken = _placeholders_in(" ".join(quote for quotes in tie["quotes"] for quote in quotes))
+        quotes, said = list(itertools.chain(*tie["quotes"])), " ".join(_statement_texts(tie["say"]))
+        for quote in quotes:
+            _check_quote(quote, tie["literal"], place)
+        taken = [] if tie["literal"] else _placeholders_in(" ".join(quotes))
         if placeholders:
             _check_placeholders(said, [*placeholders, *taken], place.key("say"))
         for name in taken:
             if tie["say"] and f"{{{name}}}" not in said:
-                place.fault(say("takes {name} from Hermes's text, but does not say it.", name=f"{{{name}}}"))
+                problem = say("takes {name} from Hermes's text, but does not say it.", name=f"{{{name}}}")
+                place.fault(_in_turn(problem, OR_LITERAL))
     return clean
 
 
 def _entry(kind: Kind, placeholders: Sequence[str] = ()) -> Validator:
-    """Wording: plain text, {"optional": ..., "text": pieces}, or a list of ties."""
+    """Wording: plain text, {"optional": ..., "text": pieces}, a list of ties, or {"add": ties}."""
 
     def words(value: Any, place: Place) -> str:
         text = _text(value, place)
@@ -3725,16 +3763,22 @@ def _entry(kind: Kind, placeholders: Sequence[str] = ()) -> Validator:
         return text
 
     composed = _object({"optional": _flag, "text": _pieces(words, may_copy=True)})
+    ties = _list_of(functools.partial(_tie, placeholders))
 
     def entry(value: Any, place: Place) -> Entry:
         names = place.keys[1:]
         tool = names[0] if kind in ("tool", "parameter") else ""
-        return Entry(kind, ".".join(names), wording_of(value, place), place.file, tool, "".join(names[1:]))
+        adds = isinstance(value, dict) and "add" in value
+        if adds:
+            wording = Wording(ties=_ties_of(_object({"add": ties})(value, place)["add"] or []))
+        else:
+            wording = wording_of(value, place)
+        return Entry(kind, ".".join(names), wording, place.file, tool, "".join(names[1:]), adds=adds)
 
     def wording_of(value: Any, place: Place) -> Wording:
         known_faults = len(place.faults)
         if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
-            return Wording(ties=_ties_of(_list_of(functools.partial(_tie, placeholders))(value, place)))
+            return Wording(ties=_ties_of(ties(value, place)))
         if isinstance(value, dict):
             clean = composed(value, place)
             wording = Wording(optional=bool(clean.get("optional")), pieces=clean.get("text") or [])
@@ -3820,6 +3864,15 @@ def _nested(value: Any, keys: Iterable[str]) -> Any:
     return value
 
 
+def _with_added(inherited: Entry, addition: Entry) -> Entry:
+    """The first tie that fits a sentence takes it. So the inherited ones come first, and a model's last."""
+    if not inherited.is_tied:
+        return inherited if _is_drafted(addition.wording) else replace(inherited, unused_addition=str(addition.file))
+    ties = inherited.wording["ties"] + addition.wording["ties"]
+    ties.sort(key=lambda tie: tie["by"] == "model")
+    return replace(addition, wording=Wording(ties=ties))
+
+
 def _merge(base: Layer, layer: Layer) -> Layer:
     merged = dict(base)
     for key, value in layer.items():
@@ -3829,6 +3882,8 @@ def _merge(base: Layer, layer: Layer) -> Layer:
             merged[key] = _merge(merged.get(key, {}), value)
         elif isinstance(value, list):
             merged[key] = list(dict.fromkeys([*merged.get(key, []), *value]))
+        elif isinstance(value, Entry) and value.adds and key in merged:
+            merged[key] = _with_added(merged[key], value)
         else:
             merged[key] = value
     return merged
@@ -3852,6 +3907,10 @@ def _as_config(wording: Wording) -> Any:
             items.append({"for": tie["quotes"], "say": tie["say"]})
         else:
             items.append({"keep" if tie["say"] is None else "drop": tie["quotes"][0]})
+        if tie.get("literal"):  # blocks before format 4 lack this key, and the next
+            items[-1]["literal"] = True
+        if tie.get("by") == "model":
+            items[-1]["drafted"] = tie["read"][0].partition("/")[2] or AT_THE_TOP
     return items
 
 
@@ -3905,13 +3964,8 @@ def _load_records() -> dict[str, list[Record]]:
     return {name: [Record(*row) for row in rows] for name, rows in records.items()}
 
 
-def _spelt_out(quote: str) -> str:
-    """The fingerprint of the sentence that is just this quote."""
-    return _fingerprint(re.sub(r"\{\w+\}", "{}", quote))
-
-
 def _put_on_record(ties: list[Tie], records: list[Record]) -> list[Tie]:
-    """Give each tie the fingerprints of the sentences that it may stand for.
+    """Give each tie the fingerprints of the sentences that it may stand for. A drafted one has its own.
 
     A statement that the user has edited takes over those of its quotes. A quote that is not on record
     stands only for the sentence that it spells out in full.
@@ -3919,28 +3973,30 @@ def _put_on_record(ties: list[Tie], records: list[Record]) -> list[Tie]:
     by_quote: dict[str, list[Record]] = {}
     for record in records:
         by_quote.setdefault(record.quote, []).append(record)
-    recorded: list[Tie] = []
-    for tie in ties:
+
+    def recorded(tie: Tie) -> Tie:
         statement, by = _statement_key(tie), tie["by"]
         read: set[str] = set()
         for quote in itertools.chain(*tie["quotes"]):
-            known = by_quote.get(quote, [])
+            known = [] if tie["literal"] else by_quote.get(quote, [])
             unedited = [record for record in known if record.statement == statement]
             read.update(record.fingerprint for record in unedited or known)
             if not known:
-                read.add(_spelt_out(quote) + ANYWHERE)
+                read.add(_spelt_out(quote, tie["literal"]) + ANYWHERE)
                 by = "user"
             elif not unedited:
                 read.add(ANY_SPREAD)
-        recorded.append({**tie, "read": sorted(read), "by": by})
-    return recorded
+        return {**tie, "read": sorted(read), "by": by}
+
+    return [tie if tie["by"] == "model" else recorded(tie) for tie in ties]
 
 
 def _with_records(entry: Entry, records: list[Record]) -> Entry:
     if not entry.is_tied:
         return entry
     ties = entry.wording["ties"]
-    is_shipped = set(map(_statement_key, ties)) <= {record.statement for record in records}
+    statements = {_statement_key(tie) for tie in ties if tie["by"] != "model"}
+    is_shipped = statements <= {record.statement for record in records}
     return replace(entry, wording=Wording(ties=_put_on_record(ties, records), is_shipped=is_shipped), records=records)
 
 
@@ -4056,11 +4112,22 @@ def _entries_in(value: Any) -> Iterator[Entry]:
             yield from _entries_in(item)
 
 
-def _config_of(paths: Iterable[Path], accepted: Mapping[str, Any]) -> Config:
-    """`accepted` has the texts of Hermes's that the user has said their entries fit."""
+def _without_drafts(entries: Iterable[Entry], names: Collection[str]) -> Iterator[Entry]:
+    for entry in entries:
+        if entry.name not in names or not entry.is_tied:
+            yield entry
+        elif not _is_drafted(entry.wording):
+            yield replace(entry, wording=Wording(ties=[tie for tie in entry.wording["ties"] if tie["by"] != "model"]))
+
+
+def _config_of(paths: Iterable[Path], accepted: Mapping[str, Any], lapsed: Collection[str] = ()) -> Config:
+    """`accepted` has the texts of Hermes's that the user has said their entries fit.
+
+    `lapsed` names the entries whose drafted ties are left out, as they failed the verification.
+    """
     layers = _read_layers(paths)
     merged = _merged(layers)
-    entries = list(_entries_in(merged))
+    entries = list(_without_drafts(_entries_in(merged), lapsed))
     records = _load_records() if any(entry.is_tied for entry in entries) else {}
     entries = [_with_records(entry, records.get(f"{entry.kind} {entry.name}", [])) for entry in entries]
     if merged["reviewed"]:
@@ -5941,7 +6008,8 @@ def _why_unchanged(entry: Entry, originals: Sequence[str], values: dict[str, str
 
 def _lacking(entry: Entry, problem: str, name: str, known: Iterable[str]) -> Override:
     known = set(known)
-    if entry.tool.startswith("mcp_") and (hint := _nearest(name, known, likeness=0.8)):
+    may_be_misspelt = entry.tool.startswith("mcp_") and not _is_drafted(entry.wording)
+    if may_be_misspelt and (hint := _nearest(name, known, likeness=0.8)):
         misspelt = say(problem, name=name, tool=entry.tool, hint=hint)
         return _judged(entry, "absent", misspelt, warnings=(misspelt,))
     if entry.optional:
@@ -6299,12 +6367,10 @@ def _tie_warnings(entry: Entry, override: Override) -> Iterator[str]:
             yield say(TIE_YIELDS, sentence=sentences[position].text)
             break
     recorded = {record.quote for record in entry.records}
-    ties = entry.wording["ties"]
-    user_quotes = [quote for tie in ties for quotes in tie["quotes"] for quote in quotes if quote not in recorded]
-    for sentence in _unread(ties, original) if user_quotes else []:
-        for quote in user_quotes:
-            found = _find_quote(quote, sentence)
-            if found and found.fingerprint != _spelt_out(quote):
+    for sentence, tie in itertools.product(_unread(entry.wording["ties"], original), entry.wording["ties"]):
+        for quote in itertools.chain(*tie["quotes"]) if tie["by"] == "user" else ():
+            found = _find_quote(quote, sentence, tie["literal"])
+            if found and quote not in recorded and found.fingerprint != _spelt_out(quote, tie["literal"]):
                 template = 'the quote "{quote}" has no effect until it spells out the whole sentence: {sentence}'
                 yield say(template, quote=quote, sentence=sentence)
 
@@ -6327,6 +6393,8 @@ def _judge(evidence: Evidence, entry: Entry) -> Override:
     why = _why_unchanged(entry, override.originals, override.values, evidence.tools if override.in_request else None)
     if why:
         override = replace(override, status="inactive", detail=why)
+    if _is_drafted(entry.wording):
+        return override
     if entry.is_tied:
         unread = [sentence for each in override.originals for sentence in _unread(entry.wording["ties"], each)]
         return replace(override, warnings=tuple(_tie_warnings(entry, override)), unread=tuple(unread))
@@ -6739,6 +6807,9 @@ def _review(evidence: Evidence, accepted: Mapping[str, Any], private: Path) -> R
         override = replace(_judge(evidence, entry), origin=_origin(entry.file, private))
         if entry.may_be_comment and override.status == "absent":
             continue
+        if entry.unused_addition:
+            template = "the ties in {file} have no effect, as they can only be added to other ties"
+            override = replace(override, warnings=(*override.warnings, say(template, file=entry.unused_addition)))
         if override.reference is not None and not entry.is_tied:
             key = _reviewed_name(entry) if entry.signatures else entry.name
             texts[key], known = override.reference, accepted.get(key)
@@ -8513,7 +8584,7 @@ def _set_entry(options: Options, kind: Kind, name: str, value: object) -> str:
         for outer in (keys[:depth] for depth in range(1, len(keys))):
             if _value_at(text, outer) is None:  # it takes back all that is inherited there, and the others stay so
                 text = _with_key(text, outer, dict.fromkeys(layers.inherited(outer)))
-        if isinstance(value, str) and isinstance(_value_at(text, keys), dict):  # its other keys stay
+        if isinstance(value, str) and _nested(_value_at(text, keys), ["text"]) is not None:  # its other keys stay
             return _with_key(text, [*keys, "text"], value)
         inherited = layers.inherited(keys)
         is_optional = isinstance(value, str) and isinstance(inherited, Entry) and inherited.wording.get("optional")
