@@ -14,7 +14,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from measure import web_address
+from endpoint import Endpoint, Problem
+from measure import GREETING, web_address
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
@@ -36,6 +37,14 @@ def description_of_read_file(request):
     return next(function["description"] for function in functions if function["name"] == "read_file")
 
 
+def check_server(address, model):
+    """Hermes would retry a dead server for many minutes."""
+    try:
+        Endpoint(address, model, key="", timeout=600, max_tokens=5).ask([{"role": "user", "content": GREETING}])
+    except Problem as problem:
+        sys.exit(str(problem))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("address", type=web_address, help="the base URL of a server that needs no key")
@@ -47,6 +56,7 @@ def main():
     if not user.is_dir() or not (args.folder / "ours.json").is_file():
         sys.exit(f"{args.folder} was not made by record.py. Run that first.")
     ours = json.loads((args.folder / "ours.json").read_bytes())[0]
+    check_server(args.address, args.model)
 
     number = str(random.randrange(10**5, 10**6))
     (user / "note.txt").write_text(f"The number is {number}.\n", encoding="utf-8")
