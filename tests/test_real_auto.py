@@ -6,6 +6,7 @@ import stat
 
 import hermes_lab
 import real
+from lab_install import PLUGIN_LOADER, RACING_LOOP, SAFE_LOOP
 from support import git, lean, tree, write
 
 MARKED = {"tool_descriptions": {"terminal": "<terminal>"}, "compact_rewrites": {"profile_line": "<profile>"}}
@@ -17,6 +18,21 @@ STORE_WRITE = """
 import json, model_tools
 from tools.memory_tool import MemoryStore
 print(json.dumps(MemoryStore().add('user', 'Sneaked in.')))
+"""
+# A plugin that loads before ours. It has a thread import something while Hermes, loading ours, loops over the modules.
+IMPORTS_MEANWHILE = """
+import sys, threading
+
+class Name(str):
+    def startswith(self, prefix, *_):
+        if prefix == "hermes_plugins.hermes_lean.":
+            thread = threading.Thread(target=__import__, args=["tabnanny"])
+            thread.start()
+            thread.join()
+        return False
+
+def register(ctx):
+    sys.modules[Name("a_name")] = sys
 """
 SETTINGS = """\
 # My settings. 我的設定
@@ -189,6 +205,17 @@ class Plugin(real.RealCase):
         self.assertEqual((checked["cause"], checked["unsent_platforms"]), ("not_sent", ["cli"]))
         self.assertLess(self.wire(typed=["hi"]).tokens, own.tokens / 2)
         self.json("--check", "--exit-code")
+
+    def test_a_chat_whose_plugin_hermes_dropped_in_a_race_is_told(self):
+        self.alter(PLUGIN_LOADER, SAFE_LOOP, RACING_LOOP)  # as Hermes has it
+        self.turn_on()
+        write(self.home / "plugins/a-thread/plugin.yaml", "name: a-thread\nversion: 1.0.0\n")
+        write(self.home / "plugins/a-thread/__init__.py", IMPORTS_MEANWHILE)
+        self.wire(settings={"plugins": {"enabled": ["a-thread", lean.PLUGIN_NAME]}}, typed=["hi"])
+        log = (self.home / "logs/agent.log").read_text("utf-8")
+        self.assertIn(f"Failed to load plugin '{lean.PLUGIN_NAME}': dictionary changed size", log)
+        checked = self.json("--check", "--exit-code", code=3)
+        self.assertEqual((checked["cause"], checked["unsent_platforms"]), ("not_sent", ["cli"]))
 
     def assert_lapse_is_told(self, hook, marks):
         chat = self.wire(typed=["hi", "again", "/lean"])
