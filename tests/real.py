@@ -14,6 +14,7 @@ HERMES_LAB_CACHE         The lab's downloads and tokenizer; ~/.cache/hermes-lab 
 Two test runs must not share an install. Run as a script, this lists the test cases that need one, for .ci/run.
 """
 
+import collections
 import contextlib
 import functools
 import json
@@ -47,6 +48,8 @@ def folders_in(variable):
 LEFT_OUT = os.environ.get("HERMES_LEAN_TEST_HOMES") == "none"
 HOMES = {} if LEFT_OUT else {release_of(home): home for home in folders_in("HERMES_LEAN_TEST_HOMES")}
 BUSY = next(iter(folders_in("HERMES_LEAN_TEST_BUSY")), None)
+# For what does not depend on a release's text: one release of each generation, and any that the tests do not know.
+OLD_AND_NEW = ("0.17.0", "0.22.2", *sorted(set(HOMES) - set(RELEASES)))
 
 
 def lab(*words, inside=()):
@@ -304,10 +307,16 @@ def list_real_cases():
             yield from tests_in(each) if isinstance(each, unittest.TestSuite) else [each]
 
     loader = unittest.TestLoader()
-    cases = dict.fromkeys(type(test) for test in tests_in(loader.discover(TESTS)))
+    cases = collections.Counter(type(test) for test in tests_in(loader.discover(TESTS)))
     if loader.errors:
         sys.exit("\n".join(loader.errors))
-    for case in cases:
+
+    def rough_length(case):
+        if issubclass(case, (real.MovingCase, real.WithGateway)):
+            return 5 * cases[case]
+        return cases[case]
+
+    for case in sorted(cases, key=rough_length, reverse=True):  # so that the lanes end together
         if issubclass(case, real.RealCase):
             print(f"{case.__module__}.{case.__qualname__}")
 

@@ -71,8 +71,7 @@ def logged_warnings(profile):
     return re.findall(r"(?m)^.* WARNING .*hermes-lean: .*", (profile / "logs/agent.log").read_text("utf-8"))
 
 
-@real.for_each_release(globals(), ("0.21.5", "0.22.2"))
-class SameRequest:
+class SameRequest(real.RealCase):
     def requests(self):
         wire = functools.partial(self.wire, settings=NO_TOOLCHAIN_LINE)
         chat = wire(calls=[DELEGATE], subagents=1)

@@ -210,7 +210,7 @@ class Deferring:
         assert_close(self, advice["tokens_saved"], before.tokens - after.tokens)
 
 
-real.for_each_release(globals(), ["0.21.5", "0.22.2"])(Deferring)  # the stand-in's catalog is a recording
+real.for_each_release(globals(), ["0.21.5"])(Deferring)  # the busy install, below, is 0.22.2
 
 
 class DeferringInAProfile(Deferring, real.BusyCase):

@@ -20,7 +20,7 @@ print(json.dumps([prompt(), prompt(skip_memory=True)]))
 """
 
 
-@real.for_each_release(globals())
+@real.for_each_release(globals(), real.OLD_AND_NEW)
 class Real:
     def test_apply_twice_then_restore(self):
         status, before = git(self.root, "status", "--porcelain"), (stamps(self.home), stamps(self.root))
@@ -79,7 +79,7 @@ class Real:
         self.assertEqual(self.in_hermes(SIDE_PATH)["terminal"], odd)
 
 
-@real.for_each_release(globals(), ["0.17.0", "0.19.0", "0.21.5", "0.22.2"])  # the stand-in has 0.22.2's memory code
+@real.for_each_release(globals(), real.OLD_AND_NEW)
 class Memory:
     def test_read_only_memory(self):
         notes = "A fact that is kept. " * 300 + "The end."
@@ -108,6 +108,8 @@ class Configs:
         self.assertEqual(problem.count("\n  - "), 5, problem)
         self.assertEqual(self.targets(), self.original)
 
+
+class Newest(real.RealCase):
     def test_a_capture_leaves_the_request_unchanged(self):
         for applied in (False, True):
             if applied:
@@ -118,8 +120,6 @@ class Configs:
             after = self.wire()
             self.assertEqual((after.prompt, after.tools), (before.prompt, before.tools))
 
-
-class Newest(real.RealCase):
     def test_a_capture_leaves_text_that_is_built_at_run_time_live(self):
         self.json("--capture", self.scratch / "capture.json")
         settings = {"memory": {"memory_enabled": False}, "agent": {"disabled_toolsets": ["web"]}}

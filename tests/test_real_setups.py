@@ -95,8 +95,7 @@ class OddSkills:
         )
 
 
-@real.for_each_release(globals(), ["0.19.0", "0.22.2"])
-class ExternalSkills:
+class ExternalSkills(real.RealCase):
     def test_every_way_to_name_their_folder(self):
         folders = {"tilde": self.user / "shared", "relative": self.scratch / "library", "variable": self.user / "team"}
         for name, folder in folders.items():

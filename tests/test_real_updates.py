@@ -97,6 +97,7 @@ class UpdatesInAutomaticMode(real.MovingCase):
     def test_each_first_chat_is_short_and_whole(self):
         self.write_settings()
         self.json("--auto", "on", "--yes")
+        self.assertIn("\n- ascii-art\n", self.wire().prompt)  # a short row: the plugin works on this release too
         real.lab("update", "0.22.2", self.home)
         self.assert_short_and_whole(self.first_chat())
 
