@@ -48,7 +48,7 @@ jobs:
   # Recordings are not public, so this leaves out the stand-in for the newest release.
   real:
     runs-on: ubuntu-latest
-    timeout-minutes: 90
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
         with:
