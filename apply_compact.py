@@ -759,12 +759,11 @@ def _replaced(matches: dict[int, TieMatch]) -> dict[int, str]:
 
 
 def _beside_unread(sentences: list[Sentence], matches: dict[int, TieMatch]) -> set[int]:
-    """An unread sentence may speak of those around it. These are the paragraphs that hold it and its neighbours."""
-    paragraphs: set[int] = set()
-    for position in range(len(sentences)):
-        if position not in matches:
-            paragraphs.update(each.paragraph for each in sentences[max(0, position - 1) : position + 2])
-    return paragraphs
+    """An unread sentence may speak of those around it. These are the positions of its paragraph and its neighbours."""
+    unread = [position for position in range(len(sentences)) if position not in matches]
+    paragraphs = {sentences[position].paragraph for position in unread}
+    near = {position for position, sentence in enumerate(sentences) if sentence.paragraph in paragraphs}
+    return near.union(*((position - 1, position + 1) for position in unread))
 
 
 def _out_of_place(sentences: list[Sentence], matches: dict[int, TieMatch], at_first: dict[int, str]) -> Iterator[int]:
@@ -792,7 +791,7 @@ def _ties_in_force(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieM
     while True:
         positions = set(_out_of_place(sentences, matches, at_first))
         for position, author in _replaced(matches).items():
-            if author != "user" and sentences[position].paragraph in unsure:
+            if author != "user" and position in unsure:
                 positions.add(position)
         if not positions:
             return matches
@@ -6528,10 +6527,11 @@ Answer each line that starts with an ID in brackets, in one of three ways:
 """
 SENT_AS_WRITTEN = re.compile(
     r"(?i)steer|out-of-band"
-    r"|passw|passphrase|secret|credential|(?:api|private|access|auth|bearer)[ _-]?(?:key|token)|密[碼码钥]|金鑰|[機机]密"
+    r"|passw|passphrase|secret|credential|(?:api|private|access|auth|bearer)[ _-]?(?:key|token)"
+    r"|密[碼码钥]|金鑰|[機机]密"
     r"|untrusted|injection|(?:not|never)\b.{0,30}\binstructions|不受信任|不可信"
     r"|overwrit|delet|destr(?:oy|uct)|irreversib|permanent|\b(?:erase|wipe|purge)|[刪删]除|覆[寫写蓋盖]"
-    r"|\w\((?!e?s\))"  # a function's signature
+    r"|^\W*(?:def )?[\w.]+\((?!e?s\))|\w\(\w+[,:=][^()]*[,:]|\w\(\w+[,:] |\) *->"  # a function's signature
 )
 ANSWER_LINE = re.compile(  # after any bullet or number, "[ID ID]" or "[ID] [ID]"
     r"(?i)\W*(?:\d+[.)]\W*)?[\[\u3010](?P<ids>(?:[0-9a-f]{8}\W*?)+)[\]\u3011](?!\s*\[[0-9a-f]{8})(?P<text>.*)"
