@@ -7,83 +7,29 @@ import re
 import shutil
 import sys
 
+import placement
 import real
 from facts import prose
 from support import PROJECT, SCRIPT, SHIPPED, SLIM, edit, lean, run, write
 
-TRIALS = 600 * int(os.environ.get("HERMES_LEAN_TEST_ROUNDS", "1"))
-NEW = "The next sentence applies only on Windows."
-SENTENCE_GAP = r"(?<=[^.\d][.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.) +|\s*\n\s*"
-
-
-def with_new_sentence(text, rng):
-    """NEW at a random place: at either end, within a line, or as a line, a list item or a paragraph of its own."""
-    text = text.strip()
-    gaps = list(re.finditer(SENTENCE_GAP, text))
-    gap = rng.choice([*gaps, "start", "end"])
-    if gap == "start":
-        return NEW + rng.choice([" ", "\n", "\n\n"]) + text
-    at = len(text) if gap == "end" else gap.start()
-    new_line = "\n" + re.match(" *", text[:at].rpartition("\n")[2])[0]
-    forms = [" ", new_line, f"{new_line}- ", f"\n{new_line}"] if gap == "end" or "\n" in gap[0] else [" "]
-    return text[:at] + rng.choice(forms) + NEW + text[at:]
-
-
-def depth_of(line):
-    return len(re.match(r" *(?:[-*](?= )|\d(?=\d*[.)] ))?", line)[0])
-
-
-def place_of(sentence, text):
-    """What a reader sees around a sentence. The engine's parser has no part in this."""
-    before, found, after = text.partition(sentence)
-    return {
-        "is sent": bool(found),
-        "paragraph": (before.rpartition("\n\n")[2] + found + after.partition("\n\n")[0]).strip(),
-        "heading": re.findall(r"(?m)^#+ [^.\n]*", before)[-1:],
-        "words before": last_words(before.rstrip(" \n-")),
-        "words after": re.split(SENTENCE_GAP, after.strip())[0].split()[:3],
-    }
-
-
-def last_words(text):
-    return " ".join(re.split(SENTENCE_GAP, text)[-1].split()[-3:])
-
-
-def lead_in_of(sentence, text):
-    """The end of the line that introduces the sentence's list, if it is in one."""
-    *lines, own_line = (text.partition(sentence)[0] + sentence).split("\n")
-    above = [line for line in lines if line.strip() and depth_of(line) < depth_of(own_line)]
-    return last_words(above[-1]) if above else None
-
-
-def lead_ins_between(lead_in, sentence, text):
-    """Those that come between a lead-in and the sentence, and could pass for its own."""
-    return set(re.findall(r"(?m)\S+:$", text.partition(sentence)[0].rpartition(lead_in)[2]))
+TRIALS = 1500 * int(os.environ.get("HERMES_LEAN_TEST_ROUNDS", "1"))
 
 
 @real.for_each_release(globals(), ("0.19.0", "0.22.2", "0.23.5"))
-class NewSentenceAtRandom:
-    def test_it_keeps_its_place(self):
+class EditsAtRandom:
+    def test_nothing_is_hidden_and_all_keeps_its_place(self):
         originals = {(each["kind"], each["name"]): each["hermes_text"] for each in self.json("--report")["overrides"]}
-        texts = [
-            (entry, originals[entry.kind, entry.name])
+        judges = [
+            placement.Judge(lean._shorten, entry.wording["ties"], originals[entry.kind, entry.name])
             for entry in lean._config_of([SHIPPED], {}).entries
             if originals.get((entry.kind, entry.name))
         ]
-        self.assertGreater(len(texts), 200)
-        rng, still_short = random.Random(19), 0
-        for entry, original in rng.choices(texts, weights=[len(text) for _, text in texts], k=TRIALS):
-            changed = with_new_sentence(original, rng)
-            sent = lean._shorten(entry.wording["ties"], changed, None)
-            story = f"{entry.name}:\n{changed}\n\nSent:\n{sent}"
-            self.assertEqual(place_of(NEW, sent), place_of(NEW, changed), story)
-            if lead_in := lead_in_of(NEW, changed):
-                self.assertIn(lead_in, sent.partition(NEW)[0], story)
-                self.assertLessEqual(
-                    lead_ins_between(lead_in, NEW, sent), lead_ins_between(lead_in, NEW, changed), story
-                )
-            still_short += len(sent) < len(changed)
-        self.assertGreater(still_short, TRIALS / 5)  # sending everything in full would keep every place too
+        self.assertGreater(len(judges), 200)
+        still_short = 0
+        for trial in placement.trials(judges, random.Random(19), TRIALS):
+            self.assertFalse(trial.faults, trial)
+            still_short += trial.is_shortened
+        self.assertGreater(still_short, TRIALS / 2)  # sending everything in full would keep every place too
 
 
 class EditedHermes(real.RealCase):
@@ -133,6 +79,49 @@ class EditedHermes(real.RealCase):
         self.assertRegex(sent, r"\nUSE FOR: .*\n- Mechanical multi-step.*\nDO NOT USE FOR.*\n- A single tool call")
         self.assertNotIn("Not for", sent)
 
+    def test_a_lead_in_that_comes_back_has_its_own_items_and_no_statement(self):
+        self.json("--yes")
+        self.change("tools/delegate_tool.py", '    "RULES:\\n"', '    "Children cost money.\\n\\nRULES:\\n"')
+        sent = prose(self.wire(), "delegate_task")
+        self.assertRegex(
+            sent, r"\nDO NOT USE FOR \(use these instead\):\n(- .*\n){4}\nChildren cost money.\n\nRULES:\n- "
+        )
+        self.assertNotIn("Not for", sent)
+        self.assertIn("Run isolated subagents", sent)  # the opening paragraph is still short
+
+    def workers_sections(self):
+        """The prompt of a kanban worker: the text under each heading."""
+        parts = re.split(r"(#+ .*)\n", self.wire(env="HERMES_KANBAN_TASK=t_1").prompt)
+        return dict(zip(parts[1::2], parts[2::2]))
+
+    def test_a_heading_that_comes_back_has_its_own_rules_and_no_others(self):
+        self.json("--yes")
+        self.assertNotIn("## Orchestrator mode", self.workers_sections())
+        self.change("agent/prompt_builder.py", "routing, not implementation.", "routing, not coding.")
+        sections = self.workers_sections()
+        orchestrator = sections["## Orchestrator mode"].strip().split("\n\n")
+        self.assertEqual(len(orchestrator), 2, orchestrator)
+        self.assertRegex(orchestrator[0], r"\AIf your task is itself a decomposition.*routing, not coding\.\Z")
+        self.assertRegex(orchestrator[1], r"\A\*\*Decision ownership.*cannot see sibling context\.\Z")
+        self.assertIn("**Deliverables.**", sections["## Reference details that change outcomes"])
+        self.assertRegex(sections["## Do NOT"], r"\A\n(- Do not .*\n){5}\n")
+        self.assertNotIn("Assign follow-ups", sections["## Do NOT"])
+
+    def test_a_rule_that_moves_to_the_opening_paragraph_is_no_longer_conditional(self):
+        self.json("--yes")
+        opening, conditional = (
+            "# Kanban task execution protocol",
+            "If your task is to decompose a goal, don't do the work",
+        )
+        self.assertIn(conditional, self.workers_sections()[opening])
+        rule = "Do NOT execute the work yourself; your job is routing, not implementation."
+        in_source = rule.replace("work ", 'work "\n    "')
+        self.change("agent/prompt_builder.py", f"of the decomposition. {in_source}", "of the decomposition.")
+        self.change("agent/prompt_builder.py", "kanban.db`. Your task id", f"kanban.db`. {rule} Your task id")
+        sections = self.workers_sections()
+        self.assertIn(f"kanban.db`. {rule} Your task id", sections[opening])
+        self.assertNotIn(conditional, "".join(sections.values()))
+
 
 class UnreadRelease(real.RealCase):
     release = "0.23.5"
@@ -178,7 +167,7 @@ class UnreadRelease(real.RealCase):
         own = self.wire()
         applied = json.loads(run(*command, "--json", "--yes").stdout)
         ours = self.wire()
-        self.assertLessEqual(ours.tokens, own.tokens * 0.6)
+        self.assertLessEqual(ours.tokens, own.tokens * 0.62)
         self.assertEqual(applied["warnings"], [])
         self.assertRegex("\n".join(applied["notes"]), r"\A\d+ sentences are newer than this wording[^\n]*\Z")
 

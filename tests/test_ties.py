@@ -6,6 +6,7 @@ import re
 import unittest
 from unittest import mock
 
+import placement
 from support import ToyCase, edit, lean, slow, write
 
 TERMINAL = [
@@ -17,6 +18,18 @@ TIMEOUT = [{"for": "Seconds to wait, at most {most}.", "say": "Max {most} s."}]
 
 def shortened(ties, text, tools=None):
     return lean._shorten(lean._put_on_record(lean._ties_of(ties), []), text, tools)
+
+
+def as_shipped(written, text, spreads, of_the_user=()):
+    """Ties that are on record as read against this text. The user's come first, and are not on record."""
+    ties, records = lean._ties_of(list(written)), []
+    for sentence in lean._split_sentences(text):
+        [tie] = [tie for tie in ties if [sentence.text] in tie["quotes"]]
+        fingerprint = lean._in_place(lean._fingerprint(sentence.text), sentence)
+        records.append(lean.Record(sentence.text, lean._statement_key(tie), fingerprint, "0.1"))
+        if sentence.text in spreads:
+            records.append(records[-1]._replace(fingerprint=spreads[sentence.text]))
+    return lean._put_on_record(lean._ties_of(list(of_the_user)) + ties, records)
 
 
 class Ties(unittest.TestCase):
@@ -105,14 +118,8 @@ class InItsPlace(unittest.TestCase):
     )
 
     def sent(self, text):
-        ties, records = lean._ties_of(list(self.TIES)), []
-        for sentence in lean._split_sentences(self.TEXT):
-            [tie] = [tie for tie in ties if [sentence.text] in tie["quotes"]]
-            fingerprint = lean._in_place(lean._fingerprint(sentence.text), sentence)
-            records.append(lean.Record(sentence.text, lean._statement_key(tie), fingerprint, "0.1"))
-        for quote, spread in (("Wash your hands.", "paragraphs 0 3 4"), ("Dry it well.", "paragraphs 0 1")):
-            records += [record._replace(fingerprint=spread) for record in records if record.quote == quote]
-        return lean._shorten(lean._put_on_record(ties, records), text, None)
+        spreads = {"Wash your hands.": "paragraphs 0 3 4", "Dry it well.": "paragraphs 0 1"}
+        return lean._shorten(as_shipped(self.TIES, self.TEXT, spreads), text, None)
 
     def test_with_none_all_is_shortened(self):
         wanted = "Wash, scrub, taste. Light. For soup, stew. Not for salad. Not for ice. Dry, count."
@@ -141,6 +148,111 @@ class InItsPlace(unittest.TestCase):
     def test_so_are_the_items_of_a_lead_in_that_has_changed_or_gone(self):
         for lead_in in ("ALSO USE FOR:\n", ""):
             self.assertNotIn("Not for", self.sent(self.TEXT.replace("DO NOT USE FOR:\n", lead_in)))
+
+
+class UnderItsHeading(unittest.TestCase):
+    """What comes back with what, in a text with sections and lists inside each other."""
+
+    TEXT = (
+        "Run the kitchen. Be on time.\n\nWear an apron. Tie your hair back.\n\n"
+        "# Cooking\n\nLight the stove. Stir often.\n\n"
+        "## For guests\n\nLay the table. Fold the napkins.\n\n"
+        "Never serve:\n- old bread\n\n- cold soup\n\n"
+        "- these drinks:\n  - sour milk\n\n  - flat beer\n\n  - weak tea\n\n"
+        "## For staff\nEat at noon. Share the rest.\n\n"
+        "# Cleaning\nScrub the pot. Dry it well.\n\n<checks>\n- Count the spoons.\n- Shut the tap.\n</checks>\n\n"
+        "Lock the door. Go home."
+    )
+    TIES = (
+        {"drop": ["# Cooking", "## For guests", "## For staff", "# Cleaning", "<checks>", "</checks>"]},
+        {"drop": ["Never serve:", "Stir often.", "Tie your hair back."]},
+        {"keep": ["- these drinks:", "Share the rest."]},
+        {"for": ["Run the kitchen.", "Be on time."], "say": "Run it, on time."},
+        {"for": ["Wear an apron.", "Fold the napkins."], "say": "Apron; napkins for guests."},
+        {"for": "Light the stove.", "say": "Light."},
+        {"for": "Lay the table.", "say": "Lay for guests."},
+        {"for": "- old bread", "say": "No old bread."},
+        {"for": "- cold soup", "say": "No cold soup."},
+        {"for": "- sour milk", "say": "No sour milk."},
+        {"for": "- flat beer", "say": "No flat beer."},
+        {"for": "- weak tea", "say": "No weak tea."},
+        {"for": "Eat at noon.", "say": "Staff: noon."},
+        {"for": ["Scrub the pot.", "Dry it well."], "say": "Scrub, dry."},
+        {"for": "- Count the spoons.", "say": "Count."},
+        {"for": "- Shut the tap.", "say": "Shut."},
+        {"for": ["Lock the door.", "Go home."], "say": "Lock up."},
+    )
+
+    def ties(self, *of_the_user):
+        return as_shipped(self.TIES, self.TEXT, {"Wear an apron.": "paragraphs 0 4"}, of_the_user)
+
+    def sent(self, old, new):
+        self.assertIn(old, self.TEXT)
+        return lean._shorten(self.ties(), self.TEXT.replace(old, new), None)
+
+    def test_whatever_the_edit_nothing_is_hidden_and_all_keeps_its_place(self):
+        judge, still_short = placement.Judge(lean._shorten, self.ties(), self.TEXT), 0
+        for trial in placement.trials([judge], random.Random(25), 400):
+            self.assertFalse(trial.faults, trial)
+            still_short += trial.is_shortened
+        self.assertGreater(still_short, 200)  # sending everything in full would keep every place too
+
+    def test_a_new_item_brings_back_all_that_is_above_it_even_past_a_lead_in_that_is_kept(self):
+        sent = self.sent("  - flat beer", "  - flat beer\n  - warm wine")
+        wanted = ["# Cooking", "## For guests", "Never serve:", "- these drinks:"]
+        self.assertEqual(re.findall(r"(?m)^#.*|.*:$", sent.partition("warm wine")[0]), wanted)
+
+    def test_a_known_sentence_that_comes_back_brings_its_heading(self):
+        sent = self.sent("Wear an apron.", "Wear a clean apron.")  # its statement also stood for the napkins
+        self.assertIn("# Cooking\n\nLight the stove. Stir often.\n\n## For guests\n\nLay the table. Fold the", sent)
+
+    def test_a_heading_comes_back_with_all_that_it_governs_and_leaves_earlier_sections_short(self):
+        sent = self.sent("Scrub the pot.", "Scrub the pot. Rinse it.")
+        self.assertTrue(sent.endswith(self.TEXT.partition("Scrub the pot.")[2]), sent)
+        self.assertIn("No old bread.", sent)
+
+    def test_and_with_the_heading_that_ends_it(self):
+        self.assertIn("Share the rest.\n\n# Cleaning\nScrub the pot.", self.sent("Light the", "Fire up the"))
+
+    def test_a_merge_whose_sentences_part_is_sent_as_written(self):
+        sent = self.sent(" Be on time.\n\nWear an apron.", "\n\nWear an apron. Be on time.")
+        self.assertTrue(sent.startswith("Run the kitchen.\n\nWear an apron. Be on time."), sent)
+
+    def test_a_sentence_of_the_users_under_a_heading_that_we_drop_gets_it_back(self):
+        sent = lean._shorten(self.ties({"for": "Light the {thing}.", "say": "Fire."}), self.TEXT, None)
+        self.assertIn("\n# Cooking\n\nFire. Stir often.\n", sent)
+
+
+class UsersOwnTies(unittest.TestCase):
+    TEXT = (
+        "Be kind. Be quick.\n\n# Guests\nLay the table. Pour the wine.\n\nNever serve:\n- ice\n- salad\n\n# Staff\nEat."
+    )
+
+    def test_one_may_cross_paragraphs_and_headings(self):
+        ties = [{"for": ["Be quick.", "Eat."], "say": "Eat quickly."}]
+        wanted = self.TEXT.replace("Be quick.", "Eat quickly.").removesuffix("\nEat.")
+        self.assertEqual(shortened(ties, self.TEXT), wanted)
+
+    def test_one_applies_beside_untied_sentences_and_stays_under_an_untied_heading_or_lead_in(self):
+        ties = [{"for": "Lay the table.", "say": "Lay."}, {"for": "- ice", "say": "- frost"}]
+        wanted = self.TEXT.replace("Lay the table.", "Lay.").replace("- ice", "- frost")
+        self.assertEqual(shortened(ties, self.TEXT), wanted)
+
+    def test_statements_for_the_items_of_a_list_that_is_sent_keep_their_lines(self):
+        ties = [{"for": "- ice", "say": "- frost"}, {"for": "- salad", "say": "- greens"}]
+        self.assertIn("\nNever serve:\n- frost\n- greens\n", shortened(ties, self.TEXT))
+
+    def test_a_lead_in_under_a_heading_comes_back_for_an_untied_item(self):
+        self.assertEqual(shortened([{"for": ["Never serve:", "- ice"], "say": "No ice."}], self.TEXT), self.TEXT)
+
+    def test_a_heading_goes_only_with_all_that_it_governs(self):
+        ties = [{"drop": "# Guests"}, {"for": "Lay the table.", "say": "Lay for guests."}]
+        self.assertEqual(shortened(ties, self.TEXT), self.TEXT)
+        ties.append({"drop": ["Pour the wine.", "Never serve:", "- ice", "- salad"]})
+        self.assertEqual(shortened(ties, self.TEXT), "Be kind. Be quick.\n\nLay for guests.\n\n# Staff\nEat.")
+
+    def test_a_heading_that_ends_one_that_is_sent_stays(self):
+        self.assertEqual(shortened([{"for": ["# Staff", "Eat."], "say": "Staff eat."}], self.TEXT), self.TEXT)
 
 
 class Records(unittest.TestCase):
@@ -299,6 +411,14 @@ class InHermes(ToyCase):
                 "terminal"
             ].warnings
             self.assertIn("whole sentence: Runs one command in a shell and waits for it.", warning)
+
+    def test_a_tie_of_ones_own_that_gives_way_warns(self):
+        edit(self.root / "tools/registry.py", "between calls.", "between calls.\\nNever run:\\n- sudo\\n- reboot")
+        ties = [*TERMINAL, {"for": ["Never run:", "- sudo"], "say": "No sudo."}]
+        [warning] = self.apply({"tool_descriptions": {"terminal": ties}})["terminal"].warnings
+        self.assertIn('is not used for "Never run:"', warning)
+        sent = self.request().tools["terminal"]["description"]
+        self.assertEqual(sent, "Run it. cwd persists.\nNever run:\n- sudo\n- reboot")
 
     @slow
     def test_a_misspelt_name_is_not_passed_over(self):
