@@ -2383,6 +2383,21 @@ def _uses_in(chat: Chat, usual: list[str]) -> Iterator[Use]:
             yield use._replace(text=text)
 
 
+def _with_originals(prompt: str, uses: list[Use], tools: str) -> tuple[str, str]:
+    """The request in Hermes's words, and what of ours is still in that.
+
+    An estimate depends on what stands around a text. So each goes back in its place or, lacking one, at the end.
+    """
+    placeless = []
+    for use in (use for use in uses if use.text != use.original):
+        start = _stands_at(use.text, prompt) if use.text.strip() else -1
+        if start < 0:
+            placeless.append(use)
+        else:
+            prompt = prompt[:start] + use.original + prompt[start + len(use.text) :]
+    return prompt + tools + "".join(use.original for use in placeless), "".join(use.text for use in placeless)
+
+
 def _measure(chat: Chat, settings: Settings, baseline: Baseline) -> ChatFigures:
     uses = list(_uses_in(chat, baseline["sent"]))
     built, sent = ([pair[side] for pair in chat.tools] for side in (0, 1))
@@ -2391,9 +2406,9 @@ def _measure(chat: Chat, settings: Settings, baseline: Baseline) -> ChatFigures:
     for wording, original in worded:
         if "ties" in wording and not _is_drafted(wording):
             unread += _unread(wording["ties"], original)
-    before = f"{chat.prompt}[{_as_sent(*built)}]" + "".join(use.original for use in uses)
-    counted_twice, after = "".join(use.text for use in uses), f"{chat.prompt}[{_as_sent(*sent)}]"
-    sizes = [size(before) - size(counted_twice) for size in (len, estimate_tokens)]
+    after = f"{chat.prompt}[{_as_sent(*sent)}]"
+    before, twice = _with_originals(chat.prompt, uses, f"[{_as_sent(*built)}]")
+    sizes = [size(before) - size(twice) for size in (len, estimate_tokens)]
     signatures = {}
     for name in [*baseline["signatures"], *baseline["required"]]:
         if forms := _original_text(name):
