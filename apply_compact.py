@@ -571,6 +571,7 @@ LIST_NUMBER = re.compile(r"\d+\.")
 LIST_MARK = re.compile(r"[-*\u2022] |\d+[.)] ")
 HEADING_MARK = re.compile(r"#{1,6} ")
 TAG = re.compile(r"</?[\w-]+>")  # on a line by itself, it opens or closes a section
+LABEL = re.compile(r"(?:[-*] |\d+\. )?([A-Z][A-Z ]+:|\*\*.+?\*\*)")  # at a line's start, it governs that line
 ANYWHERE = "/*"  # after a fingerprint: the user wrote this quote, so no place is on record for it
 ANY_SPREAD = "paragraphs *"  # the user wrote this statement, so it may merge sentences of any paragraphs
 QUOTE_MARKS = re.compile(r"(\{\w+\}|\.\.\.)")
@@ -593,7 +594,7 @@ class Sentence(NamedTuple):
     depth: int = 0  # of its line: below 0 for a heading, above 0 for a list item or an indented line
     above: tuple[int, ...] = ()  # the positions of the headings and lead-ins that it stands under, outermost first
     ends: tuple[int, ...] = ()  # those of the headings whose sections end here
-    place: str = ""  # a fingerprint of the words above it, if there are any
+    place: str = ""  # a fingerprint of the words above it and of its line's label, if there are any
 
 
 class Quoted(NamedTuple):
@@ -644,12 +645,13 @@ def _with_places(sentences: list[Sentence]) -> Iterator[Sentence]:
         if not position or "\n" in sentence.gap:
             depth = _depth_of(sentence)
             ends = [open_lines[each] for each in open_lines if depth <= each < 0]
+            label = LABEL.findall(sentence.text)[:1] if LABEL.match(sentence.text) else []
         if sentence.gap.count("\n") > 1:
             paragraph += 1
         open_lines = {each: open_lines[each] for each in open_lines if each < depth}
         above = tuple(open_lines.values())
-        words_above = re.sub("[0-9]", "", "\n".join(sentences[each].text for each in above))
-        place = _fingerprint(words_above)[:6] if above else ""
+        words_above = "\n".join([*(sentences[each].text for each in above), *label])
+        place = _fingerprint(re.sub("[0-9]", "", words_above))[:6] if words_above else ""
         yield Sentence(sentence.text, sentence.gap, paragraph, depth, above, tuple(ends), place)
         if not sentence.text.startswith("</"):
             open_lines[depth] = position
