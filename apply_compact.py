@@ -49,6 +49,7 @@ import logging
 import math
 import os
 import re
+import shlex
 import shutil
 import signal
 import stat
@@ -61,11 +62,11 @@ import time
 import traceback
 import types
 from ast import literal_eval
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
-from typing import Any, Callable, Literal, NamedTuple, NoReturn, Optional, TextIO, TypedDict, TypeVar, Union, cast
+from typing import IO, Any, Callable, Literal, NamedTuple, NoReturn, Optional, TextIO, TypedDict, TypeVar, Union, cast
 from urllib.parse import quote as url_quote
 from urllib.parse import unquote
 from warnings import catch_warnings, simplefilter
@@ -164,6 +165,7 @@ class LeanError(Exception):
 
     `code` is "error", "not_found" (no Hermes), "missing" (skip_missing would get past it) or
     "partial" (a change could not be undone). The command line adds "usage" and "interrupted".
+    `nothing_changed` is true only where all is known to be as it was before the operation.
     """
 
     unwritable = False  # Hermes's files cannot be patched
@@ -173,6 +175,7 @@ class LeanError(Exception):
         self.message = say("{problem}\nNext step: {remedy}", problem=problem, remedy=remedy)
         super().__init__(self.message)
         self.problem, self.remedy, self.code = problem, remedy, code
+        self.nothing_changed = code not in ("partial", "interrupted")
 
 
 class Unwritable(LeanError):
@@ -387,7 +390,7 @@ class Result:
     obstacle: Optional[Obstacle] = None
     restart_needed: bool = False
     gateways: tuple[str, ...] = ()  # the profiles whose live gateway is older than the last change
-    restarted: Optional[bool] = None  # whether a new process came up, if a restart was run
+    restarted: Optional[bool] = None  # whether a new gateway runs, if a restart was run and has come to an end
     unsent_platforms: tuple[str, ...] = ()  # with the cause "not_sent": where the latest chat got the long text
     unconfirmed: bool = False  # automatic mode is on, but no chat has confirmed it since Hermes changed
     platform: str = ""
@@ -397,6 +400,12 @@ class Result:
     texts: tuple[Override, ...] = field(default=(), repr=False)  # from an apply: the overrides that `wordings` lists
     draftable_tokens: int = 0  # of text that is sent in full, and that a draft could shorten
     draft: Optional[Draft] = None
+    finishing: bool = False  # an outdated gateway is finishing its work, and will then restart by itself
+    restart_caution: str = ""  # to be read before a restart
+    long_chats: dict[str, int] = field(
+        default_factory=dict, hash=False
+    )  # by platform: those that go on with the long text
+    has_profiles: bool = field(default=False, repr=False)  # there are several
 
 
 @dataclass(frozen=True)
@@ -447,7 +456,21 @@ def explain(error: Exception) -> LeanError:
     if isinstance(error, LeanError):
         return error
     problem = say("Unexpected {kind}: {error}.", kind=type(error).__name__, error=str(error))
-    return LeanError(problem, say("Check again, and report this to hermes-lean's maintainers."))
+    unexpected = LeanError(problem, say("Check again, and report this to hermes-lean's maintainers."))
+    unexpected.nothing_changed = False
+    return unexpected
+
+
+@contextlib.contextmanager
+def _having_done(done: str, code: Optional[ErrorCode] = None) -> Iterator[None]:
+    """For what follows a change that stays. An error in there starts by saying what was done."""
+    try:
+        yield
+    except Exception as error:
+        cause = explain(error)
+        failure = LeanError(_in_turn(done, cause.problem), cause.remedy, code or cause.code)
+        failure.nothing_changed = False
+        raise failure from error
 
 
 def _nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
@@ -2537,6 +2560,7 @@ DUMMY = "dummy-not-a-key"
 SECRET_WORDS = r"keys?|tokens?|secrets?|passw(?:or)?ds?|passphrases?|credentials?|cookies?|(?:^|_)auth(?:orization)?"
 SECRET_FILES = (".env", "auth.json", "credentials.json")
 STARTS_SOMETHING = ("hooks", "secrets", "lsp", "fallback_model", "fallback_providers", "providers", "custom_providers")
+SECTIONS_OF_NAMES = ("mcp_servers", "personalities")
 MCP_SETTINGS_KEPT = ("enabled", "tools")
 MCP_SCHEMA_CACHE = "mcp_schema_cache.json"  # in the cache folder of a profile
 SAMPLE_SETTINGS = {
@@ -2769,14 +2793,18 @@ def _is_secret_name(name: object) -> bool:
     return bool(re.search(f"(?:{SECRET_WORDS})(?:_(?:id|json|value|hash|b64|base64|[0-9]+))?$", words))
 
 
-def _without_secrets(value: Any, is_secret: bool = False) -> Any:
-    """Secrets become dummies, as some tools are offered only where one is set."""
+def _without_secrets(value: Any, is_secret: bool = False, *, has_names: bool = False) -> Any:
+    """Secrets become dummies, as some tools are offered only where one is set.
+
+    Where a section `has_names`, the user chose its keys, so they say nothing of what is under them.
+    """
     if isinstance(value, dict):
         masked = {}
         for key, item in value.items():
             is_count = str(key).lower().endswith("tokens") and str(item).isdigit()  # as max_tokens is
             has_secret = key in ("env", "headers") or (_is_secret_name(key) and not is_count)
-            masked[key] = _without_secrets(item, is_secret or has_secret)
+            is_masked = is_secret or (has_secret and not has_names)
+            masked[key] = _without_secrets(item, is_masked, has_names=key in SECTIONS_OF_NAMES and not has_names)
         return masked
     if isinstance(value, list):
         return [_without_secrets(item, is_secret) for item in value]
@@ -4341,6 +4369,10 @@ NAME_THE_FOLDER = say("Name the folder that holds model_tools.py, or the Hermes 
 NAME_THE_PYTHON = say("Name the Python that runs Hermes with --python, or repair Hermes with `hermes update`.")
 OTHER_ON_PATH = "`hermes` on PATH starts another install. If that is the one you use, choose its folder: {other}"
 UPDATE_YOURSELF = say("Run `hermes update` yourself, then apply.")
+PER_RUN_VARIABLES = re.compile(
+    r"TERMINAL_CWD|HERMES_(?:YOLO_MODE|ACCEPT_HOOKS|EXEC_ASK|SAFE_MODE|IGNORE_RULES|IGNORE_USER_CONFIG|INTERACTIVE"
+    r"|QUIET|PLATFORM|EPHEMERAL_SYSTEM_PROMPT|TUI\w*|SESSION_\w+|\w+_SESSION|KANBAN_(?:TASK|BOARD|WORKSPACE|RUN_ID))"
+)
 
 
 @dataclass(frozen=True)
@@ -4577,6 +4609,48 @@ def _find_launcher(hermes: Hermes, python: Optional[Path]) -> str:
     return found
 
 
+def _hermes_environment(hermes: Hermes) -> dict[str, str]:
+    """Ours, less what is meant for one run of Hermes. A gateway would keep that, and be left with no approvals, say."""
+    kept = {name: value for name, value in os.environ.items() if not PER_RUN_VARIABLES.fullmatch(name)}
+    return {**kept, "HERMES_HOME": str(hermes.profile)}
+
+
+def _hermes_command(hermes: Hermes, program: Union[str, Path]) -> tuple[list[str], dict[str, str]]:
+    """How a command of Hermes's starts, and its environment, for `hermes.profile`.
+
+    `program` is the name of Hermes's launcher, or the path of its interpreter.
+    """
+    if _bundle_of(hermes.root):
+        program = _find_launcher(hermes, None)
+    command = [program] if isinstance(program, str) else [str(program), "-B", "-m", "hermes_cli.main"]
+    if hermes.profile == hermes.home and os.path.exists(hermes.home / "active_profile"):  # Hermes would follow that
+        command += ["-p", "default"]
+    return command, _hermes_environment(hermes)
+
+
+def _shell_word(text: str) -> str:
+    """Quoted so that it stays text; or "" where cmd.exe and PowerShell have no such spelling in common."""
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    if re.fullmatch(r"[\w-]+", text):
+        return text
+    return "" if re.search(r'[$`%!"]', text) else f'"{text}"'
+
+
+def _command_for_user(hermes: Hermes, python: Optional[Path]) -> str:
+    """`hermes`, as the user can paste it to reach this very install and profile; or "" where they cannot."""
+    launcher = "hermes"
+    with contextlib.suppress(LeanError):
+        found = _find_launcher(hermes, python)
+        launcher = launcher if found == shutil.which(launcher) else found
+    if sys.platform == "win32":  # its shells have no common way to set a variable, or to start a quoted program
+        is_reached = hermes.home == _home_of(_ambient_profile()) and _checkout_on_path() in (None, hermes.root)
+        return f"hermes -p {hermes.profile_name}" if is_reached else ""
+    command = shlex.join([launcher, "-p", hermes.profile_name])
+    is_usual_home = hermes.home == _home_of(_ambient_profile()) == _platform_home().resolve()
+    return command if is_usual_home else f"HERMES_HOME={shlex.quote(str(hermes.home))} {command}"
+
+
 def _refuse_other_copy(hermes: Hermes, given_python: Optional[Path]) -> None:
     """A recorded environment has a snapshot of the checkout, but Hermes's launcher puts the checkout first."""
     if _recorded_environment(hermes) or _bundle_of(hermes.root):
@@ -4662,6 +4736,12 @@ def _content_print(root: Path, sources: list[Source]) -> str:
 # ---- Its settings and skills, without running it ----
 
 
+QUOTED_OR_COMMENT = re.compile(  # quoted text may run on over indented lines
+    r"""(?m)(?P<lead>(?:^|[:\[{,]|(?<!\S)-)[ \t]*)"""
+    r"""(?P<quoted>"(?:[^"\\\n]|\\[\s\S]|\n(?= ))*"|'(?:[^'\n]|''|\n(?= ))*')|(?:^|[ \t])#.*"""
+)
+
+
 def _yaml_value(rest: str, indent: Optional[str]) -> str:
     """The source of the value that `rest` starts with. `indent` is its key's, or None inside braces."""
     if rest.lstrip()[:1] in ("[", "{"):
@@ -4670,7 +4750,7 @@ def _yaml_value(rest: str, indent: Optional[str]) -> str:
             depth += 1 if bracket[0] in "[{" else -1
             if not depth:
                 return rest[: bracket.end()].strip()
-    if quoted := re.match(r"""[ \t]*("[^"]*"|'[^']*')""", rest):
+    if quoted := re.match(r'[ \t]*("[^"]*")', rest):
         return quoted[1]
     return re.split(r"[,}]" if indent is None else rf"\n(?!{indent}[ -]|\s*\n)", rest)[0]
 
@@ -4678,11 +4758,9 @@ def _yaml_value(rest: str, indent: Optional[str]) -> str:
 def _yaml_values(mapping: str, key: str) -> Iterator[str]:
     """The source of the value that this very mapping has for a key, in block or flow style."""
     least_indent = min(re.findall(r"(?m)^( *)[^\s-]", mapping), default="")
-    for found in re.finditer(rf"""(?m)(?:^( *)|[{{,]\s*)["']?({key}|<<)["']?[ \t]*:""", mapping):
+    for found in re.finditer(rf"""(?m)(?:^( *)|[{{,]\s*)"?({key}|<<)"?[ \t]*:""", mapping):
         if mapping.lstrip().startswith("{"):
-            brackets = re.sub(
-                r""" "(?:\\.|[^"\\])*" | '[^']*' | [^][{}] """, "", mapping[: found.start() + 1], flags=re.X
-            )
+            brackets = re.sub(r"[^][{}]", "", mapping[: found.start() + 1])
             is_ours = len(brackets) - 2 * len(re.findall(r"[]}]", brackets)) == 1
         else:
             is_ours = found[1] == least_indent
@@ -4700,22 +4778,42 @@ def _without_anchors(text: str) -> str:
     return re.sub(r"(?<=[ \[{,])(?:&[\w-]+|!!\w+) *", "", text)
 
 
+def _unescaped(escape: re.Match[str]) -> str:
+    code = escape[1]
+    if len(code) > 1:
+        return chr(min(int(code[1:], 16), sys.maxunicode))
+    return {"n": "\n", "t": "\t"}.get(code, code)
+
+
+def _as_one_word(found: re.Match[str]) -> str:
+    """A comment goes. Quoted text is unfolded and percent-encoded, so that nothing in it can pass for YAML."""
+    if not found["quoted"]:
+        return ""
+    text = found["quoted"][1:-1]
+    if found["quoted"][0] == '"':
+        text = re.sub(r"\s*\n\s*", " ", re.sub(r"\\\n\s*", "", text))
+        text = re.sub(r"\\(x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8}|.)", _unescaped, text)
+    else:
+        text = re.sub(r"\s*\n\s*", " ", text).replace("'" * 2, "'")
+    return f'{found["lead"]}"{url_quote(text, errors="replace")}"'
+
+
 def _settings_source(profile: Path, section: str) -> list[str]:
-    text = re.sub(r"(?m)(?:^|[ \t])#.*|\r", "", _text_of(profile / "config.yaml"))
+    text = QUOTED_OR_COMMENT.sub(_as_one_word, _text_of(profile / "config.yaml").replace("\r", ""))
     return list(_yaml_values(_without_anchors(text), section))
 
 
 def _setting_words(profile: Path, section: str, key: str) -> list[str]:
     """A setting that is a word or a list of words. Python has no YAML reader, and a check may not run Hermes's."""
-    items = []
+    items: list[str] = []
     for body in _settings_source(profile, section):
         for value in _yaml_values(body, key):
-            if value.startswith("["):
-                items += re.findall(r""""[^"]*"|'[^']*'|[^\s,][^,]*""", value[1:-1])
-            else:
-                items += re.findall(r"(?m)^\s*(?:- )?(\S.*)", value)
-    words = [item.strip() for item in items]
-    return [word[1:-1].replace("\\\\", "\\") if word[0] == '"' else word.strip("'") for word in words]
+            items += value[1:-1].split(",") if value.startswith("[") else re.split(r"(?m)^\s*-\s", value)
+    words = []
+    for item in filter(None, map(str.strip, items)):
+        word = re.sub(r"\s*\n\s*", " ", re.sub(r"^[>|][+-]?\s*\n\s*", "", item))  # a long one is folded
+        words.append(unquote(word[1:-1]) if word.startswith('"') else word)
+    return words
 
 
 def _managed_folder() -> Path:
@@ -4738,8 +4836,9 @@ def _dot_env(profile: Path) -> dict[str, str]:
 
 
 def _user_variables(profile: Path) -> dict[str, str]:
-    """The variables that the profile's `skills` settings name, less secrets. "~" is the user's folder."""
-    named = re.findall(r"[$%]\{?(\w+)", " ".join(_settings_source(profile, "skills")))
+    """The variables that the profile's folders of skills name, less secrets. "~" is the user's folder."""
+    folders = _setting_words(profile, "skills", "external_dirs") + _setting_words(profile, "skills", "create_dir")
+    named = re.findall(r"[$%]\{?(\w+)", " ".join(folders))
     known = ChainMap(_dot_env(profile), {"HERMES_HOME": str(profile)}, os.environ)
     values = {name: known[name] for name in named if name in known and not _is_secret_name(name)}
     return {**values, "~": str(Path.home())}
@@ -4784,10 +4883,16 @@ def _installed_skills(profile: Path) -> dict[str, str]:
 # ---- Gateways ----
 
 
+GATEWAY_FILES = ("gateway.pid", "gateway.lock", "gateway_state.json")  # each names its process, and any may be gone
+SERVICE_FILES = (".config/systemd/user/hermes-gateway*.service", "Library/LaunchAgents/ai.hermes.gateway*.plist")
+
+
 class Gateway(NamedTuple):
     profile: Path
     pid: int
     started: float
+    state: str  # as it last said: "starting", "running", "degraded" or "draining"; or "" if it has not
+    is_supervised: bool  # as far as can be told; else it may have been started by hand
 
 
 def _process_start(pid: int) -> Optional[tuple[float, float]]:
@@ -4817,17 +4922,45 @@ def _process_start(pid: int) -> Optional[tuple[float, float]]:
         return None if state.startswith("Z") else (started * 100, started)
 
 
+def _gateway_record(path: Path) -> dict[str, Any]:
+    try:
+        record = json.loads(_text_of(path))
+    except ValueError:
+        return {}
+    return record if isinstance(record, dict) else {"pid": record}  # an older release's gateway.pid
+
+
+def _start_of_noted(record: dict[str, Any], path: Path) -> Optional[float]:
+    """When the process started that a gateway's file names. None if that one has ended, though its id may live on."""
+    start = _process_start(int(record["pid"]))
+    if start is None or record.get("gateway_state") in ("stopped", "startup_failed"):
+        return None
+    as_hermes_notes_it, started = start
+    noted_at = path.stat().st_mtime  # it began before this, whatever a clock that has jumped makes of it
+    if record.get("start_time") is None:
+        is_the_same = started <= noted_at + 60
+    else:
+        leeway = 0 if sys.platform == "linux" else 200  # hundredths of a second
+        is_the_same = abs(record["start_time"] - as_hermes_notes_it) <= leeway
+    return min(started, noted_at) if is_the_same else None
+
+
+def _is_supervised(record: dict[str, Any]) -> bool:
+    services = [path for pattern in SERVICE_FILES for path in Path.home().glob(pattern)]
+    return bool(services) or "--external-supervisor" in _as_list(record.get("argv"))
+
+
 def _gateway_of(profile: Path) -> Optional[Gateway]:
-    """A dead gateway may leave its file, and another process may get its id."""
-    path = profile / "gateway.pid"
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, OverflowError):
-        noted = json.loads(_text_of(path))
-        pid, noted_start = (noted["pid"], noted.get("start_time")) if isinstance(noted, dict) else (noted, None)
-        if start := _process_start(int(pid)):
-            leeway = 0 if sys.platform == "linux" else 200  # hundredths of a second
-            noted_at = path.stat().st_mtime  # it began before this, whatever a clock that has jumped makes of it
-            if start[1] <= noted_at + 60 if noted_start is None else abs(noted_start - start[0]) <= leeway:
-                return Gateway(profile, int(pid), min(start[1], noted_at))
+    status = _gateway_record(profile / GATEWAY_FILES[-1])
+    for name in GATEWAY_FILES:
+        record = _gateway_record(profile / name)
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, OverflowError):
+            started = _start_of_noted(record, profile / name)
+            home = Path(record.get("hermes_home") or profile)
+            if started is None or (home.is_dir() and not home.samefile(profile)):  # the file is a copy of another's
+                continue
+            state = status.get("gateway_state") if status.get("pid") == record["pid"] else ""
+            return Gateway(profile, int(record["pid"]), started, str(state or ""), _is_supervised(record))
     return None
 
 
@@ -4850,9 +4983,10 @@ class ChatLog:
 
     def __init__(self, database: Any, marks: Marks) -> None:
         self.ask = database.execute
-        self.columns = {row[1] for row in self.ask("PRAGMA table_info(sessions)")}
+        self.columns = {f"s.{row[1]}" for row in self.ask("PRAGMA table_info(sessions)")}
+        self.columns |= {f"m.{row[1]}" for row in self.ask("PRAGMA table_info(messages)")}
         self.sessions, prompt = "sessions s", "s.system_prompt"
-        if "system_prompt_hash" in self.columns:
+        if "s.system_prompt_hash" in self.columns:
             self.sessions += " LEFT JOIN system_prompts p ON p.hash = s.system_prompt_hash"
             prompt = "coalesce(s.system_prompt, p.prompt)"
         self.values = {  # as patterns, which SQLite finds several times faster than plain text
@@ -4869,12 +5003,41 @@ class ChatLog:
         self.is_short = f"{self.short} > {self.long}"
         if marks.get("long") and not marks.get("short"):  # the wording only drops sentences
             self.is_short = f"{self.long} = 0"
-        goes_on = "AND parent.end_reason IN ('compression', 'branched')" if "end_reason" in self.columns else ""
-        self.is_new_chat = f"NOT EXISTS (SELECT 1 FROM sessions parent WHERE parent.id = s.parent_session_id {goes_on})"
+
+        # `source` may be only "local", and a subagent or a branch is marked in `model_config`.
+        source = f"coalesce(CASE s.source WHEN 'local' THEN {self.column('s.created_source')} END, s.source)"
+        self.platform = f"""CASE WHEN {self.is_marked("_delegate_from")} THEN 'subagent'
+            WHEN typeof({source}) = 'text' AND {source} NOT GLOB '*[^ -~]*' THEN {source} ELSE 'unknown' END"""
+        goes_on = "AND up.end_reason IN ('compression', 'branched')" if "s.end_reason" in self.columns else ""
+        self.goes_on_from = f"(SELECT up.rowid FROM sessions up WHERE up.id = s.parent_session_id {goes_on})"
+        self.has_new_prompt = f"{self.goes_on_from} IS NULL AND NOT {self.is_marked('_branched_from')}"
+        self.is_active = f"""(s.started_at BETWEEN :since AND :until OR s.id IN (
+            SELECT m.session_id FROM messages m WHERE {self.column("m.timestamp")} BETWEEN :since AND :until))"""
+
+    def column(self, name: str) -> str:
+        """NULL stands for one that this release lacks."""
+        return name if name in self.columns else "NULL"
+
+    def is_marked(self, key: str) -> str:
+        config = self.column("s.model_config")
+        return f"(CASE WHEN json_valid({config}) THEN json_extract({config}, '$.{key}') END IS NOT NULL)"
+
+    def is_long(self, may_be_mixed: bool) -> str:
+        """After an update, a prompt `may_be_mixed`: then it is long only if it has nothing of ours."""
+        return f"{self.long} > 0 AND {self.short} = 0" if may_be_mixed else f"{self.long} > {self.short}"
+
+    def since(self, since: float, query: str, **values: object) -> Any:
+        """Ask with :since and :until. A time that lies beyond those is in another form, and no evidence."""
+        return self.ask(query, {**self.values, **values, "since": since, "until": time.time() + DAY})
 
 
-def _ask_chat_log(profile: Path, marks: Marks, question: Callable[[ChatLog], Answer]) -> Optional[Answer]:
-    """Creates no file and holds no lock that Hermes would wait for. None where the database cannot tell."""
+def _ask_chat_log(
+    profile: Path, marks: Marks, question: Callable[[ChatLog], Answer], *, steady: bool = False
+) -> Optional[Answer]:
+    """Creates no file and holds no lock that Hermes would wait for. None where the database cannot tell.
+
+    So a write of Hermes's can tear the read, which may then miss rows. With `steady`, such a read gives None too.
+    """
     try:
         import sqlite3
     except ImportError:
@@ -4886,6 +5049,7 @@ def _ask_chat_log(profile: Path, marks: Marks, question: Callable[[ChatLog], Ans
         return contextlib.closing(sqlite3.connect(f"{address}?{how}", uri=True, timeout=0))
 
     with contextlib.suppress(OSError, sqlite3.Error, TypeError, ValueError):
+        written_at = path.stat().st_mtime_ns
         with path.open("rb") as file:
             has_log = file.read(20)[18:] == b"\2\2"  # a write-ahead log, which "ro" would create if it were absent
         is_open = has_log and all(os.path.exists(f"{path}-{side}") for side in ("wal", "shm"))
@@ -4894,25 +5058,35 @@ def _ask_chat_log(profile: Path, marks: Marks, question: Callable[[ChatLog], Ans
                 database.execute("PRAGMA schema_version")
         with connect("mode=ro" if is_open else "mode=ro&immutable=1") as database:
             database.execute("PRAGMA temp_store = MEMORY")
-            return question(ChatLog(database, marks))
+            answer = question(ChatLog(database, marks))
+        if not steady or is_open or path.stat().st_mtime_ns == written_at:
+            return answer
     return None
 
 
 def _platforms_sent_long(log: ChatLog, since: float, may_be_mixed: bool = False) -> list[str]:
-    """Those whose latest chat, of the ones begun since then, got Hermes's long text.
-
-    After an update, a prompt `may_be_mixed`: then it is long only if it has nothing of ours.
-    """
-    is_long = f"{log.long} > 0 AND {log.short} = 0" if may_be_mixed else f"{log.long} > {log.short}"
-    of_chat = f"SELECT {is_long} FROM {log.sessions} WHERE s.rowid = :row AND {log.is_new_chat}"
-    newest_first = "SELECT rowid, source FROM sessions WHERE started_at BETWEEN ? AND ? ORDER BY started_at DESC"
+    """Those whose latest chat, of the ones begun since then, got Hermes's long text."""
+    of_chat = f"SELECT {log.is_long(may_be_mixed)} FROM {log.sessions} WHERE s.rowid = :row AND {log.has_new_prompt}"
+    newest_first = f"""SELECT s.rowid, {log.platform} FROM sessions s
+        WHERE s.started_at BETWEEN :since AND :until ORDER BY s.started_at DESC"""
     latest = {"subagent": False}
-    for row, platform in log.ask(newest_first, [since, time.time() + DAY]):  # a time in another form is no evidence
+    for row, platform in log.since(since, newest_first):
         if platform not in latest:
-            answer = log.ask(of_chat, {**log.values, "row": row}).fetchone()
+            answer = log.since(since, of_chat, row=row).fetchone()
             if answer and answer[0] is not None:
                 latest[platform] = answer[0]
-    return sorted(str(platform) for platform in latest if latest[platform])
+    return sorted(platform for platform in latest if latest[platform])
+
+
+def _long_chats_in_use(log: ChatLog, since: float, may_be_mixed: bool) -> dict[str, int]:
+    """By platform: the chats that have not ended, have had a message since then, and have Hermes's long text."""
+    query = f"""
+        SELECT {log.platform} AS platform, count(*) FROM {log.sessions}
+        WHERE CASE WHEN coalesce({log.column("s.ended_at")}, {log.column("s.end_reason")}) IS NULL AND EXISTS (
+            SELECT 1 FROM messages m WHERE m.session_id = s.id AND m.timestamp BETWEEN :since AND :until
+        ) THEN {log.is_long(may_be_mixed)} END
+        GROUP BY 1 HAVING platform NOT IN ('subagent', 'cron')"""
+    return dict(log.since(since, query))
 
 
 class ChatGroup(NamedTuple):
@@ -4943,7 +5117,8 @@ def _chat_groups(log: ChatLog, since: float) -> list[ChatGroup]:
         SELECT source, date(started_at, 'unixepoch', 'localtime'), is_short, sum(is_new), sum(requests), sum(tokens),
             min(started_at)
         FROM (
-            SELECT s.source, s.started_at, coalesce({log.is_short}, 0) AS is_short, {log.is_new_chat} AS is_new,
+            SELECT s.source, s.started_at, coalesce({log.is_short}, 0) AS is_short,
+                {log.goes_on_from} IS NULL AS is_new,
                 {total("api_call_count")} AS requests,
                 {total("input_tokens", "cache_read_tokens", "cache_write_tokens")} AS tokens
             FROM {log.sessions} WHERE s.started_at >= :since
@@ -5544,12 +5719,17 @@ def _commit(changes: Sequence[Change]) -> tuple[str, ...]:
     return transaction.backups
 
 
-def _git_exclude_change(root: Path, *, hide: bool) -> list[Change]:
-    """Keep our backups out of `git status`, or stop doing so."""
+def _git_folder(root: Path) -> Path:
     git = root / ".git"
     if git.is_file():  # a worktree
         git = root / _text_of(git).partition("gitdir:")[2].strip()
         git /= _text_of(git / "commondir").strip()
+    return git
+
+
+def _git_exclude_change(root: Path, *, hide: bool) -> list[Change]:
+    """Keep our backups out of `git status`, or stop doing so."""
+    git = _git_folder(root)
     if not (git / "HEAD").is_file():
         return []
     path = git / "info" / "exclude"
@@ -5711,26 +5891,32 @@ class ProbeCrash(LeanError):
     """The probe ended with no result."""
 
 
-def _run_interpreter(command: list[str], folder: Path, environment: dict[str, str], seconds: float) -> str:
-    """The one place that starts Hermes's interpreter. Returns the last that it printed, and how it ended."""
-    with tempfile.TemporaryFile() as output:
+def _start(
+    command: list[str], folder: Path, environment: dict[str, str], output: IO[bytes], **how: Any
+) -> subprocess.Popen[bytes]:
+    """The one place that starts Hermes or its interpreter, but for `hermes update`, which gets the user's terminal."""
+    flags = how.pop("creationflags", 0) | getattr(subprocess, "CREATE_NO_WINDOW", 0)
+    how.update(cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output, creationflags=flags)
+    with _explained(say("Cannot start {program}", program=command[0]), NAME_THE_PYTHON):
+        return subprocess.Popen(command, **how)
+
+
+def _end_of(output: IO[bytes]) -> str:
+    output.seek(max(0, output.seek(0, os.SEEK_END) - 50_000))
+    return output.read().decode("utf-8", "replace")
+
+
+def _run_program(command: list[str], folder: Path, environment: dict[str, str], seconds: float) -> str:
+    """Returns the last that it printed, and how it ended."""
+    environment = {**environment, "HERMES_DISABLE_LAZY_INSTALLS": "1"}
+    with tempfile.TemporaryFile() as output, _start(command, folder, environment, output) as process:
         try:
-            with _explained(say("Cannot start {program}", program=command[0]), NAME_THE_PYTHON):
-                ending = subprocess.run(
-                    command,
-                    cwd=folder,
-                    env={**environment, "HERMES_DISABLE_LAZY_INSTALLS": "1"},
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                    timeout=seconds + 5,  # the probe ends itself first, and says where it was
-                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-                    check=False,
-                )
+            process.wait(seconds + 5)  # the probe ends itself first, and says where it was
         except subprocess.TimeoutExpired:
             raise LeanError(say(TIMED_OUT, seconds=f"{seconds:g}"), ALLOW_MORE_TIME) from None
-        output.seek(max(0, output.seek(0, os.SEEK_END) - 50_000))
-        return f"{output.read().decode('utf-8', 'replace')}\n{command[0]} ended with exit code {ending.returncode}."
+        finally:
+            process.kill()
+        return f"{_end_of(output)}\n{command[0]} ended with exit code {process.returncode}."
 
 
 def _time_limit(usual: int = PROBE_SECONDS) -> float:
@@ -5772,7 +5958,7 @@ def _run_task(root: Path, python: Path, scratch: Path, environment: dict[str, st
     _write_new(scratch / "probe.py", _render_probe())
     _write_new(scratch / "task.json", json.dumps({**task, "answer": str(answer_file)}).encode())
     command = [str(python), "-I", "-B", "-X", "utf8", str(scratch / "probe.py"), str(scratch / "task.json")]
-    output = _run_interpreter(command, scratch / "user", environment, task["seconds"])
+    output = _run_program(command, scratch / "user", environment, task["seconds"])
     try:
         return dict(json.loads(answer_file.read_bytes()))
     except (FileNotFoundError, ValueError):
@@ -6110,7 +6296,12 @@ def _why_unchanged(entry: Entry, originals: Sequence[str], values: dict[str, str
 def _lacking(entry: Entry, problem: str, name: str, known: Iterable[str]) -> Override:
     known = set(known)
     may_be_misspelt = entry.tool.startswith("mcp_") and not _is_drafted(entry.wording)
-    if may_be_misspelt and (hint := _nearest(name, known, likeness=0.8)):
+    hint = _nearest(name, known, likeness=0.8) if may_be_misspelt else ""
+    if re.search(r"[*?]", name) and not entry.may_be_comment:
+        hint = say(" A name takes no wildcard: give each its own entry, or use --draft.")
+    server = re.match(r"mcp__.+?__", name)
+    is_of_known_server = server and any(each.startswith(server[0]) for each in known)
+    if entry.optional and (hint or (may_be_misspelt and is_of_known_server)):
         misspelt = say(problem, name=name, tool=entry.tool, hint=hint)
         return _judged(entry, "absent", misspelt, warnings=(misspelt,))
     if entry.optional:
@@ -6522,6 +6713,7 @@ def _judge(evidence: Evidence, entry: Entry) -> Override:
 WORTH_A_DRAFT = 500  # tokens
 SHORTEST_CONSTANT = 100  # characters: a shorter one may be a mark that Hermes's code looks for
 PART_TOKENS = 1200  # with the instructions and the answer, a part fits a context of 4,096
+SHARE = 0.3  # of its length, that a text is to keep
 EXAMPLES = 8
 WORKSHEET_TITLE = "# hermes-lean worksheet"
 INSTRUCTIONS = """
@@ -6534,9 +6726,10 @@ Answer each line that starts with an ID in brackets, in one of three ways:
   [ID ID] statement   one statement for several lines of one paragraph; join a sentence that is broken over lines
   [ID] -              drop it
 
-- Be bold. Drop reasons, examples, reassurance, repeats, and whatever a name or a type already says.
+- Be bold: each title says how many words to aim at. Merge lines, and write in fragments. Drop reasons, examples,
+  reassurance, repeats, what a result will show, and whatever a name, a type or another text here already says.
 - Keep each rule, prohibition, limit, format and condition, with qualifiers such as "only", "unless" and "by default".
-- Add nothing. Use no number, identifier or address that the lines you answer lack.
+- Add nothing. Use no number, identifier or address that the lines you answer lack. Copy signatures exactly: f(a, b).
 - A line that starts with "|" is there for context, and stays. Headings stay too.
 - A tool, and a parameter that is marked as required, must keep a few words.
 - Write in the language of the line. End each statement with a full stop.
@@ -6546,16 +6739,18 @@ SENT_AS_WRITTEN = re.compile(
     r"(?i)steer|out-of-band"
     r"|passw|passphrase|secret|credential|(?:api|private|access|auth|bearer)[ _-]?(?:key|token)"
     r"|密[碼码钥]|金鑰|[機机]密"
-    r"|untrusted|injection|(?:not|never)\b.{0,30}\binstructions|不受信任|不可信"
+    r"|untrusted|injection|\b(?:as data|follow|obey)\b.{0,40}\b(?:instructions|directives)|data, not|不受信任|不可信"
     r"|overwrit|delet|destr(?:oy|uct)|irreversib|permanent|\b(?:erase|wipe|purge)|[刪删]除|覆[寫写蓋盖]"
-    r"|^\W*(?:def )?[\w.]+\((?!e?s\))|\w\(\w+[,:=][^()]*[,:]|\w\(\w+[,:] |\) *->"  # a function's signature
+    r"|^\W*(?:def )?[\w.]+\((?!e?s\))|\w\(\w+: |\) *->"  # a function's signature
 )
+SIGNATURE = re.compile(r"\w+\((?!e?s\))\w+(?:, \w+(?:=\w+)?)*\)")  # one in the middle of a sentence
 ANSWER_LINE = re.compile(  # after any bullet or number, "[ID ID]" or "[ID] [ID]"
     r"(?i)\W*(?:\d+[.)]\W*)?[\[\u3010](?P<ids>(?:[0-9a-f]{8}\W*?)+)[\]\u3011](?!\s*\[[0-9a-f]{8})(?P<text>.*)"
 )
 FACTS = re.compile(
     r"\w+://\S*[\w/]|[\w.+-]+@[\w.-]*\w|(?<![\w.)])[~.]{0,2}[/\\][\w./\\-]*\w"  # an address
-    r"|--\w[\w-]*|\{\w+\}|(?<=`)[^`\s]+(?=`)|\w*_\w*|[a-z]+[A-Z]\w*|[a-z][\w-]+(?:\.[a-z][\w-]+)+"  # an identifier
+    r"|--\w[\w-]*|\{\w+\}|(?<=`)[^`\s]+(?=`)|\w*_\w*|[A-Za-z]*[a-z][A-Z]\w*"  # an identifier
+    r"|[a-z][\w-]+(?:\.[a-z][\w-]+)+"  # a file or a host
     r"|\d+(?:\.\d+)?",
     re.ASCII,
 )
@@ -6624,7 +6819,7 @@ def _open_positions(ties: list[Tie], sentences: list[Sentence]) -> list[int]:
 
 
 def _sent_texts(evidence: Evidence) -> Iterator[tuple[tuple[str, ...], str, bool]]:
-    """Hermes's texts in the user's request and deferred tools: an entry's keys, the text, and whether it is needed."""
+    """Each text of the request and the deferred tools: its entry's keys, and whether it must keep a few words."""
     functions = dict(evidence.original_listed)
     if evidence.settings["compact_tool_search_schemas"] and not evidence.lacks(Inside.SEARCH_INDEX):
         functions = {**evidence.original_side, **functions}
@@ -6695,10 +6890,10 @@ def _note_open_sentences(text: OpenText, hermes: Hermes) -> None:
 
 
 def _our_pairs(evidence: Evidence) -> Iterator[tuple[list[Sentence], str]]:
-    """The shipped ties that are in force here and are plain text: the sentences of each, and its statement."""
+    """The shipped ties that apply here and are plain text: the sentences of each, and its statement."""
     for keys, original, _ in _sent_texts(evidence):
         wording, sentences = _nested(evidence.settings, keys) or {}, _split_sentences(original)
-        for position, match in _ties_in_force(wording.get("ties", []), sentences).items():
+        for position, match in _match_ties(wording.get("ties", []), sentences).items():
             pieces, taken = match.tie["say"], [sentences[each] for each in match.positions]
             is_ours = match.tie["by"] == "us" and ANY_SPREAD not in match.tie["read"]
             is_plain = pieces is not None and not match.values and all(isinstance(piece, str) for piece in pieces)
@@ -6713,8 +6908,8 @@ def _example_lines(evidence: Evidence) -> list[str]:
         source = " ".join(each.text for each in sentences)
         keeps_conditions = re.search(CAUTION, statement) or not re.search(CAUTION, source)
         is_sound = keeps_conditions and not SENT_AS_WRITTEN.search(source) and not _why_refused(source, statement)
-        if statement and is_sound and 80 < len(source) < 400:
-            fitting.append((abs(len(statement) / len(source) - 0.3), sentences, statement))
+        if statement and is_sound and 60 < len(source) < 400:
+            fitting.append((abs(len(statement) / len(source) - SHARE), sentences, statement))
     merges = sorted(each for each in fitting if len(each[1]) > 1)
     others = sorted(each for each in fitting if len(each[1]) == 1)
     lines = []
@@ -6750,7 +6945,8 @@ def _worksheet_parts(texts: list[OpenText], hermes: Hermes, most_tokens: float) 
     for text in texts:
         kind = next(kind for kind in SECTIONS if SECTIONS[kind] == text.keys[0])
         required = " (required)" if text.is_required and kind == "parameter" else ""
-        title = heading = f"\n## {kind} {' '.join(text.name.split())}{required}\n"
+        words = sum(len(text.sentences[at].text.split()) for at, key in text.ids.items() if key not in asked)
+        title = heading = f"\n## {kind} {' '.join(text.name.split())}{required}: {math.ceil(words * SHARE)} words\n"
         for line in _text_lines(text, asked, hermes):
             tokens += estimate_tokens(heading + line)
             if tokens > most_tokens and parts[-1]:
@@ -6797,6 +6993,9 @@ def _why_refused(source: str, statement: str) -> str:
         return say("it is no shorter")
     if not statement.isprintable():
         return say("it holds characters that cannot be shown")
+    for signature in SIGNATURE.findall(source):
+        if signature not in statement:
+            return say("it does not keep {signature} as written", signature=signature)
     source = _without_digit_groups(source)
     for fact in FACTS.findall(_without_digit_groups(statement)):
         edge = r"\d" if fact[0].isdigit() else "[A-Za-z0-9_]"
@@ -7852,26 +8051,13 @@ def _profiles_to_list(hermes: Hermes, python: Path) -> list[Path]:
     return due
 
 
-def _hermes_command(hermes: Hermes, program: Union[str, Path]) -> tuple[list[str], dict[str, str]]:
-    """How a command of Hermes's starts, and its environment, for `hermes.profile`.
-
-    `program` is the name of Hermes's launcher, or the path of its interpreter.
-    """
-    if _bundle_of(hermes.root):
-        program = _find_launcher(hermes, None)
-    command = [program] if isinstance(program, str) else [str(program), "-B", "-m", "hermes_cli.main"]
-    if hermes.profile == hermes.home and os.path.exists(hermes.home / "active_profile"):  # Hermes would follow that
-        command += ["-p", "default"]
-    return command, {**os.environ, "HERMES_HOME": str(hermes.profile)}
-
-
 def _set_plugin_list(transaction: Transaction, hermes: Hermes, python: Path, on: bool) -> None:
     """Have Hermes write the list for `hermes.profile`, and see that it changed nothing else."""
     path = hermes.profile / "config.yaml"
     command, environment = _hermes_command(hermes, python)
 
     def run(*words: str) -> tuple[str, PluginSettings]:
-        output = _run_interpreter([*command, *words], hermes.root, {**environment, "PYTHONUTF8": "1"}, _time_limit())
+        output = _run_program([*command, *words], hermes.root, {**environment, "PYTHONUTF8": "1"}, _time_limit())
         return output, _plugin_settings_of(hermes.root, python, [hermes.profile])[hermes.profile]
 
     # Any command may have Hermes migrate its settings, which it does only once. So that must never be rolled back.
@@ -7961,13 +8147,22 @@ NEEDS_WRITING_ONCE = say("Hermes's files hold short wording, which has to be tak
 RESTORE_INSTEAD = say("Keep automatic mode, or remove the short wording altogether with --restore.")
 AUTO_IS_ON = say("Automatic mode is on.")
 SERVICE_START_SECONDS = 30
+RUNNING_STATES = ("running", "degraded")  # of a gateway whose start has come to an end
 ANSWER_SECONDS = 900  # for one part of a worksheet: a local model may be slow
 USE_ANOTHER_CHAT = say("Check that Hermes itself can chat. Or give the worksheet to another chat: see --draft FILE.")
 PLATFORMS_MEASURED = 6  # the others are taken to save as much as the one that is asked for
 NEW_CHAT = say("Quit Hermes fully, then start a new chat.")
-OLD_GATEWAY = (
-    "Hermes's gateway started before this change, so every chat still gets the old wording. Run {commands}, which "
-    "interrupts its work, then start a new chat."
+OLD_GATEWAY = say(
+    "Hermes's gateway started before this change, so its chats and jobs still get the old wording. Restart it with "
+    "--restart, which interrupts its work. Then start a new chat."
+)
+BY_HAND = say(
+    "If the gateway was started by hand, the new one will not have that terminal's variables: a key must be in .env."
+)
+FINISHING = say("The gateway is finishing its work, which can take 30 minutes. It then restarts by itself.")
+LONG_CHATS = (
+    "Chats that have been in use since the apply, and still get the long text: {counts}. A chat keeps the text that it "
+    "began with, so send /new there."
 )
 NOT_SENT = "The latest chat on {platforms} got Hermes's long text, though it began after the apply."
 WHY_NOT_SENT = say(
@@ -8139,11 +8334,6 @@ def _changed_at(hermes: Hermes) -> float:
     return max((each for each in times if each <= time.time()), default=0)  # the clock may have been put back
 
 
-def _restart_command(hermes: Hermes) -> str:
-    is_implied = hermes.profile == hermes.home and not os.path.exists(hermes.home / "active_profile")
-    return "hermes gateway restart" if is_implied else f"hermes gateway restart -p {hermes.profile_name}"
-
-
 def _with_next_step(result: Result, next_step: str) -> Result:
     outcome = result.outcome or result.message
     return replace(result, message=_in_turn(outcome, next_step), outcome=outcome, next_step=next_step)
@@ -8151,12 +8341,28 @@ def _with_next_step(result: Result, next_step: str) -> Result:
 
 def _with_gateways(result: Result, hermes: Hermes, changed_at: float) -> Result:
     """A gateway keeps the wording that it started with, and outlives the terminal."""
-    old = [replace(hermes, profile=each.profile) for each in _gateways(hermes.home) if each.started < changed_at]
+    old = [gateway for gateway in _gateways(hermes.home) if gateway.started < changed_at]
     if not old:
         return result
-    result = replace(result, restart_needed=True, gateways=tuple(each.profile_name for each in old))
-    commands = ", ".join(f"`{_restart_command(each)}`" for each in old)
-    return _with_next_step(result, say(OLD_GATEWAY, commands=commands))
+    names = tuple(replace(hermes, profile=gateway.profile).profile_name for gateway in old)
+    result = replace(result, restart_needed=True, gateways=names)
+    if all(gateway.state == "draining" and gateway.is_supervised for gateway in old):
+        return _with_next_step(replace(result, finishing=True), FINISHING)
+    if all(gateway.is_supervised for gateway in old):
+        return _with_next_step(result, OLD_GATEWAY)
+    return _with_next_step(replace(result, restart_caution=BY_HAND), _in_turn(OLD_GATEWAY, BY_HAND))
+
+
+def _with_long_chats(result: Result, hermes: Hermes, may_be_mixed: bool) -> Result:
+    """A chat on a messaging platform never ends by itself. This is a note, as only the user can end one."""
+    saved, counts = _saved_install(hermes), Counter[str]()
+    question = functools.partial(_long_chats_in_use, since=saved.applied_at, may_be_mixed=may_be_mixed)
+    for profile in _profile_folders(hermes.home).values() if saved.marks.get("long") else ():
+        counts.update(_ask_chat_log(profile, saved.marks, question) or {})
+    if not counts:
+        return result
+    note = say(LONG_CHATS, counts=", ".join(f"{platform} {count}" for platform, count in counts.most_common()))
+    return replace(result, long_chats=dict(counts), notes=(note, *result.notes))
 
 
 def _result(plan: Plan, action: str, diagnosis: Diagnosis, message: str, review: Optional[Review] = None) -> Result:
@@ -8173,11 +8379,14 @@ def _result(plan: Plan, action: str, diagnosis: Diagnosis, message: str, review:
         platform=plan.options.platform or "cli",
         unconfirmed=diagnosis.unconfirmed,
         unsent_platforms=diagnosis.unsent_platforms,
+        has_profiles=len(_profile_folders(plan.hermes.home)) > 1,
     )
     if diagnosis.next_step:
         result = _with_next_step(result, diagnosis.next_step)
     if diagnosis.cause in ("", "restored", "not_sent") or diagnosis.unconfirmed:  # else an apply comes first
         result = _with_gateways(result, plan.hermes, _changed_at(plan.hermes))
+    if diagnosis.cause in ("", "not_sent") or diagnosis.unconfirmed:
+        result = _with_long_chats(result, plan.hermes, may_be_mixed=not diagnosis.is_verified)
     if review is None:
         return result
     return replace(
@@ -8397,7 +8606,10 @@ def verify(options: Options, progress: Progress = _silent) -> Result:
     _refuse_other_copy(plan.hermes, options.python)
     plan, _, review = _verified(plan, progress)
     diagnosis = _diagnose(plan)
-    message = _in_turn(say("The config works on this Hermes."), diagnosis.reason)
+    verdict = say("The config works on this Hermes.")
+    if any(each.warnings and each.status == "absent" for each in review.overrides):
+        verdict = say("The config can be applied, but some of its entries match nothing.")
+    message = _in_turn(verdict, diagnosis.reason)
     return replace(_result(plan, "verify", diagnosis, message, review), changed=plan.due)
 
 
@@ -8505,17 +8717,18 @@ def _carry_out(plan: Plan, progress: Progress) -> Result:
 
     baselines = _baseline_changes(plan, evidence, review) if plan.plugin else []
     backups = _write_plan(plan, _verified_install(plan, evidence, review, sources), baselines, to_list)
-    removal = Removal([], []) if plan.plugin else _remove_plugin(hermes, options.python)
-
     outcome = _diagnosis_after(plan, due)
-    result = _result(plan, "apply", outcome, outcome.reason, review)
+    with _having_done(outcome.reason):
+        removal = Removal([], []) if plan.plugin else _remove_plugin(hermes, options.python)
+        result = _result(plan, "apply", outcome, outcome.reason, review)
+        texts = _all_texts(plan, evidence, review)
     return replace(
         result,
         changed=due,
         backups=(*backups, *removal.backups),
         notes=(*result.notes, *removal.notes),
         mode="auto" if plan.plugin else "blocks",
-        texts=_all_texts(plan, evidence, review),
+        texts=texts,
     )
 
 
@@ -8557,6 +8770,23 @@ def _leftovers(hermes: Hermes) -> list[Path]:
             if set(words) <= {"plugins", "enabled", PLUGIN_NAME, "_config_version"}:
                 found.append(path)
     return found
+
+
+def _stash_notes(root: Path) -> Iterator[str]:
+    """`hermes update` may have left our blocks in a git stash. That can hold the user's own edits too, so it stays."""
+    commits = re.findall(r"(?m)^[0-9a-f]+ ([0-9a-f]+) ", _text_of(_git_folder(root) / "logs" / "refs" / "stash"))
+    if not commits:
+        return
+    command = ["git", "grep", "--files-with-matches", "-F", BEGIN_MARKER, *commits, "--", *_targets_ever(root)]
+    with contextlib.suppress(LeanError):
+        found = _run_program(command, root, dict(os.environ), PROBE_SECONDS)
+        stashes = [f"stash@{{{number}}}" for number, commit in enumerate(reversed(commits)) if f"{commit}:" in found]
+        if stashes:
+            template = (
+                "A git stash in {root} still holds the short wording: {stashes}. It does nothing there, and was left "
+                "alone, as it may hold edits of yours too."
+            )
+            yield say(template, root=root, stashes=", ".join(stashes))
 
 
 def _purge(hermes: Hermes) -> tuple[str, ...]:
@@ -8608,27 +8838,25 @@ def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = F
     hermes = _hermes_or_leftovers(options)
     folders = [str(_plugin_folder(profile)) for profile in _profiles_with_plugin(hermes.home)]
     purged = tuple(map(str, _leftovers(hermes))) if purge else ()
+    notes = tuple(_stash_notes(hermes.root)) if purge else ()
     if dry_run:
         files = _files_to_restore(hermes.root)
         message = say("A restore would remove the short wording.") if files or folders else NOTHING_TO_RESTORE
         changed = (*files, *folders, *purged)
-        return Result("restore", "ok", message, str(hermes.root), changed, mode=_mode_in(hermes, files))
+        return Result("restore", "ok", message, str(hermes.root), changed, notes=notes, mode=_mode_in(hermes, files))
     with _locked(hermes.root, progress):
         removal = _remove_plugin(hermes, options.python)
-        try:
+        with _having_done(say("Automatic mode was removed."), "partial") if folders else contextlib.nullcontext():
             files = _files_to_restore(hermes.root)
             backups = (*_take_blocks_out(hermes.root, files), *removal.backups)
-        except LeanError as error:
-            if not folders:
-                raise
-            problem = _in_turn(say("Automatic mode was removed."), error.problem)
-            raise LeanError(problem, error.remedy, "partial") from None
         if purge:
             backups = _purge(hermes)
         if files or folders:
             _amend_saved(hermes, restored=True, changed_at=time.time())
     changed = (*files, *folders, *(path for path in purged if path not in backups))
-    result = Result("restore", "ok", NOTHING_TO_RESTORE, str(hermes.root), changed, backups, notes=tuple(removal.notes))
+    result = Result(
+        "restore", "ok", NOTHING_TO_RESTORE, str(hermes.root), changed, backups, notes=(*removal.notes, *notes)
+    )
     if purge:
         stuck = [say("{path} could not be deleted; delete it by hand", path=path) for path in backups]
         result = replace(result, warnings=tuple(stuck))
@@ -8638,36 +8866,80 @@ def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = F
     return _with_gateways(result, hermes, time.time())
 
 
-def _restart_gateway(hermes: Hermes, given_python: Optional[Path], old: Gateway) -> bool:
-    """True once a new process is up. Without a service, Hermes's command becomes that process, and never ends."""
+class Restart(NamedTuple):
+    """How the restart of one gateway ended. `is_running` is None while the old one is finishing its work."""
+
+    is_running: Optional[bool]
+    news: str
+
+
+def _await_new_gateway(process: subprocess.Popen[bytes], old: Gateway, progress: Progress) -> bool:
+    """Until a new one says that it runs, or that is past hope. Returns whether a new process was ever seen.
+
+    Without a service, Hermes's command becomes that process, and never ends.
+    """
+    threading.Thread(target=process.wait, daemon=True).start()
+    give_up, was_seen, state = time.monotonic() + _time_limit(), False, ""
+    while time.monotonic() < give_up:
+        has_ended, gateway = process.returncode is not None, _gateway_of(old.profile)
+        is_new = gateway is not None and gateway.pid != old.pid
+        if gateway and gateway.state == "draining" != state:
+            progress(say("The gateway is finishing its work first"))
+        was_seen, state = was_seen or is_new, gateway.state if gateway else ""
+        if is_new and state in RUNNING_STATES:
+            break
+        if has_ended and not is_new and state != "draining":  # a service takes a while to start what was stopped
+            give_up = min(give_up, time.monotonic() + (0 if process.returncode else SERVICE_START_SECONDS))
+        time.sleep(0.2)
+    return was_seen
+
+
+def _restart_gateway(hermes: Hermes, given_python: Optional[Path], old: Gateway, progress: Progress) -> Restart:
     launcher = ""
     with contextlib.suppress(LeanError):
         launcher = _find_launcher(hermes, given_python)
-    try:
-        command, environment = _hermes_command(hermes, launcher or _find_python(hermes, given_python))
-        process = subprocess.Popen(
-            [*command, "gateway", "restart"],
-            cwd=Path.home() if launcher else hermes.root,  # a gateway reads the project files of its folder
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0)
-            | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
-    except (LeanError, OSError):
-        return False
-    threading.Thread(target=process.wait, daemon=True).start()
-    give_up = time.monotonic() + _time_limit()
-    while time.monotonic() < give_up:
-        new = _gateway_of(hermes.profile)
-        if new and new.pid != old.pid:
-            return True
-        if process.returncode is not None:  # a service takes a while to start what the command has stopped
-            give_up = min(give_up, time.monotonic() + (0 if process.returncode else SERVICE_START_SECONDS))
-        time.sleep(0.2)
-    return False
+    command, environment = _hermes_command(hermes, launcher or _find_python(hermes, given_python))
+    folder = Path.home() if launcher else hermes.root  # a gateway reads the project files of its folder
+    apart = {"start_new_session": True, "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)}
+
+    def run(*words: str) -> tuple[bool, str]:
+        with tempfile.TemporaryFile("a+b") as output:
+            process = _start([*command, "gateway", *words], folder, environment, output, **apart)
+            return _await_new_gateway(process, old, progress), _end_of(output)
+
+    was_seen, output = run("restart", "--detach")
+    if not was_seen and "unrecognized arguments: --detach" in output:
+        was_seen, output = run("restart")
+    has_crashed = not was_seen and "Traceback (most recent call last)" in output
+    if has_crashed and not old.is_supervised and _gateway_of(old.profile) is None:  # as 0.22 does without aiohttp
+        progress(say("Hermes's restart stopped the gateway and crashed. Starting it with `hermes gateway run`"))
+        was_seen, output = run("run")
+    status = _gateway_record(old.profile / GATEWAY_FILES[-1])
+    if status.get("pid") != old.pid and status.get("exit_reason"):
+        output += f"\n{status['exit_reason']}"
+    said = _last_lines(_without_keys(output, {**environment, **_dot_env(old.profile)}))
+    return _how_it_ended(old, _command_for_user(hermes, given_python) or "hermes", said)
+
+
+def _how_it_ended(old: Gateway, hermes_command: str, said: str) -> Restart:
+    """By what the gateway says of itself. `said` is the end of what Hermes's command printed."""
+    gateway = _gateway_of(old.profile)
+    if gateway is None:
+        problem = say("The old gateway has stopped and no new one runs, so messaging and cron jobs are down.")
+        start = f"{hermes_command} gateway {'start' if old.is_supervised else 'run'}"
+        remedy = say("Mend what Hermes says, then start it with `{command}`.", command=start)
+    elif gateway.pid == old.pid and gateway.state == "draining":
+        return Restart(None, FINISHING)
+    elif gateway.pid == old.pid:
+        problem = say("The gateway was not restarted, and still runs with the old wording.")
+        remedy = say("Mend what Hermes says, or let its work finish. Then use --restart again.")
+    elif gateway.state == "running":
+        return Restart(True, say("The gateway has restarted. Start a new chat: on a messaging platform, send /new."))
+    else:
+        problem = say("A new gateway has started, but does not say that all of it runs.")
+        remedy = say("See `{command}`.", command=f"{hermes_command} gateway status")
+    template = "{problem} Hermes said:{said}\nNext step: {remedy}" if said else "{problem}\nNext step: {remedy}"
+    return Restart(False, say(template, problem=problem, said=said, remedy=remedy))
 
 
 def restart(options: Options, progress: Progress = _silent, *, after: Optional[Result] = None) -> Result:
@@ -8681,19 +8953,28 @@ def restart(options: Options, progress: Progress = _silent, *, after: Optional[R
     due = [name for name in result.gateways if name in live] or ([] if after else list(live))
     if not due:
         return after or replace(result, message=say("No gateway is running, so there is nothing to restart."))
-    progress(say("Restarting Hermes's gateway"))
-    homes = {name: replace(hermes, profile=live[name].profile) for name in due}
-    failed = [name for name in due if not _restart_gateway(homes[name], options.python, live[name])]
-    still_old = tuple(name for name in failed if name in result.gateways and _gateway_of(live[name].profile))
-    news: str = say("The gateway has restarted. Start a new chat.")
-    if failed:
-        commands = ", ".join(f"`{_restart_command(homes[name])}`" for name in failed)
-        news = say("No new gateway came up. Run {commands} yourself, to see why.", commands=commands)
-    if any(_gateway_of(live[name].profile) is None for name in failed):
-        news = _in_turn(say("The old gateway has stopped, and with it messaging and cron jobs."), news)
+    _time_limit()  # a wrong one is to be refused before anything is done
+    step: str = say("Restarting Hermes's gateway")
+    progress(step if all(live[name].is_supervised for name in due) else _in_turn(BY_HAND, step))
+
+    endings: dict[str, Restart] = {}
+    for name in due:
+        try:
+            endings[name] = _restart_gateway(
+                replace(hermes, profile=live[name].profile), options.python, live[name], progress
+            )
+        except LeanError as error:  # its command could not be started
+            endings[name] = Restart(False, error.message)
+    outcomes = {ending.is_running for ending in endings.values()}
+    news = _in_turn(*(_about(name, ending.news) if len(due) > 1 else ending.news for name, ending in endings.items()))
+    running = [gateway.pid for gateway in _gateways(hermes.home)]
+    still_old = tuple(name for name in result.gateways if name in live and live[name].pid in running)
+
     result = _with_next_step(result, news) if after else replace(result, message=news, outcome="", next_step="")
-    state: State = "error" if failed else result.state
-    return replace(result, state=state, restarted=not failed, restart_needed=bool(still_old), gateways=still_old)
+    result = replace(result, restart_needed=bool(still_old), gateways=still_old, finishing=None in outcomes)
+    if False in outcomes:
+        return replace(result, state="error", restarted=False)
+    return replace(result, restarted=None if result.finishing else True, restart_caution="")
 
 
 def _our_command(options: Options, *words: str) -> str:
@@ -8961,7 +9242,7 @@ def ask_model(options: Options, draft: Draft, progress: Progress = _silent) -> D
     """
     hermes, seconds = _hermes_of(options), _time_limit(ANSWER_SECONDS)
     python, replies = _find_python(hermes, options.python), []
-    environment = {**os.environ, **_dot_env(hermes.profile), "HERMES_HOME": str(hermes.profile)}
+    environment = {**_hermes_environment(hermes), **_dot_env(hermes.profile), "HERMES_HOME": str(hermes.profile)}
     for number, part in enumerate(draft.parts, 1):
         progress(
             say("Asking {model}: part {number} of {count}", model=draft.model, number=number, count=len(draft.parts))
@@ -8996,7 +9277,7 @@ def adopt(options: Options, draft: Draft, progress: Progress = _silent) -> Resul
 
 def _run_update(hermes: Hermes, given_python: Optional[Path], output: Optional[int]) -> Optional[LeanError]:
     """Returns how it failed. Hermes is never stopped by us: it outlasts a closed terminal on purpose."""
-    environment = {**os.environ, "HERMES_HOME": str(hermes.profile)}
+    environment = _hermes_environment(hermes)
     try:
         with _explained(say("Cannot start {program}", program="`hermes update`"), UPDATE_YOURSELF):
             command = [_find_launcher(hermes, given_python), "update"]
@@ -9038,18 +9319,13 @@ def update(options: Options, progress: Progress = _silent, *, output: Optional[i
     """
     hermes = _hermes_of(options)
     _refuse_unwritable_data(data_folder(hermes))
+    _time_limit()  # a wrong one is to be refused before anything is done
     with _without_blocks_meanwhile(hermes, progress):
         progress(say("Running `hermes update`"))
         failure = _run_update(hermes, options.python, output)
-        try:
+        not_applied = say("The short wording could not be applied afterwards, so Hermes may be sending its own.")
+        with _having_done(_in_turn(failure.problem if failure else say("`hermes update` finished."), not_applied)):
             result = replace(apply(options, progress), action="update")
-        except LeanError as error:
-            problem = _in_turn(
-                failure.problem if failure else say("`hermes update` finished."),
-                say("The short wording could not be applied afterwards, so Hermes may be sending its own."),
-                error.problem,
-            )
-            raise LeanError(problem, error.remedy, error.code) from None
     if failure and failure.code == "interrupted":
         raise LeanError(_in_turn(failure.problem, result.message), failure.remedy, failure.code)
     if failure:
@@ -9145,6 +9421,7 @@ def keep_used_skills(
 ) -> Result:
     """Put the skills that this profile loads on the private file's allowlist; or take off those that this put there."""
     layers, changed = _layers_of(options), []
+    check(options)  # what would fail below is to fail before the file is edited
 
     def edit(text: str) -> str:
         noted = _value_at(text, [KEPT_FOR_USE])
@@ -9165,7 +9442,8 @@ def keep_used_skills(
             else "These skills no longer keep their description: {names}."
         )
         news = say(template, names=", ".join(changed))
-    return replace(check(options), action="keep-used-skills", notes=(news,))
+    with _having_done(news):
+        return replace(check(options), action="keep-used-skills", notes=(news,))
 
 
 def set_gate(options: Options, gate: str) -> None:
@@ -9286,6 +9564,8 @@ def _saving_lines(result: Result) -> Iterator[str]:
             template = "About {before} tokens a request before, {after} after: {percent}% more."
         before, after = f"{result.saving.before.tokens:,}", f"{result.saving.after.tokens:,}"
         yield say(template, before=before, after=after, percent=f"{abs(result.saving.percent):.0f}")
+        if result.action != "report" and not result.has_profiles:
+            return
         yield say(
             'That is profile "{profile}", without memories, a memory provider\'s text and project files. One config '
             "serves every profile.",
@@ -9518,10 +9798,8 @@ def _run_keep_used_skills(command: Command) -> Result:
     kept = command.call(keep_used_skills, days=command.days, keep=args.keep_used_skills == "on")
     if not args.yes:
         return kept
-    try:
+    with _having_done(_in_turn(*kept.notes), "partial"):  # the private file stays as it is now
         applied = command.call(apply)
-    except LeanError as error:  # the private file stays as it is now
-        raise LeanError(_in_turn(*kept.notes, error.problem), error.remedy, "partial") from None
     return replace(applied, notes=kept.notes + applied.notes)
 
 
@@ -9757,13 +10035,22 @@ class Ending(NamedTuple):
     lines: Iterable[str] = ()  # for standard output
 
 
+def _run_with_restart(action: Action, command: Command) -> Result:
+    _time_limit()  # what the restart would refuse is to be refused before anything is done
+    if command.options.profile:
+        _hermes_of(command.options)
+    result = action.run(command)
+    if result.action == "restart" or not result.restart_needed:
+        return result
+    with _having_done(result.outcome):
+        return command.call(restart, after=result)
+
+
 def _run(argv: Sequence[str], console: Console) -> Ending:
     try:
         action, command = _parse(argv, console)
         with _on_stop_signals(signal.default_int_handler):
-            result = action.run(command)
-            if command.args.restart and result.restarted is None and result.restart_needed:
-                result = command.call(restart, after=result)
+            result = _run_with_restart(action, command) if command.args.restart else action.run(command)
     except KeyboardInterrupt:
         failure = LeanError(
             say("Interrupted. No change was left half made."),
@@ -9782,9 +10069,14 @@ def _run(argv: Sequence[str], console: Console) -> Ending:
         lines = _result_lines(result, action.table, dry_run=args.check, verbose=args.verbose or is_plan)
         return Ending(exit_code, _as_json(result), lines)
     console.tell(say("Error: {error}", error=failure.message))
-    if failure.code in ("error", "missing") and "--update" not in argv:
+    if failure.nothing_changed and failure.code != "usage":
         console.tell(say("Nothing was changed."))
-    details = {"problem": failure.problem, "remedy": failure.remedy, "code": failure.code}
+    details = {
+        "problem": failure.problem,
+        "remedy": failure.remedy,
+        "code": failure.code,
+        "nothing_changed": failure.nothing_changed,
+    }
     state = "not_found" if failure.code == "not_found" else "error"
     return Ending(EXIT_CODES.get(failure.code, 1), {"state": state, "message": failure.problem, "error": details})
 
