@@ -211,6 +211,7 @@ class Part:
     kind: str
     before: Size
     after: Size
+    server: str = ""  # of an MCP tool
 
 
 @dataclass(frozen=True)
@@ -240,7 +241,7 @@ class Deferral:
 class Advice:
     """A change that the user could make. `tokens_saved` is of each request, on top of the advice before this one."""
 
-    kind: str  # "defer", "catalog", "servers", "toolsets", "skills" or "descriptions"
+    kind: str  # "search", "defer", "catalog", "servers", "toolsets", "skills" or "descriptions"
     summary: str
     cost: str
     names: tuple[str, ...]
@@ -261,6 +262,7 @@ class Tally:
     requests: int
     input_tokens: int
     tokens_saved: int
+    cached_tokens: int = 0  # of the input
 
 
 @dataclass(frozen=True)
@@ -268,7 +270,7 @@ class Usage:
     """One profile's use of Hermes over the last `days`. With `too_early`, that is too little to call a thing unused.
 
     `costs` has the tokens in each request for "tool NAME", "server NAME" and "skill NAME". `remaining` has them for
-    each part of the request.
+    each part of the request. `incomplete` says where the evidence has a gap; with any, nothing is called unused.
     """
 
     days: int
@@ -286,6 +288,8 @@ class Usage:
     costs: dict[str, int]
     remaining: dict[str, int]
     advice: tuple[Advice, ...]
+    cached_tokens: int = 0
+    incomplete: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -2571,7 +2575,6 @@ SAMPLE_SETTINGS = {
 MEMORY_OFF = {"memory": {"memory_enabled": False, "user_profile_enabled": False}}
 MADE_UP_HOMES = {"sample": SAMPLE_SETTINGS, "off": {**SAMPLE_SETTINGS, **MEMORY_OFF}}
 LOCAL_PLATFORMS = ("cli", "tui", "desktop", "cron", "api_server")  # no messaging gateway stands behind them
-LEAST_SAVING = 10  # tokens
 PLUGIN_KEYS = ("enabled", "disabled", "isolation")
 OTHER_LOADERS = ("model-providers", "memory", "context_engine", "cron_providers", "computer_use")  # kinds of plugin
 COMMENTED_SETTINGS = '# a comment\n{"plugins": {"enabled": []}}\n'
@@ -2624,11 +2627,15 @@ class Scenario(TypedDict):
 
 
 class SettingsChange(TypedDict):
-    """A change to Hermes's settings. It is of use only if these tools and skills can still be reached."""
+    """A change to one of Hermes's settings. It is of use only if it saves enough, and costs nothing that must stay."""
 
-    name: str
-    settings: dict[str, Any]
-    tools: list[str]
+    kind: str  # of advice
+    names: list[str]  # of what it defers or switches off
+    key: str
+    value: Any  # a list is added to the one that is there
+    least_saving: int
+    named_tools: list[str]  # these must still be listed, or stand in the catalog
+    tools: list[str]  # these must at least be there to load
     skills: list[str]
 
 
@@ -2647,7 +2654,7 @@ class Job(NamedTuple):
     scenarios: dict[str, Scenario]
     cached_tools: list[Schema]  # of every profile's MCP servers
     with_plugins: bool = True
-    changes: Sequence[list[SettingsChange]] = ()  # to try on the user's chat, group by group
+    changes: Sequence[SettingsChange] = ()  # to try on the user's chat, each on top of those before it
     alternatives: Sequence[Settings] = ()  # other configs to build that chat with
 
 
@@ -2670,8 +2677,10 @@ class UserChat(TypedDict):
     not_loaded: list[str]  # plugins, MCP servers and the memory provider
     platforms: list[str]  # those that this Hermes knows
     settings: dict[str, Any]  # less secrets
+    pinned: dict[str, Any]  # those of them that an administrator has set
     toolsets: dict[str, list[str]]  # those that are on, with their tools
-    deferred: Optional[list[str]]  # Hermes's list of tools to defer, where it has one and tool search is on
+    deferred: Optional[list[str]]  # Hermes's list of tools to defer, where it has one
+    search_is_off: bool
     may_fall_back: bool  # we cannot keep this Hermes from asking another model for a draft, should the main one fail
 
 
@@ -2691,7 +2700,7 @@ class Observation(TypedDict):
     memory_writable: bool
     errors: list[str]
     names_gone: dict[str, tuple[str, str]]
-    savings: list[tuple[str, int, int]]  # of each change that is of use: its name, on top of those before it, and alone
+    savings: list[int]  # of each change; 0 if it is of no use
     alternatives: list[int]  # the tokens of the user's request with each
 
 
@@ -3120,7 +3129,7 @@ def _note_tool_settings(user: UserChat, platform: str) -> None:
         user["enabled"] = sorted({tool for tools in user["toolsets"].values() for tool in tools} - unwanted)
     with Probed.SEARCH_SETTINGS.attempt():
         search = Probed.SEARCH_SETTINGS.get()()
-        user["deferred"] = None if search.enabled == "off" else sorted(search.effective_defer_tools)
+        user["deferred"], user["search_is_off"] = sorted(search.effective_defer_tools), search.enabled == "off"
 
 
 def _overlaid(settings: Any, over: Any) -> Any:
@@ -3140,29 +3149,52 @@ def _user_request(job: Job, settings: dict[str, Any]) -> Request:
     return _build_request(_build_agent(False, scenario["platform"]), scenario)
 
 
-def _try_changes(job: Job, user_settings: dict[str, Any], request: Request) -> list[tuple[str, int, int]]:
-    """Of each group, take the change that saves most, then the best of the others on top of it, and so on."""
+def _listed_in(index: str, skills: Iterable[str]) -> set[str]:
+    """Those of the skills that have a row, or stand in a folded category."""
+    starts: set[str] = set()
+    folded = ""
+    for line in index.split("\n"):
+        if row := re.fullmatch(r" *- (.*)", line):
+            parts = row[1].split(": ")
+            starts.update(": ".join(parts[: count + 1]) for count in range(len(parts)))
+        folded += f"{line.partition('[names only]:')[2]},"
+    return {skill for skill in skills if skill in starts or f" {skill}," in folded}
+
+
+def _last_index(prompt: str) -> str:
+    """The user's own text, which may quote the tags, comes before Hermes's index."""
+    start = prompt.rfind("<available_skills>\n")
+    return prompt[start : prompt.rfind("</available_skills>")] if start >= 0 else ""
+
+
+def _with_change(settings: dict[str, Any], change: SettingsChange) -> dict[str, Any]:
+    settings = copy.deepcopy(settings)
+    *outer, key = change["key"].split(".")
+    section, value = functools.reduce(_section, outer, settings), change["value"]
+    section[key] = _as_list(section.get(key)) + value if isinstance(value, list) else value
+    return settings
+
+
+def _keeps_all(request: Request, change: SettingsChange) -> bool:
+    named = set(request["available"])
+    has_tools = named.union(each["name"] for each in request["side"]).issuperset(change["tools"])
+    has_skills = _listed_in(_last_index(request["prompt"]), change["skills"]) == set(change["skills"])
+    return named.issuperset(change["named_tools"]) and has_tools and has_skills
+
+
+def _try_changes(job: Job, user_settings: dict[str, Any], request: Request) -> list[int]:
+    """What each saves, on top of those before it that are of use."""
     if not job.changes or not _config_set_is_safe(COMMENTED_SETTINGS, [PLUGIN_NAME]):  # else no command could make one
         return []
-    settings, tokens = user_settings, estimate_tokens(_request_text(request))
-    savings: list[tuple[str, int, int]] = []
-    alone: dict[str, int] = {}
-
-    def saved_by(change: SettingsChange) -> int:
-        changed = _user_request(job, _overlaid(settings, change["settings"]))
-        keeps_skills = all(skill in changed["prompt"] for skill in change["skills"])
-        keeps_all = keeps_skills and set(change["tools"]) <= set(changed["available"])
-        return tokens - estimate_tokens(_request_text(changed)) if keeps_all else 0
-
-    for group in map(list, job.changes):
-        while group:
-            saved = {change["name"]: saved_by(change) for change in group}
-            alone = {**saved, **alone}
-            group.sort(key=lambda change: saved[change["name"]])
-            best = group.pop()
-            if saved[best["name"]] >= LEAST_SAVING:
-                savings.append((best["name"], saved[best["name"]], alone[best["name"]]))
-                settings, tokens = _overlaid(settings, best["settings"]), tokens - saved[best["name"]]
+    settings, tokens, savings = user_settings, estimate_tokens(_request_text(request)), []
+    for change in job.changes:
+        changed = _user_request(job, _with_change(settings, change))
+        saved = tokens - estimate_tokens(_request_text(changed))
+        if saved >= change["least_saving"] and _keeps_all(changed, change):
+            settings, tokens = _with_change(settings, change), tokens - saved
+            savings.append(saved)
+        else:
+            savings.append(0)
     _write_settings(job.scenarios["user"]["home"], user_settings)
     return savings
 
@@ -3257,29 +3289,30 @@ def _try_patterns(settings: Settings, functions: list[Schema]) -> None:
             _render(settings["prompt_strings"][name], constant, None)
 
 
-def _reach_user_settings(job: Job) -> tuple[dict[str, Any], str]:
-    """Returns the kind of error too, if one cannot be read. Its message could quote a secret."""
-    settings: dict[str, Any] = {}
-    texts, error_kind = [], ""
+def _reach_user_settings(job: Job) -> tuple[dict[str, Any], dict[str, Any], str]:
+    """The user's, an administrator's, and the kind of error if one cannot be read. Its message could quote a secret."""
+    texts, error_kind = {}, ""
     for folder in (job.profile, job.managed):
         try:
-            texts.append(_read_text(os.path.join(folder, "config.yaml")))
+            texts[folder] = _read_text(os.path.join(folder, "config.yaml"))
         except (OSError, ValueError) as error:
             error_kind = type(error).__name__
     _isolate(_in_scratch(), job.private)
     _reach_hermes(job.root)
-    for text in texts:
+    settings = {}
+    for folder, text in texts.items():
         try:
-            settings = _overlaid(settings, _parse_settings(text))
+            settings[folder] = _parse_settings(text)
         except Exception as error:
             error_kind = type(error).__name__
-    return settings, error_kind
+    return settings.get(job.profile, {}), settings.get(job.managed, {}), error_kind
 
 
 def _observe(*fields: Any) -> Observation:
     job = Job(*fields)
     user_chat, sample = job.scenarios["user"], job.scenarios["sample"]
-    user_settings, unreadable = _reach_user_settings(job)
+    own, pinned, unreadable = _reach_user_settings(job)
+    user_settings = _overlaid(own, pinned)
     hermes_settings = _probe_settings(user_settings, job)
     for home, home_settings in {**MADE_UP_HOMES, user_chat["home"]: hermes_settings}.items():
         _write_settings(home, home_settings)
@@ -3316,8 +3349,10 @@ def _observe(*fields: Any) -> Observation:
         not_loaded=not_loaded,
         platforms=[*LOCAL_PLATFORMS, *Inside.PLATFORM_HINTS.find(default={})],
         settings=hermes_settings,
+        pinned=_without_secrets(pinned),
         toolsets={},
         deferred=None,
+        search_is_off=False,
         may_fall_back=not (Probed.OTHER_PROVIDERS.find() and Probed.OTHER_MODELS.find()),
     )
     if user_chat["platform"] not in user["platforms"]:
@@ -4863,14 +4898,20 @@ def _front_matter(path: Path, key: str) -> str:
     return " ".join(found[1].split()).strip("\"'") if found else ""
 
 
-def _installed_skills(profile: Path) -> dict[str, str]:
-    """Each skill's name and description, those in `skills.external_dirs` too."""
+def _skill_files(profile: Path) -> Iterator[tuple[str, Path]]:
+    """Each skill's name and its SKILL.md, those in `skills.external_dirs` too."""
     variables = _user_variables(profile)
     external = _setting_words(profile, "skills", "external_dirs")
-    skills: dict[str, str] = {}
     for folder in [profile / "skills", *(Path(_user_folder(each, str(profile), variables)) for each in external)]:
         for path in _files_under(folder, "SKILL.md".__eq__):
-            skills.setdefault(_front_matter(path, "name") or path.parent.name, _front_matter(path, "description"))
+            yield _front_matter(path, "name") or path.parent.name, path
+
+
+def _installed_skills(profile: Path) -> dict[str, str]:
+    """Each skill's name and description."""
+    skills: dict[str, str] = {}
+    for name, path in _skill_files(profile):
+        skills.setdefault(name, _front_matter(path, "description"))
     return skills
 
 
@@ -5089,102 +5130,176 @@ def _long_chats_in_use(log: ChatLog, since: float, may_be_mixed: bool) -> dict[s
     return dict(log.since(since, query))
 
 
-class ChatGroup(NamedTuple):
-    """The chats of one day and one platform that got the same wording."""
+class ChatDay(NamedTuple):
+    """One chat on one day. Hermes counts requests and tokens by the chat, so a day gets its share of the answers."""
 
     platform: str
     day: str
+    started: float
+    last_active: float
     is_short: bool
-    chats: int
-    requests: int
-    input_tokens: int
-    first_start: float
+    is_compressed: bool  # which has rewritten its stored prompt
+    chats: int = 0  # 1 on the chat's first day here
+    requests: float = 0
+    input_tokens: float = 0
+    cached_tokens: float = 0
+
+
+class Activity(NamedTuple):
+    """The messages of one chat on one day."""
+
+    day: str
+    answers: int
+    recent_answers: int
+    latest: float
+    is_compressed: bool
 
 
 def _platforms_used(log: ChatLog, since: float) -> list[str]:
     """The busiest first."""
-    query = "SELECT source FROM sessions WHERE started_at >= ? GROUP BY 1 ORDER BY count(*) DESC"
-    return [str(platform) for (platform,) in log.ask(query, [since])]
+    query = f"""SELECT {log.platform} FROM sessions s WHERE s.started_at >= :since OR {log.column("s.ended_at")} IS NULL
+        GROUP BY 1 ORDER BY count(*) DESC"""
+    return [platform for (platform,) in log.since(since, query) if re.fullmatch(r"[\w-]+", platform)]
 
 
-def _chat_groups(log: ChatLog, since: float) -> list[ChatGroup]:
-    """A chat that goes on in a new row, after compression, counts once."""
-
-    def total(*columns: str) -> str:
-        return " + ".join(["0", *(f"coalesce(s.{column}, 0)" for column in columns if column in log.columns)])
-
+def _activity(log: ChatLog, since: float) -> dict[int, list[Activity]]:
+    """By the chat's row. A branch starts with copies of older messages, which are none of its own."""
+    at = log.column("m.timestamp")
     query = f"""
-        SELECT source, date(started_at, 'unixepoch', 'localtime'), is_short, sum(is_new), sum(requests), sum(tokens),
-            min(started_at)
-        FROM (
-            SELECT s.source, s.started_at, coalesce({log.is_short}, 0) AS is_short,
-                {log.goes_on_from} IS NULL AS is_new,
-                {total("api_call_count")} AS requests,
-                {total("input_tokens", "cache_read_tokens", "cache_write_tokens")} AS tokens
-            FROM {log.sessions} WHERE s.started_at >= :since
-            LIMIT -1  -- keeps this a step of its own, or SQLite would sort the prompts in memory
-        ) GROUP BY 1, 2, 3"""
-    rows = log.ask(query, {**log.values, "since": since})
-    return [ChatGroup(str(row[0]), str(row[1]), bool(row[2]), row[3], int(row[4]), int(row[5]), row[6]) for row in rows]
+        SELECT s.rowid, date({at}, 'unixepoch', 'localtime'), sum(m.role IS 'assistant'),
+            sum(m.role IS 'assistant' AND {at} >= :since), max({at}), max({log.column("m.compacted")} IS 1)
+        FROM sessions s JOIN messages m ON m.session_id = s.id
+        WHERE {log.is_active} AND {at} BETWEEN s.started_at AND :until GROUP BY 1, 2 ORDER BY 1, 2"""
+    activity: dict[int, list[Activity]] = {}
+    for row, *columns in log.since(since, query):
+        activity.setdefault(row, []).append(Activity(*columns))
+    return activity
 
 
+def _chat_days(log: ChatLog, since: float) -> list[ChatDay]:
+    """Of each chat that was in use since then. One that goes on in a new row, after compression, counts once."""
+
+    def count(column: str) -> str:
+        return f"CASE WHEN {log.column(column)} BETWEEN 0 AND 1e15 THEN {log.column(column)} ELSE 0 END"
+
+    tokens = " + ".join(map(count, ("s.input_tokens", "s.cache_read_tokens", "s.cache_write_tokens")))
+    query = f"""
+        SELECT s.rowid, {log.goes_on_from}, {log.platform}, date(s.started_at, 'unixepoch', 'localtime'), s.started_at,
+            {log.is_short}, {count("s.api_call_count")}, {tokens}, {count("s.cache_read_tokens")}
+        FROM {log.sessions} WHERE {log.is_active} AND s.started_at BETWEEN 0 AND :until"""
+    rows, activity, days = {row[0]: row[1:] for row in log.since(since, query)}, _activity(log, since), []
+    for row, (goes_on_from, platform, first_day, started, is_short, *counts) in rows.items():
+        found = activity.get(row) or [Activity(first_day, 0, 0, started, False)]
+        if not any(each.answers for each in found):  # then its start is all that dates its requests
+            found[0] = found[0]._replace(answers=1, recent_answers=int(started >= since))
+        is_compressed, answers = any(each.is_compressed for each in found), sum(each.answers for each in found)
+        is_first = goes_on_from not in rows
+        for each in (each for each in found if each.latest >= since):
+            chat = ChatDay(platform, each.day, started, found[-1].latest, bool(is_short), is_compressed, int(is_first))
+            requests, input_tokens, cached = (count * each.recent_answers / answers for count in counts)
+            days.append(chat._replace(requests=requests, input_tokens=input_tokens, cached_tokens=cached))
+            is_first = False
+    return days
+
+
+# A call through tool_call has the tool's name among its arguments, and one through execute_code has it in the code.
+# A skill may be loaded by a path. In a row of a shape that we do not know, any name that stands there is a use.
 USES_QUERY = """
     WITH known(name) AS (SELECT value FROM json_each(:known)),
     tools(name) AS (SELECT substr(name, 6) FROM known WHERE name GLOB 'tool *'),
-    arguments AS (
-        SELECT m.session_id, word.key, word.atom,
-            CASE WHEN call.type = 'object' THEN json_extract(call.value, '$.function.name') END AS tool
-        FROM messages m, json_each(CASE WHEN json_valid(m.tool_calls) THEN m.tool_calls END) call, json_tree(
-            CASE WHEN call.type != 'object' THEN NULL WHEN json_valid(json_extract(call.value, '$.function.arguments'))
-            THEN json_extract(call.value, '$.function.arguments') END
+    calls AS (
+        SELECT m.session_id, json_extract(call.value, '$.function.name') AS tool,
+            json_extract(call.value, '$.function.arguments') AS arguments
+        FROM messages m, json_each(CASE WHEN {is_readable} THEN m.tool_calls END) call
+        WHERE m.tool_calls IS NOT NULL AND {is_recent} AND call.type = 'object'
+    ),
+    words AS (
+        SELECT session_id, tool, word.key, rtrim(word.atom, '/') AS atom FROM calls, json_tree(
+            CASE WHEN tool IN ('tool_call', 'skill_view', 'execute_code') AND json_valid(arguments) THEN arguments END
         ) word
-        WHERE (m.tool_calls GLOB '*"tool_call"*' OR m.tool_calls GLOB '*"skill_view"*'
-            OR m.tool_calls GLOB '*"execute_code"*') AND {is_recent} AND word.key IN ('name', 'code')
-            AND word.fullkey NOT GLOB '*.arguments.*'
+        WHERE word.key IN ('name', 'code') AND word.fullkey NOT GLOB '*.arguments.*'
     ),
     uses(session_id, name) AS (
-        SELECT m.session_id, 'tool ' || m.tool_name FROM messages m WHERE m.tool_name IS NOT NULL AND {is_recent}
-        UNION ALL
-        SELECT session_id, CASE tool WHEN 'skill_view' THEN 'skill ' ELSE 'tool ' END || atom FROM arguments
-        WHERE key = 'name' AND tool IN ('tool_call', 'skill_view')
-        UNION ALL
-        SELECT session_id, 'tool ' || name FROM arguments CROSS JOIN tools
-        WHERE key = 'code' AND instr(atom, name)
+        SELECT m.session_id, 'tool ' || {tool_name} FROM messages m WHERE {tool_name} IS NOT NULL AND {is_recent}
+        UNION ALL SELECT session_id, 'tool ' || tool FROM calls
+        UNION ALL SELECT session_id, CASE tool WHEN 'tool_call' THEN 'tool ' || atom
+            ELSE 'skill ' || substr(atom, length(rtrim(atom, replace(atom, '/', ''))) + 1) END
+            FROM words WHERE key = 'name'
+        UNION ALL SELECT session_id, 'tool ' || name FROM words CROSS JOIN tools
+            WHERE key = 'code' AND instr(atom, name)
             AND (' ' || atom GLOB '*[^A-Za-z0-9_]' || name || '(*' OR atom GLOB '* ' || name || ' as *')
+        UNION ALL SELECT m.session_id, name FROM messages m CROSS JOIN known
+            WHERE {is_odd} AND {is_recent} AND instr(m.tool_calls, substr(name, instr(name, ' ') + 1))
     )
     SELECT name, count(*) FROM (SELECT DISTINCT session_id, name FROM uses WHERE name IN known) GROUP BY name
 """
+ODD_ROWS = 10  # with as many, Hermes has changed the way that it stores calls
 
 
-def _chats_using(log: ChatLog, since: float, known: list[str]) -> dict[str, int]:
-    """How many chats used each of these, given as "tool NAME" or "skill NAME".
+class Calls(NamedTuple):
+    """`chats` has how many chats used each "tool NAME" or "skill NAME". The others say what may be missing from it."""
 
-    A call through tool_call has the tool's name among its arguments, and one through execute_code has it in the code.
-    """
-    is_recent = "m.session_id IN (SELECT id FROM sessions WHERE started_at >= :since)"
-    if "timestamp" in {row[1] for row in log.ask("PRAGMA table_info(messages)")}:
-        is_recent = f"(m.timestamp >= :since OR {is_recent})"  # a chat on a messaging platform can last for months
-    return dict(log.ask(USES_QUERY.format(is_recent=is_recent), {"since": since, "known": json.dumps(known)}))
+    chats: dict[str, int]
+    has_unknown_shape: bool
+    was_pruned: bool
 
 
-def _skill_notes(profile: Path) -> dict[str, dict[str, Any]]:
-    """What Hermes has noted of each skill."""
+def _calls(log: ChatLog, since: float, known: list[str]) -> Calls:
+    at, tool_name = log.column("m.timestamp"), log.column("m.tool_name")
+    is_recent = f"({at} >= :since OR m.session_id IN (SELECT id FROM sessions WHERE started_at >= :since))"
+    name_type = "json_type(m.tool_calls, '$[0].function.name')"
+    is_readable = (
+        f"(CASE WHEN typeof(m.tool_calls) = 'text' AND json_valid(m.tool_calls) THEN {name_type} END IS 'text')"
+    )
+    is_odd = f"m.tool_calls NOT IN ('', '[]', 'null') AND NOT {is_readable}"
+    query = USES_QUERY.format(is_recent=is_recent, is_readable=is_readable, is_odd=is_odd, tool_name=tool_name)
+    chats = dict(log.since(since, query, known=json.dumps(known)))
+
+    query = f"SELECT total({is_odd}), count(*) FROM messages m WHERE m.tool_calls IS NOT NULL AND {is_recent}"
+    odd, rows = log.since(since, query).fetchone()
+    query = f"""SELECT 1 FROM sessions s WHERE s.started_at >= :since AND {log.column("s.tool_call_count")} > 0
+        AND s.id NOT IN (SELECT m.session_id FROM messages m WHERE coalesce(m.tool_calls, {tool_name}) IS NOT NULL)"""
+    has_lost_calls = log.since(since, query).fetchone()
+    query = (
+        f"SELECT 1 FROM (SELECT m.id, {at} AS at FROM messages m ORDER BY m.id LIMIT 1) WHERE id > 1 AND at > :since"
+    )
+    was_pruned = log.since(since, query).fetchone()  # the first messages are gone, and some may have been recent
+    return Calls(chats, odd >= ODD_ROWS or 2 * odd > rows or bool(has_lost_calls), bool(was_pruned))
+
+
+# ---- Skills and jobs ----
+
+
+def _hermes_json(path: Path) -> Any:
+    """Empty where Hermes has no such file. Raises OSError or ValueError where it has one that cannot be read."""
+    return json.loads(path.read_bytes(), strict=False) if os.path.lexists(path) else {}
+
+
+def _skill_names(profile: Path) -> dict[str, str]:
+    """The skills' names, by what each can be loaded as: that name, or its folder's."""
+    files = list(_skill_files(profile))
+    return {**{path.parent.name: name for name, path in files}, **{name: name for name, _ in files}}
+
+
+def _skill_notes(profile: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """What Hermes has noted of each skill. It goes by the name or path that was typed, so a skill may recur."""
+    names = _skill_names(profile)
     with contextlib.suppress(OSError, ValueError, AttributeError):
-        notes = json.loads((profile / "skills" / ".usage.json").read_bytes())
-        return {name: noted for name, noted in notes.items() if isinstance(noted, dict)}
-    return {}
+        for typed, noted in _hermes_json(profile / "skills" / ".usage.json").items():
+            if isinstance(noted, dict):
+                yield names.get(typed) or names.get(Path(typed).name, typed), noted
 
 
 def _skill_loads(profile: Path, since: float) -> dict[str, int]:
     """How often each skill was ever loaded, of those that were loaded since then."""
     first_day = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(max(0, since)))
-    loads = {}
-    for name, noted in _skill_notes(profile).items():
-        counts = [count for key in ("use_count", "view_count") if isinstance(count := noted.get(key), int)]
+    loads = Counter[str]()
+    for name, noted in _skill_notes(profile):
+        counts = [noted[key] for key in ("use_count", "view_count") if isinstance(noted.get(key), int)]
         dates = [str(noted[key]) for key in ("last_used_at", "last_viewed_at") if noted.get(key)]
         if any(counts) and max(dates, default=first_day) >= first_day:
-            loads[name] = max(counts)
-    return loads
+            loads[name] += max(counts)
+    return dict(loads)
 
 
 # ======================================================================================================
@@ -5753,6 +5868,14 @@ STATE_VERSION = 4  # earlier versions have fewer fields, and are read as they ar
 WINDOW_FILE = "hermes-lean-window.json"
 
 
+class Measurement(NamedTuple):
+    """What a request saved from this time on, by platform. Saved state has one for each apply that found news."""
+
+    time: float
+    tokens: dict[str, int]
+    is_change: bool  # that apply changed Hermes, so a chat that was under way may have had another wording before
+
+
 @dataclass(frozen=True)
 class Findings:
     """What was found of one config on one Hermes: by a verification or, with less to go on, by the plugin in a chat."""
@@ -5780,6 +5903,7 @@ class SavedInstall:
     marks: Marks = field(default_factory=dict)
     created: list[str] = field(default_factory=list)  # each config.yaml that is there only because of our plugin
     lapsed: list[str] = field(default_factory=list)  # the entries whose drafted ties failed the last verification
+    savings: dict[str, list[Any]] = field(default_factory=dict)  # by profile: each Measurement, oldest first
 
 
 @dataclass(frozen=True)
@@ -5849,6 +5973,18 @@ def _stored_record(path: Path, key: str, blank: Saved) -> Saved:
         return replace(record, **found)
 
     return cast(Saved, filled(blank))
+
+
+def _measurements(saved: SavedInstall, profile: str) -> list[Measurement]:
+    """State before version 4 has only the last one, and does not say of which profile."""
+    found = []
+    with contextlib.suppress(TypeError, ValueError, AttributeError):
+        if not saved.savings:
+            before, after = saved.findings.saving[1:4:2]
+            return [Measurement(saved.changed_at, {saved.findings.platform: int(before - after)}, saved.changed_at > 0)]
+        for at, tokens, is_change in saved.savings.get(profile, []):
+            found.append(Measurement(float(at), {name: int(each) for name, each in tokens.items()}, bool(is_change)))
+    return [each for each in found if each.tokens]
 
 
 def _state_change(path: Path, key: str, saved: Saved) -> Change:
@@ -7195,24 +7331,6 @@ def _check_catalog(evidence: Evidence) -> Status:
     return _live_if(deferred & set(re.findall(r"\w+", original)) <= set(re.findall(r"\w+", sent)))
 
 
-def _listed_in(index: str, skills: Iterable[str]) -> set[str]:
-    """Those of the skills that have a row, or stand in a folded category."""
-    starts: set[str] = set()
-    folded = ""
-    for line in index.split("\n"):
-        if row := re.fullmatch(r" *- (.*)", line):
-            parts = row[1].split(": ")
-            starts.update(": ".join(parts[: count + 1]) for count in range(len(parts)))
-        folded += f"{line.partition('[names only]:')[2]},"
-    return {skill for skill in skills if skill in starts or f" {skill}," in folded}
-
-
-def _last_index(prompt: str) -> str:
-    """The user's own text, which may quote the tags, comes before Hermes's index."""
-    start = prompt.rfind("<available_skills>\n")
-    return prompt[start : prompt.rfind("</available_skills>")] if start >= 0 else ""
-
-
 def _index_works(evidence: Evidence) -> bool:
     """Every skill that Hermes knows and lists is still listed, with the text that the config gives it."""
     original, sent = map(_last_index, evidence.prompts("user"))
@@ -7320,6 +7438,17 @@ def _judge_skills(evidence: Evidence) -> Iterator[Override]:
 # ---- The saving ----
 
 
+def _server_tools(evidence: Evidence) -> dict[str, list[str]]:
+    """The MCP servers that this chat has tools of. Where one name starts like another, the longer wins."""
+    left, servers = set(evidence.tools), {}
+    for server in sorted(evidence.user["settings"]["mcp_servers"], key=len, reverse=True):
+        prefix = f"mcp_?_{re.sub('[^A-Za-z0-9_]', '_', server)}_"
+        if tools := sorted(name for name in left if re.match(prefix, name)):
+            servers[server] = tools
+            left.difference_update(tools)
+    return servers
+
+
 def _size(text: str) -> Size:
     return Size(len(text), estimate_tokens(text))
 
@@ -7349,9 +7478,11 @@ def _prompt_parts(evidence: Evidence, overrides: Sequence[Override]) -> Iterator
     yield Part("rest of the prompt", "prompt", _size(before + overlay), _size(after + overlay))
 
 
-def _tool_parts(originals: dict[str, Schema], sent: dict[str, Schema]) -> Iterator[Part]:
+def _tool_parts(evidence: Evidence, originals: dict[str, Schema], sent: dict[str, Schema]) -> Iterator[Part]:
+    servers = {tool: server for server, tools in _server_tools(evidence).items() for tool in tools}
     for name, original in originals.items():
-        yield Part(name, "tool", _size(_as_sent(original)), _size(_as_sent(sent[name]) if name in sent else ""))
+        after = _as_sent(sent[name]) if name in sent else ""
+        yield Part(name, "tool", _size(_as_sent(original)), _size(after), servers.get(name, ""))
 
 
 def _largest_first(parts: Iterable[Part]) -> tuple[Part, ...]:
@@ -7363,12 +7494,29 @@ def _saving_of(before: Size, after: Size) -> Saving:
 
 
 def _saving(evidence: Evidence, overrides: Sequence[Override]) -> Saving:
-    parts = [*_tool_parts(evidence.original_listed, evidence.sent_listed), *_prompt_parts(evidence, overrides)]
+    parts = [
+        *_tool_parts(evidence, evidence.original_listed, evidence.sent_listed),
+        *_prompt_parts(evidence, overrides),
+    ]
     deferred = {name: each for name, each in evidence.original_side.items() if name not in evidence.original_listed}
     saving = _saving_of(_request_size(evidence.before), _request_size(evidence.after))
     return replace(
-        saving, parts=_largest_first(parts), deferred=_largest_first(_tool_parts(deferred, evidence.sent_side))
+        saving,
+        parts=_largest_first(parts),
+        deferred=_largest_first(_tool_parts(evidence, deferred, evidence.sent_side)),
     )
+
+
+def _savings_by_platform(evidence: Evidence) -> dict[str, int]:
+    """In tokens, for each platform that the user's own chat was built on."""
+    savings = {}
+    for scenario, after in evidence.observed["after"].items():
+        if scenario.startswith("user"):
+            platform = scenario.partition(" on ")[2] or evidence.platform
+            savings[platform] = (
+                _request_size(evidence.observed["before"][scenario]).tokens - _request_size(after).tokens
+            )
+    return savings
 
 
 def _marks(evidence: Evidence) -> Marks:
@@ -7622,11 +7770,16 @@ def _captured(installed: dict[str, Any], live: Observation, unpatched: Observati
 # 16. Usage and advice
 #
 # Advice comes from the user's own history, and its figures from building each request. We never run its commands.
+# Silence in the history is no proof: a thing is unused only if nothing calls it, nothing names it, and all was read.
 # ======================================================================================================
 
 USUAL_DAYS, MOST_DAYS = 30, 36_500
 LEAST_CHATS, LEAST_DAYS = 20, 7  # before a thing is called unused
 MOST_DEFERRED = 6  # until then
+READ_TRIES = 3
+LEAST_SAVING = 25  # tokens
+PRICE_OF_ABILITY = 300  # the least that giving one up must save, or changing what the user has set
+LONGEST_COMMAND = 200  # characters, that are shown unasked
 MOST_DESCRIPTIONS = 15
 HEADING_CHARACTERS = 30  # of a group of tools in the catalog
 ROW_TOKENS = 15  # of a deferred tool, in the catalog
@@ -7637,22 +7790,35 @@ ALWAYS_LISTED = {*"clarify terminal read_file memory skill_view skills_list skil
 
 @dataclass(frozen=True)
 class History:
-    """`used` has, for "tool NAME" and "skill NAME", in how many chats. It is None if the database does not tell."""
+    """`shown` is of the days that were asked for. All else looks back for USUAL_DAYS at least.
 
-    groups: list[ChatGroup]
-    used: Optional[dict[str, int]]
-    pinned_skills: list[str]
+    `used` has, for "tool NAME" and "skill NAME", in how many chats. `named` has those that something names.
+    """
 
-    def total(self, count: str) -> int:
-        return sum(getattr(group, count) for group in self.groups)
+    shown: list[ChatDay]
+    days: list[ChatDay]
+    used: dict[str, int]
+    named: set[str]
+    gaps: list[str]  # in the evidence
+
+    def total(self, count: str) -> float:
+        return float(sum(getattr(day, count) for day in self.days))
 
     @property
     def too_early(self) -> bool:
-        first_start = min((group.first_start for group in self.groups), default=time.time())
-        return self.used is None or self.total("chats") < LEAST_CHATS or time.time() - first_start < LEAST_DAYS * DAY
+        first_start = min((day.started for day in self.days), default=time.time())
+        return not self.gaps and (self.total("chats") < LEAST_CHATS or time.time() - first_start < LEAST_DAYS * DAY)
+
+    @property
+    def is_conclusive(self) -> bool:
+        return not self.gaps and not self.too_early
 
     def unused(self, kind: str, names: Iterable[str]) -> list[str]:
-        return [] if self.used is None else sorted(name for name in names if f"{kind} {name}" not in self.used)
+        if self.gaps or not self.days:
+            return []
+        return sorted(
+            name for name in names if f"{kind} {name}" not in self.used and f"{kind} {name}" not in self.named
+        )
 
 
 def _days_ago(days: int) -> float:
@@ -7666,26 +7832,160 @@ def _index_skills(evidence: Evidence) -> list[str]:
     return sorted(_listed_in(_last_index(evidence.after["prompt"]), evidence.user["skills"]))
 
 
-def _history(evidence: Evidence, since: float) -> History:
+# ---- What is in use ----
+
+
+def _as_words(text: str) -> str:
+    """So that a name is found however it is joined and cased, and in Chinese, which has no spaces."""
+    words = re.findall(r"[a-z0-9]+|[^\W\x00-\x7f]", text.lower())
+    return f" {' '.join(words)} "
+
+
+def _strings_in(value: Any, under: str = "") -> Iterator[str]:
+    """At any depth. With the pattern `under`, only those that stand below a key which matches it."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if "disabled" not in str(key):
+                yield from _strings_in(item, "" if re.search(under, str(key)) else under)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings_in(item, under)
+    elif isinstance(value, str) and not under:
+        yield value
+
+
+def _standing_orders(evidence: Evidence) -> str:
+    """What can call for a skill or a tool at any time: jobs, paused ones too, their scripts, webhooks and settings."""
     profile = evidence.hermes.profile
-    known = [f"tool {name}" for name in {*evidence.original_tools, *evidence.tools}]
-    known += [f"skill {name}" for name in evidence.user["skills"]]
-    groups = _ask_chat_log(profile, _marks(evidence), lambda log: _chat_groups(log, since)) or []
-    used = _ask_chat_log(profile, {}, lambda log: _chats_using(log, since, known))
-    if used is not None:
-        used.update({f"skill {name}": count for name, count in _skill_loads(profile, since).items()})
-    return History(groups, used, [name for name, noted in _skill_notes(profile).items() if noted.get("pinned")])
+    stores = [_hermes_json(profile / "cron" / "jobs.json"), _hermes_json(profile / "webhook_subscriptions.json")]
+    jobs = "\n".join(_strings_in(stores))
+    files = [profile / "SOUL.md"] if evidence.user["has_user_soul"] else []
+    files += [*_files_under(profile / "scripts", jobs.__contains__), *_files_under(profile / "skill-bundles", bool)]
+    settings = _strings_in(evidence.user["settings"], "skill|prompt|quick_commands|personalities")
+    return "\n".join([jobs, *settings, *map(_text_of, files)])
 
 
-def _server_tools(evidence: Evidence) -> dict[str, list[str]]:
-    """The MCP servers that this chat has tools of. Where one name starts like another, the longer wins."""
-    left, servers = set(evidence.tools), {}
-    for server in sorted(evidence.user["settings"]["mcp_servers"], key=len, reverse=True):
-        prefix = f"mcp_?_{re.sub('[^A-Za-z0-9_]', '_', server)}_"
-        if tools := sorted(name for name in left if re.match(prefix, name)):
-            servers[server] = tools
-            left.difference_update(tools)
-    return servers
+def _tool_spellings(evidence: Evidence) -> dict[str, set[str]]:
+    """Each tool's names: its own, an older release's, and what its MCP server calls it."""
+    spellings = {name: {name, name.replace("__", "_")} for name in {*evidence.original_tools, *evidence.tools}}
+    for old, new in RENAMED.items():
+        for name in spellings.keys() & {old, new}:
+            spellings[name] |= {old, new}
+    for name in spellings:
+        raw = name.split("__", 2)[-1]
+        if raw not in spellings:
+            spellings[name].add(raw)
+    return spellings
+
+
+def _required_by(skill_file: Path, evidence: Evidence) -> set[str]:
+    """The tools without which Hermes leaves this skill out of its index, as it does once they are deferred."""
+    tools: set[str] = set()
+    for listed in re.findall(r"requires_tool(?:set)?s:\s*(\[[^]]*|(?:- .*\s*)+|.*)", _text_of(skill_file)):
+        for name in re.findall(r"\w[\w-]*", listed):
+            tools.update(evidence.user["toolsets"].get(name, []), [name])
+    return tools
+
+
+def _named_by_orders(evidence: Evidence, spellings: dict[str, set[str]], skills: dict[str, str]) -> Iterator[str]:
+    """A server or a toolset that is named stands for all its tools."""
+    words = _as_words(_standing_orders(evidence))
+    yield from (f"skill {name}" for spelling, name in skills.items() if _as_words(spelling) in words)
+    for name, others in spellings.items():
+        if any(_as_words(spelling) in words for spelling in others):
+            yield f"tool {name}"
+    for group, tools in [*evidence.user["toolsets"].items(), *_server_tools(evidence).items()]:
+        if _as_words(group) in words:
+            yield from (f"tool {name}" for name in tools)
+
+
+def _named_by_skill(file: Path, evidence: Evidence, spellings: dict[str, set[str]], skills: dict[str, str]) -> set[str]:
+    """A skill is long prose. So a name that is one short word counts only beside "skill" or "MCP"."""
+    text = "\n".join(map(_text_of, _files_under(file.parent, lambda name: name.endswith(".md"))))
+    identifiers, words = set(re.findall(r"\w+", text.replace("-", "_"), re.ASCII)), _as_words(text)
+
+    def is_named(name: str, *beside: str) -> bool:
+        if not name.isalpha() or len(name) > 7:
+            return _as_words(name) in words
+        return any(_as_words(phrase.format(name)) in words for phrase in beside)
+
+    tools = _required_by(file, evidence).union(name for name in spellings if spellings[name] & identifiers)
+    for server, its_tools in _server_tools(evidence).items():
+        if is_named(server, "{} mcp", "mcp {}", "mcp server {}", "{} server"):
+            tools.update(its_tools)
+    others = [name for key, name in skills.items() if is_named(key, "{} skill", "skill {}", "skill_view name {}")]
+    return {*(f"tool {name}" for name in tools), *(f"skill {name}" for name in others)}
+
+
+def _all_named(
+    evidence: Evidence, used: Container[str], spellings: dict[str, set[str]], skills: dict[str, str]
+) -> set[str]:
+    """What a standing order or a pin names, or a skill that is in use or is named in its turn."""
+    profile = evidence.hermes.profile
+    named = set(_named_by_orders(evidence, spellings, skills))
+    named.update(f"skill {name}" for name, noted in _skill_notes(profile) if noted.get("pinned"))
+    unread = {path: f"skill {name}" for name, path in _skill_files(profile)}
+    while due := [path for path, skill in unread.items() if skill in named or skill in used]:
+        for path in due:
+            named |= _named_by_skill(path, evidence, spellings, skills)
+            del unread[path]
+    return named
+
+
+def _read_steadily(profile: Path, marks: Marks, question: Callable[[ChatLog], Answer]) -> Optional[Answer]:
+    """A running Hermes writes now and then, so a read that meets a write is tried again."""
+    for pause in PATIENCE[-READ_TRIES - 1 : -1] if os.path.lexists(profile / "state.db") else ():
+        answer = _ask_chat_log(profile, marks, question, steady=True)
+        if answer is not None:
+            return answer
+        time.sleep(pause)
+    return None
+
+
+def _gaps_in(calls: Optional[Calls], evidence: Evidence, days: int) -> Iterator[str]:
+    sessions = evidence.user["settings"].get("sessions")
+    kept_for = _nested(sessions, ["retention_days"])
+    prunes_sooner = (
+        days > (kept_for if isinstance(kept_for, int) else 90) and _nested(sessions, ["auto_prune"]) is not False
+    )
+    if calls is None:
+        yield say("Hermes's history could not be read whole: Hermes was writing to it, or its form is new to us.")
+    elif calls.has_unknown_shape:
+        yield say("Hermes has stored tool calls in a form that we do not know.")
+    elif calls.was_pruned or prunes_sooner:
+        yield say("Chats of the last {days} days may have been pruned.", days=days)
+    if evidence.user["unreadable"]:
+        yield say("Hermes's config.yaml could not be read.")
+
+
+def _history(evidence: Evidence, days: int) -> History:
+    profile, marks, looked_back = evidence.hermes.profile, _marks(evidence), max(days, USUAL_DAYS)
+    since, spellings = _days_ago(looked_back), _tool_spellings(evidence)
+    skills = {**{name: name for name in evidence.user["skills"]}, **_skill_names(profile)}
+    meanings = [(f"skill {spelling}", f"skill {name}") for spelling, name in skills.items()]
+    meanings += [(f"tool {spelling}", f"tool {name}") for name in spellings for spelling in spellings[name]]
+
+    def chat_days(since: float) -> Optional[list[ChatDay]]:
+        return _read_steadily(profile, marks, lambda log: _chat_days(log, since))
+
+    all_days = chat_days(since)
+    shown = all_days if days == looked_back else chat_days(_days_ago(days))
+    calls = _read_steadily(profile, {}, lambda log: _calls(log, since, [spelling for spelling, _ in meanings]))
+    gaps: list[str] = []
+    if os.path.lexists(profile / "state.db"):
+        gaps += _gaps_in(None if all_days is None or shown is None else calls, evidence, looked_back)
+
+    used = Counter({f"skill {name}": count for name, count in _skill_loads(profile, since).items()})
+    for spelling, meaning in meanings:
+        if calls and spelling in calls.chats:
+            used[meaning] += calls.chats[spelling]
+    named: set[str] = set()
+    try:
+        dict(_hermes_json(profile / "skills" / ".usage.json"))  # where that is damaged, _skill_notes gives none
+        named = _all_named(evidence, used, spellings, skills)
+    except (OSError, ValueError, TypeError):
+        gaps.append(say("Hermes's list of jobs, or its notes on skills, could not be read."))
+    return History(shown or [], all_days or [], dict(used), named, gaps)
 
 
 def _unused_groups(groups: dict[str, list[str]], history: History) -> list[str]:
@@ -7728,43 +8028,68 @@ def _remaining(evidence: Evidence) -> dict[str, int]:
     }
 
 
-def _tallies(evidence: Evidence, history: History, name_of: Callable[[ChatGroup], str]) -> Iterator[Tally]:
-    """Each short request is taken to have saved what a first request on its platform saves now."""
-
-    @functools.cache
-    def saving_on(platform: str) -> int:
-        scenario = f"user on {platform}" if f"user on {platform}" in evidence.observed["after"] else "user"
-        before, after = evidence.observed["before"][scenario], evidence.observed["after"][scenario]
-        return _request_size(before).tokens - _request_size(after).tokens
-
-    for name, found in itertools.groupby(sorted(history.groups, key=name_of), name_of):
-        groups = list(found)
-        short = [group for group in groups if group.is_short]
-        yield Tally(
-            name,
-            chats=sum(group.chats for group in groups),
-            short_chats=sum(group.chats for group in short),
-            requests=sum(group.requests for group in groups),
-            input_tokens=sum(group.input_tokens for group in groups),
-            tokens_saved=sum(group.requests * saving_on(group.platform) for group in short),
-        )
+def _unmeasured_since(hermes: Hermes) -> float:
+    """When Hermes or its settings last changed. From then on, an earlier measurement may no longer hold."""
+    times = [source.status.st_mtime for source in _source_files(hermes.root, _targets(hermes.root))]
+    with contextlib.suppress(OSError):
+        times.append((hermes.profile / "config.yaml").stat().st_mtime)
+    return max(times)
 
 
-def _usage(evidence: Evidence, history: History, days: int, advice: tuple[Advice, ...]) -> Usage:
-    platforms = sorted(_tallies(evidence, history, lambda group: group.platform), key=lambda each: -each.requests)
+def _saving_counter(evidence: Evidence, saved: SavedInstall) -> Callable[[ChatDay], int]:
+    """Gives what each request of a chat saved. A chat keeps its text, so that is the saving that held as it began."""
+    measurements = _measurements(saved, evidence.hermes.profile_name)
+    changes = [each.time for name in saved.savings or [""] for each in _measurements(saved, name) if each.is_change]
+    today = Measurement(_unmeasured_since(evidence.hermes), _savings_by_platform(evidence), False)
+    if not measurements or measurements[-1].time < today.time:
+        measurements.append(today)
+
+    def saved_by_request(chat: ChatDay) -> int:
+        is_older = chat.started < min(changes, default=math.inf)
+        met_change = any(chat.started < change < chat.last_active for change in changes)
+        may_have_been_long = (is_older and met_change) or (chat.is_compressed and (is_older or met_change))
+        if not chat.is_short or may_have_been_long:  # Hermes rewrites the stored prompt of a chat that goes on
+            return 0
+        held = [measurements[0], *(each for each in measurements if each.time <= chat.started)][-1]
+        return held.tokens.get(chat.platform, min(held.tokens.values()))
+
+    return saved_by_request
+
+
+def _tally(name: str, days: list[ChatDay], saved_by_request: Callable[[ChatDay], int]) -> Tally:
+    return Tally(
+        name,
+        chats=sum(day.chats for day in days),
+        short_chats=sum(day.chats for day in days if day.is_short),
+        requests=round(sum(day.requests for day in days)),
+        input_tokens=round(sum(day.input_tokens for day in days)),
+        tokens_saved=round(sum(day.requests * saved_by_request(day) for day in days)),
+        cached_tokens=round(sum(day.cached_tokens for day in days)),
+    )
+
+
+def _usage(evidence: Evidence, saved: SavedInstall, history: History, days: int, advice: tuple[Advice, ...]) -> Usage:
+    saved_by_request = _saving_counter(evidence, saved)
+
+    def tallies(name_of: Callable[[ChatDay], str]) -> Iterator[Tally]:
+        for name, found in itertools.groupby(sorted(history.shown, key=name_of), name_of):
+            yield _tally(name, list(found), saved_by_request)
+
+    platforms = sorted(tallies(lambda day: day.platform), key=lambda each: -each.requests)
     totals = {each.name: sum(getattr(tally, each.name) for tally in platforms) for each in fields(Tally)[1:]}
     return Usage(
         days,
         **totals,
         too_early=history.too_early,
         platforms=tuple(platforms),
-        daily=tuple(_tallies(evidence, history, lambda group: group.day)),
+        daily=tuple(tallies(lambda day: day.day)),
         unused_tools=tuple(history.unused("tool", evidence.tools - set(BRIDGE_TOOLS))),
         unused_servers=tuple(_unused_groups(_server_tools(evidence), history)),
         unused_skills=tuple(history.unused("skill", _index_skills(evidence))),
         costs=_costs(evidence),
         remaining=_remaining(evidence),
         advice=advice,
+        incomplete=tuple(history.gaps),
     )
 
 
@@ -7784,26 +8109,99 @@ def _script_helpers(evidence: Evidence) -> set[str]:
 
 def _tools_to_defer(evidence: Evidence, history: History) -> list[str]:
     """A chat that loads a tool pays for its schema after all, and for one more request."""
-    request_tokens = max(
-        _request_size(evidence.after).tokens, history.total("input_tokens") / (history.total("requests") or 1)
-    )
     chats, requests = history.total("chats") or 1, history.total("requests") or 1
-    needed_in_scripts = {
-        name for name in _script_helpers(evidence) if history.too_early or not history.unused("tool", [name])
-    }
+    request_tokens = max(_request_size(evidence.after).tokens, history.total("input_tokens") / requests)
+    helpers = _script_helpers(evidence)
+    staying = ALWAYS_LISTED | helpers.difference(history.unused("tool", helpers) if history.is_conclusive else [])
+    for _, file in _skill_files(evidence.hermes.profile):
+        staying |= _required_by(file, evidence)
     gains = {}
-    for name in evidence.sent_listed.keys() & evidence.sent_side.keys() - ALWAYS_LISTED - needed_in_scripts:
-        size, loads = estimate_tokens(_as_sent(evidence.sent_listed[name])), (history.used or {}).get(f"tool {name}", 0)
+    for name in evidence.sent_listed.keys() & evidence.sent_side.keys() - staying - _deferred_anyway(evidence):
+        size, loads = estimate_tokens(_as_sent(evidence.sent_listed[name])), history.used.get(f"tool {name}", 0)
         gains[name] = size * (1 - loads / chats) - ROW_TOKENS - request_tokens * loads / requests
     worth_it = sorted((name for name in gains if gains[name] > 0), key=lambda name: (-gains[name], name))
-    return worth_it[:MOST_DEFERRED] if history.too_early else worth_it
+    return worth_it if history.is_conclusive else worth_it[:MOST_DEFERRED]
 
 
-def _propose_deferring(evidence: Evidence, history: History) -> Optional[Advice]:
-    names = _tools_to_defer(evidence, history)
-    if evidence.user["deferred"] is None or not names:
-        return None
-    loads = {name: (history.used or {}).get(f"tool {name}", 0) for name in names}
+def _deferred_anyway(evidence: Evidence) -> set[str]:
+    """The tools that are deferred, or will be once tool search is on."""
+    if not evidence.user["search_is_off"]:
+        return evidence.sent_side.keys() - evidence.sent_listed.keys()
+    return evidence.tools & {*(evidence.user["deferred"] or []), *itertools.chain(*_server_tools(evidence).values())}
+
+
+def _changes_that_keep_all(evidence: Evidence, history: History) -> Iterator[SettingsChange]:
+    if evidence.user["deferred"] is None:
+        return
+    to_defer, tools = _tools_to_defer(evidence, history), sorted(evidence.tools)
+    if _hermes_setting(evidence, "tools.tool_search.defer") is not None and not history.is_conclusive:
+        to_defer = []  # the first few may be on that list already
+
+    def change(kind: str, key: str, value: Any, names: list[str], named_tools: list[str]) -> SettingsChange:
+        key = f"tools.tool_search.{key}"
+        least = LEAST_SAVING if _hermes_setting(evidence, key) is None else PRICE_OF_ABILITY
+        needs = {"named_tools": named_tools, "tools": tools, "skills": _index_skills(evidence)}
+        return cast(SettingsChange, dict(needs, kind=kind, names=names, key=key, value=value, least_saving=least))
+
+    if evidence.user["search_is_off"]:
+        yield change("search", "enabled", "auto", [], [])
+    if to_defer:
+        yield change("defer", "defer", evidence.user["deferred"] + to_defer, to_defer, [])
+    # Hermes lists names alone where its rows would not fit. It counts four characters for a token, and 200 at least.
+    names = ", ".join([*_deferred_anyway(evidence), *to_defer])
+    headings = HEADING_CHARACTERS * (len(evidence.user["toolsets"]) + 4)  # one for each, and the catalog's long one
+    yield change("catalog", "listing_max_tokens", max(200, 100 * math.ceil((len(names) + headings) / 400)), [], tools)
+
+
+def _changes_that_remove(evidence: Evidence, history: History) -> Iterator[SettingsChange]:
+    """Each server and each toolset must be worth its price by itself, and the skills together."""
+    costs, servers, skills = _costs(evidence), _server_tools(evidence), _index_skills(evidence)
+    unused_skills = [name for name in history.unused("skill", skills) if name != "hermes-agent" and _as_argument(name)]
+    tools = sorted(evidence.tools.difference(history.unused("tool", evidence.tools), BRIDGE_TOOLS))
+    needs = {"named_tools": tools, "tools": tools, "skills": [name for name in skills if name not in unused_skills]}
+
+    def change(kind: str, key: str, value: Any, names: list[str]) -> SettingsChange:
+        return cast(
+            SettingsChange, dict(needs, kind=kind, names=names, key=key, value=value, least_saving=PRICE_OF_ABILITY)
+        )
+
+    for name in _unused_groups(servers, history):
+        if re.fullmatch(r"[\w-]+", name) and costs[f"server {name}"] >= PRICE_OF_ABILITY:
+            yield change("servers", f"mcp_servers.{name}.enabled", False, [name])
+    for name in _unused_groups(evidence.user["toolsets"], history):
+        its_tools = evidence.user["toolsets"][name]
+        cost = sum(costs.get(f"tool {tool}", 0) for tool in its_tools)
+        if name not in servers and ALWAYS_LISTED.isdisjoint(its_tools) and cost >= PRICE_OF_ABILITY:
+            yield change("toolsets", "agent.disabled_toolsets", [name], [name])
+    if unused_skills:
+        yield change("skills", "skills.disabled", unused_skills, unused_skills)
+
+
+def _can_be_made_and_undone(change: SettingsChange, evidence: Evidence) -> bool:
+    """Not where an administrator has the last word, or where no command could give back exactly what is there."""
+    pinned, value = evidence.user["pinned"], evidence.user["settings"]
+    for key in change["key"].split("."):
+        if not isinstance(pinned, dict) or not isinstance(value, (dict, type(None))):
+            return False
+        pinned, value = pinned.get(key, {}), _nested(value, [key])
+    if pinned != {} or not _as_argument(change["value"]):
+        return False
+    is_alike = isinstance(value, list) == isinstance(change["value"], list)
+    is_masked = re.search(f"{DUMMY}|://", json.dumps(value))
+    return value is None or (is_alike and not is_masked and bool(_as_argument(value)))
+
+
+def _proposed_changes(evidence: Evidence, history: History) -> list[SettingsChange]:
+    if _is_declared(evidence.hermes.profile) or evidence.user["unreadable"]:
+        return []
+    changes = list(_changes_that_keep_all(evidence, history))
+    if history.is_conclusive:
+        changes += _changes_that_remove(evidence, history)
+    return [change for change in changes if _can_be_made_and_undone(change, evidence)]
+
+
+def _cost_of_deferring(names: Sequence[str], evidence: Evidence, history: History) -> str:
+    loads = {name: history.used.get(f"tool {name}", 0) for name in names}
     tokens = sum(count * estimate_tokens(_as_sent(evidence.sent_side[name])) for name, count in loads.items())
     cost: str = say("One more round trip when a chat first uses each.")
     if any(loads.values()):
@@ -7812,64 +8210,27 @@ def _propose_deferring(evidence: Evidence, history: History) -> Optional[Advice]
     if helpers := sorted(_script_helpers(evidence).intersection(names)):
         limit = "The model has not used {names}. It can still call them, but not from a script of execute_code."
         cost = _in_turn(cost, say(limit, names=", ".join(helpers)))
-    summary = say("Defer {names}.", names=", ".join(names))
-    return Advice(
-        "defer", summary, cost, tuple(names), sets={"tools.tool_search.defer": evidence.user["deferred"] + names}
-    )
+    return cost
 
 
-def _propose_smaller_catalog(evidence: Evidence, history: History) -> Optional[Advice]:
-    """Hermes lists names alone where its rows would not fit, and counts four characters for a token."""
-    if evidence.user["deferred"] is None:
-        return None
-    names = [*evidence.sent_side.keys() - evidence.sent_listed.keys(), *_tools_to_defer(evidence, history)]
-    headings = HEADING_CHARACTERS * (len(evidence.user["toolsets"]) + 4)  # one for each, and the catalog's long one
-    limit = max(200, 100 * math.ceil((len(", ".join(names)) + headings) / 4 / 100))  # Hermes takes no less than 200
-    cost = say("The model sees no description until it loads a tool. Raise the limit when you add an MCP server.")
-    detail = say("List deferred tools by name alone.")
-    return Advice("catalog", detail, cost, (), sets={"tools.tool_search.listing_max_tokens": limit})
-
-
-def _propose_servers_off(evidence: Evidence, history: History) -> Optional[Advice]:
-    names = [name for name in _unused_groups(_server_tools(evidence), history) if re.fullmatch(r"[\w-]+", name)]
-    summary = say("Switch off the MCP servers {names}.", names=", ".join(names))
-    settings = {f"mcp_servers.{name}.enabled": False for name in names}
-    return Advice("servers", summary, say("Their tools are gone."), tuple(names), sets=settings) if names else None
-
-
-def _propose_toolsets_off(evidence: Evidence, history: History) -> Optional[Advice]:
-    toolsets = {
-        name: tools
-        for name, tools in evidence.user["toolsets"].items()
-        if evidence.tools.intersection(tools)
-        and ALWAYS_LISTED.isdisjoint(tools)
-        and name not in _server_tools(evidence)
-    }
-    key, names = "agent.disabled_toolsets", _unused_groups(toolsets, history)
-    summary = say("Switch off the toolsets {names}.", names=", ".join(names))
-    settings = {key: _as_list(_hermes_setting(evidence, key)) + names}
-    return (
-        Advice("toolsets", summary, say("Their tools are gone, on every platform."), tuple(names), sets=settings)
-        if names
-        else None
-    )
-
-
-def _propose_skills_off(evidence: Evidence, history: History) -> Optional[Advice]:
-    kept = ["hermes-agent", *history.pinned_skills]
-    key, unused = "skills.disabled", history.unused("skill", _index_skills(evidence))
-    names = [name for name in unused if name not in kept and _as_argument(name)]
-    cost = say("They can no longer be loaded, by a cron job either. Their files stay.")
-    settings = {key: _as_list(_hermes_setting(evidence, key)) + names}
-    return (
-        Advice("skills", say("Switch off {count} unused skills.", count=len(names)), cost, tuple(names), sets=settings)
-        if names
-        else None
-    )
-
-
-KEEPING_ABILITIES = (_propose_deferring, _propose_smaller_catalog)
-REMOVING_ABILITIES = (_propose_servers_off, _propose_toolsets_off, _propose_skills_off)
+def _words_of_advice(kind: str, names: Sequence[str], evidence: Evidence, history: History) -> tuple[str, str]:
+    """Its summary, and its cost."""
+    listed = ", ".join(names)
+    if kind == "search":
+        return say("Turn tool search on."), say(
+            "Every tool stays. A chat takes one more round trip to load an MCP tool."
+        )
+    if kind == "defer":
+        return say("Defer {names}.", names=listed), _cost_of_deferring(names, evidence, history)
+    if kind == "catalog":
+        cost = say("The model sees no description until it loads a tool. Raise the limit when you add an MCP server.")
+        return say("List deferred tools by name alone."), cost
+    unknown = say("No job names them, but we cannot tell what one needs that has not run lately.")
+    if kind == "skills":
+        cost = say("They can no longer be loaded, by a cron job either. Their files stay.")
+        return say("Switch off {count} unused skills.", count=len(names)), _in_turn(cost, unknown)
+    template = "Switch off the MCP servers {names}." if kind == "servers" else "Switch off the toolsets {names}."
+    return say(template, names=listed), _in_turn(say("Their tools are gone, on every platform."), unknown)
 
 
 def _as_argument(value: Any) -> str:
@@ -7884,55 +8245,50 @@ def _as_argument(value: Any) -> str:
     return f"'{value}'" if re.fullmatch(r"[\w ./:+-]+", value) else ""
 
 
-def _config_commands(evidence: Evidence, settings: dict[str, Any]) -> tuple[str, ...]:
-    """None unsets a key. Empty if a value cannot be spelt."""
-    config, commands = f"hermes -p {evidence.hermes.profile_name} config", []
+def _config_commands(hermes_command: str, settings: dict[str, Any]) -> tuple[str, ...]:
+    """None unsets a key."""
+    commands = []
     for key, value in settings.items():
-        if value is not None and not _as_argument(value):
-            return ()
         force = " --force" if key == "skills.disabled" else ""  # Hermes reads this key, but warns that it is unknown
-        commands.append(
-            f"{config} unset {key}" if value is None else f"{config} set {key} {_as_argument(value)}{force}"
-        )
+        words = f"unset {key}" if value is None else f"set {key} {_as_argument(value)}{force}"
+        commands.append(f"{hermes_command} config {words}")
     return tuple(commands)
 
 
-def _proposed_advice(evidence: Evidence, history: History) -> Iterator[Advice]:
-    for propose in KEEPING_ABILITIES + (() if history.too_early else REMOVING_ABILITIES):
-        if advice := propose(evidence, history):
-            commands = _config_commands(evidence, advice.sets)
-            undo = _config_commands(evidence, {key: _hermes_setting(evidence, key) for key in advice.sets})
-            if commands and undo:
-                yield replace(advice, commands=commands, undo=undo, removes_ability=propose in REMOVING_ABILITIES)
-
-
-def _change_for(advice: Advice, evidence: Evidence, history: History) -> SettingsChange:
-    """Every tool must still be there afterwards or, if the advice removes an ability, all that was used."""
-    change = SettingsChange(name=advice.kind, settings={}, tools=[], skills=[])
-    change["tools"] = sorted(evidence.tools.difference(advice.names))  # how a deferred one is listed is Hermes's affair
-    for key, value in advice.sets.items():
-        nested = functools.reduce(lambda inner, outer: {outer: inner}, reversed(key.split(".")), value)
-        change["settings"] = _overlaid(change["settings"], nested)
-    if advice.removes_ability:
-        change["tools"] = sorted(evidence.tools.difference(history.unused("tool", evidence.tools), BRIDGE_TOOLS))
-        change["skills"] = [name for name in _index_skills(evidence) if not history.unused("skill", [name])]
-    return change
+def _advice_for(tried: list[tuple[SettingsChange, int]], evidence: Evidence, history: History, command: str) -> Advice:
+    """For the changes of one kind, each with what it saved. `command` is Hermes's."""
+    kind, names = tried[0][0]["kind"], tuple(name for change, _ in tried for name in change["names"])
+    before = {change["key"]: _hermes_setting(evidence, change["key"]) for change, _ in tried}
+    after = dict(before)
+    for change, _ in tried:
+        key, value = change["key"], change["value"]
+        after[key] = list(dict.fromkeys(_as_list(after[key]) + value)) if isinstance(value, list) else value
+    return Advice(
+        kind,
+        *_words_of_advice(kind, names, evidence, history),
+        names,
+        commands=_config_commands(command, after),
+        undo=_config_commands(command, before),
+        removes_ability=kind in ("servers", "toolsets", "skills"),
+        tokens_saved=sum(saved for _, saved in tried),
+        sets=after,
+    )
 
 
 def _skills_worth_describing(profile: Path, settings: Settings, since: float) -> list[str]:
     """Those that the user loads. First the ones that they or their agent wrote, which have no shipped hint."""
     if settings["skill_index_descriptions"] == "all":
         return []
-    loads, notes, installed = _skill_loads(profile, since), _skill_notes(profile), _installed_skills(profile)
+    loads, installed = _skill_loads(profile, since), _installed_skills(profile)
+    written = [name for name, noted in _skill_notes(profile) if noted.get("created_by")]
     bundled = re.findall(r"(?m)^[^:\n]+", _text_of(profile / "skills" / ".bundled_manifest"))
-    described = ["hermes-agent", *settings["skill_description_exception_skills"]]
+    described = settings["skill_description_exception_skills"]
 
     def rank(name: str) -> tuple[bool, bool, int]:
-        return not notes[name].get("created_by"), name in bundled or name in settings["skill_hints"], -loads[name]
+        return name not in written, name in bundled or name in settings["skill_hints"], -loads[name]
 
-    return sorted((name for name in loads if installed.get(name) and name not in described), key=rank)[
-        :MOST_DESCRIPTIONS
-    ]
+    names = [name for name in loads if installed.get(name) and name not in ("hermes-agent", *described)]
+    return sorted(names, key=rank)[: max(0, MOST_DESCRIPTIONS - len(described))]
 
 
 # ======================================================================================================
@@ -8150,7 +8506,8 @@ SERVICE_START_SECONDS = 30
 RUNNING_STATES = ("running", "degraded")  # of a gateway whose start has come to an end
 ANSWER_SECONDS = 900  # for one part of a worksheet: a local model may be slow
 USE_ANOTHER_CHAT = say("Check that Hermes itself can chat. Or give the worksheet to another chat: see --draft FILE.")
-PLATFORMS_MEASURED = 6  # the others are taken to save as much as the one that is asked for
+PLATFORMS_MEASURED = 4  # the others are taken to save as little as the least of these
+MEASUREMENTS_KEPT = 200
 NEW_CHAT = say("Quit Hermes fully, then start a new chat.")
 OLD_GATEWAY = say(
     "Hermes's gateway started before this change, so its chats and jobs still get the old wording. Restart it with "
@@ -8509,6 +8866,12 @@ def _job_of(plan: Plan, other_platforms: Sequence[str] = ()) -> Job:
     return _job(plan.hermes, plan.wanted, plan.plugin, plan.config.settings, platforms)
 
 
+def _job_with_platforms(plan: Plan) -> Job:
+    """With the user's chat on the platforms that they use most, as each saves a figure of its own."""
+    platforms = _ask_chat_log(plan.hermes.profile, {}, lambda log: _platforms_used(log, _days_ago(USUAL_DAYS))) or []
+    return _job_of(plan, platforms[:PLATFORMS_MEASURED])
+
+
 def _gather_evidence(plan: Plan, progress: Progress, job: Optional[Job] = None) -> Evidence:
     python = _find_python(plan.hermes, plan.options.python)
     progress(BUILDING)
@@ -8531,7 +8894,7 @@ def _verified(plan: Plan, progress: Progress) -> tuple[Plan, Evidence, Review]:
     if plan.saved.lapsed:  # Hermes may have changed, so they get another try
         plan = _plan(options, plan.hermes, is_auto, lapsed=[])
     while True:
-        evidence = _gather_evidence(plan, progress)
+        evidence = _gather_evidence(plan, progress, _job_with_platforms(plan))
         review = _review_of(plan, evidence)
         dead = {each.name for each in review.overrides if each.status == "dead"}
         failing = [entry for entry in plan.config.entries if entry.name in dead]
@@ -8622,6 +8985,18 @@ def _all_texts(plan: Plan, evidence: Evidence, review: Review) -> tuple[Override
     return tuple(texts)
 
 
+def _with_measurement(plan: Plan, evidence: Evidence) -> list[Measurement]:
+    """Where the apply changes nothing, a new figure has held since Hermes or its settings changed."""
+    earlier, tokens = _measurements(plan.saved, plan.hermes.profile_name), _savings_by_platform(evidence)
+    if plan.due or not earlier:
+        return [*earlier, Measurement(time.time(), tokens, bool(plan.due))][-MEASUREMENTS_KEPT:]
+    if tokens == earlier[-1].tokens:
+        return earlier
+    since = _unmeasured_since(plan.hermes)
+    held_since = since if earlier[-1].time < since < time.time() else time.time()
+    return [*earlier, Measurement(held_since, tokens, False)][-MEASUREMENTS_KEPT:]
+
+
 def _verified_install(plan: Plan, evidence: Evidence, review: Review, sources: list[Source]) -> SavedInstall:
     """`sources` is from before the verification."""
     root = plan.hermes.root
@@ -8636,6 +9011,7 @@ def _verified_install(plan: Plan, evidence: Evidence, review: Review, sources: l
         config_files=_users_files(plan),
         restored=False,
         marks=_marks(evidence),
+        savings={**plan.saved.savings, plan.hermes.profile_name: _with_measurement(plan, evidence)},
     )
 
 
@@ -8978,59 +9354,60 @@ def restart(options: Options, progress: Progress = _silent, *, after: Optional[R
 
 
 def _our_command(options: Options, *words: str) -> str:
-    """For the user to run, from any folder."""
-    command = (
-        ["hermes-lean"]
-        if PACKAGE_DATA.is_dir()
-        else [Path(sys.executable).stem.rstrip("w"), f'"{Path(__file__).resolve()}"']
-    )
+    """For the user to run, from any folder; or "" if a path cannot be spelt."""
+    command = [Path(sys.executable).stem.rstrip("w"), _shell_word(str(Path(__file__).resolve()))]
+    if PACKAGE_DATA.is_dir():
+        command = ["hermes-lean"]
     paths = [("--hermes-root", options.hermes_root), ("--python", options.python)]
     paths += [("--config", path) for path in options.configs] + [("--add-config", path) for path in options.add_configs]
-    command += [f'{flag} "{path.absolute()}"' for flag, path in paths if path]
-    return " ".join([*command, *([f"--profile {options.profile}"] if options.profile else []), *words])
+    for flag, path in paths:
+        command += [flag, _shell_word(str(path.absolute()))] if path else []
+    command += ["--profile", options.profile] if options.profile else []
+    return " ".join([*command, *words]) if all(command) else ""
 
 
-def _advice(
-    plan: Plan, evidence: Evidence, history: History, days: int
-) -> tuple[tuple[Advice, ...], Optional[Deferral]]:
+def _advice(plan: Plan, evidence: Evidence, history: History, days: int) -> Iterator[Advice]:
     """Each figure comes from a request that was built with the advice taken."""
-    proposed = {advice.kind: advice for advice in _proposed_advice(evidence, history)}
-    groups = itertools.groupby(proposed.values(), lambda advice: advice.removes_ability)
-    settings = plan.config.settings
-    skills = _skills_worth_describing(plan.hermes.profile, settings, _days_ago(days))
-    if not proposed and not skills:
-        return (), None
+    settings, hermes_command = plan.config.settings, _command_for_user(plan.hermes, plan.options.python)
+    changes = _proposed_changes(evidence, history) if hermes_command else []
+    describe = _our_command(plan.options, f"--keep-used-skills --days {days} --yes")
+    skills = _skills_worth_describing(plan.hermes.profile, settings, _days_ago(days)) if describe else []
+    if not changes and not skills:
+        return
     job = _job_of(plan)
     job = job._replace(
         scenarios={name: job.scenarios[name] for name in ("user", "sample")},
-        changes=[[_change_for(advice, evidence, history) for advice in group] for _, group in groups],
+        changes=changes,
         alternatives=[settings, {**settings, ALLOWLIST: settings[ALLOWLIST] + skills}] if skills else [],
     )
     observed = _probe(plan.hermes, _find_python(plan.hermes, plan.options.python), job)
-    advice, deferral = [], None
-    for kind, saved, saved_alone in observed["savings"]:
-        advice.append(replace(proposed[kind], tokens_saved=saved))
-        if kind == "defer":
-            deferral = Deferral(advice[-1].names, saved_alone, advice[-1].commands[0])
+    of_use = [(change, saved) for change, saved in zip(changes, observed["savings"]) if saved]
+    for _, tried in itertools.groupby(of_use, lambda each: each[0]["kind"]):
+        yield _advice_for(list(tried), evidence, history, hermes_command)
     if skills:
         summary = say("Keep the descriptions of the skills that you use: {names}.", names=", ".join(skills))
         cost = say("A longer request, for a better choice of skill.")
-        commands = (_our_command(plan.options, f"--keep-used-skills --days {days} --yes"),)
-        undo = (_our_command(plan.options, "--keep-used-skills off --yes"),)
+        undo = _our_command(plan.options, "--keep-used-skills off --yes")
         without, with_them = observed["alternatives"]
-        advice.append(Advice("descriptions", summary, cost, tuple(skills), commands, undo, False, without - with_them))
-    return tuple(advice), deferral
+        yield Advice("descriptions", summary, cost, tuple(skills), (describe,), (undo,), False, without - with_them)
 
 
 def _advised(result: Result, plan: Plan, evidence: Evidence, days: int, progress: Progress) -> Result:
-    history = _history(evidence, _days_ago(days))
+    history = _history(evidence, days)
     progress(say("Trying what else would save"))
-    advice, deferral = _advice(plan, evidence, history, days)
-    return replace(result, advice=advice, deferral=deferral, usage=_usage(evidence, history, days, advice))
+    advice = tuple(_advice(plan, evidence, history, days))
+    result = replace(result, advice=advice, usage=_usage(evidence, plan.saved, history, days, advice))
+    if not _command_for_user(plan.hermes, plan.options.python):
+        note = say("There is no advice on Hermes's settings, as the command `hermes` would change another install's.")
+        result = replace(result, notes=(*result.notes, note))
+    if advice and advice[0].kind == "defer":  # so its figure rests on no other
+        return replace(result, deferral=Deferral(advice[0].names, advice[0].tokens_saved, advice[0].commands[0]))
+    return result
 
 
 def report(options: Options, progress: Progress = _silent, days: int = USUAL_DAYS) -> Result:
     """Hermes's own size beside the size with this config, each override beside Hermes's text, and advice."""
+    _days_ago(days)
     plan = _plan(options, _hermes_of(options))
     evidence = _gather_evidence(plan, progress)
     review = _review_of(plan, evidence)
@@ -9043,11 +9420,9 @@ def report(options: Options, progress: Progress = _silent, days: int = USUAL_DAY
 
 def usage(options: Options, progress: Progress = _silent, days: int = USUAL_DAYS) -> Result:
     """What the short wording saved in this profile's chats, what went unused, and advice. Writes nothing."""
-    since = _days_ago(days)
+    _days_ago(days)
     plan = _plan(options, _hermes_of(options))
-    platforms = _ask_chat_log(plan.hermes.profile, {}, lambda log: _platforms_used(log, since)) or []
-    platforms = [name for name in platforms if re.fullmatch(r"[\w-]+", name)][:PLATFORMS_MEASURED]
-    evidence = _gather_evidence(plan, progress, _job_of(plan, platforms))
+    evidence = _gather_evidence(plan, progress, _job_with_platforms(plan))
     diagnosis = _diagnose(plan)
     result = replace(
         _result(plan, "usage", diagnosis, diagnosis.reason),
@@ -9589,14 +9964,27 @@ def _attention_lines(result: Result, *, verbose: bool) -> list[str]:
     return lines
 
 
+def _summed_by_server(parts: Sequence[Part]) -> tuple[Part, ...]:
+    def total(sizes: list[Size]) -> Size:
+        return Size(sum(size.chars for size in sizes), sum(size.tokens for size in sizes))
+
+    summed = [part for part in parts if not part.server]
+    for server in {part.server for part in parts if part.server}:
+        tools = [part for part in parts if part.server == server]
+        before, after = total([part.before for part in tools]), total([part.after for part in tools])
+        summed.append(Part(f"{server} ({len(tools)})", "server", before, after))
+    return _largest_first(summed)
+
+
 def _report_lines(result: Result, verbose: bool) -> Iterator[str]:
     saving = result.saving
     assert saving, "a report has one"
-    largest = max(part.before.chars for part in saving.parts) or 1
-    width = max(len(part.name) for part in saving.parts)
+    parts = saving.parts if verbose else _summed_by_server(saving.parts)
+    largest = max(part.before.chars for part in parts) or 1
+    width = max(len(part.name) for part in parts)
     heading = "{indent}    characters      ~tokens    # sent, . saved\n{indent}  Hermes    ours  Hermes   ours"
     yield say(heading, indent=" " * (width + 7))
-    for part in saving.parts:
+    for part in parts:
         whole, sent = (-(-BAR_WIDTH * min(size.chars, largest) // largest) for size in (part.before, part.after))
         sizes = f"{part.before.chars:7,} {part.after.chars:7,}  {part.before.tokens:6,} {part.after.tokens:6,}"
         row = f"{part.kind:6} {part.name:{width}} {sizes}  {('#' * sent).ljust(whole, '.')}"
@@ -9608,22 +9996,30 @@ def _report_lines(result: Result, verbose: bool) -> Iterator[str]:
     yield ""
 
 
+def _tally_columns(tally: Tally) -> str:
+    cached = share = "-"
+    if tally.input_tokens:
+        cached = f"{tally.cached_tokens / tally.input_tokens:.0%}"
+        share = f"{tally.tokens_saved / (tally.input_tokens + max(0, tally.tokens_saved)):.0%}"
+    counts = f"{tally.chats:8,}{tally.short_chats:13,}{tally.requests:10,}{tally.input_tokens:15,}"
+    return f"{counts}{cached:>8}{tally.tokens_saved:15,}{share:>13}"
+
+
 def _usage_lines(result: Result, verbose: bool) -> Iterator[str]:
     usage = result.usage
     assert usage, "this action has one"
     title = 'The last {days} days of profile "{profile}". What was saved is an estimate.'
     yield say(title, days=usage.days, profile=result.profile)
     if not usage.platforms:
-        yield say("Hermes has recorded no chat in that time, or its database cannot be read just now.")
+        yield say("No chat was counted in that time.")
         return
-    yield say("platform        chats   short  requests   input tokens         saved")
-    total = Tally("=", usage.chats, usage.short_chats, usage.requests, usage.input_tokens, usage.tokens_saved)
-    for each in [*usage.platforms, total] if len(usage.platforms) > 1 else usage.platforms:
-        share = f"{each.tokens_saved / (each.input_tokens + each.tokens_saved):.0%}" if each.input_tokens else "-"
-        counts = (
-            f"{each.chats:8,}{each.short_chats:8,}{each.requests:10,}{each.input_tokens:15,}{each.tokens_saved:14,}"
-        )
-        yield f"{each.name:13}{counts}{share:>5}"
+    yield say("platform        chats  short chats  requests   input tokens  cached   tokens saved  share saved")
+    total = Tally("", **{each.name: getattr(usage, each.name) for each in fields(Tally)[1:]})
+    yield from (f"{each.name:13}{_tally_columns(each)}" for each in usage.platforms)
+    if len(usage.platforms) > 1:
+        yield say("all together {columns}", columns=_tally_columns(total))
+    if usage.cached_tokens:
+        yield say("Providers charge less for cached input. So the more is cached, the less a saved token is worth.")
     unused = {
         "Unused tools: {count}, for {tokens:,} tokens a request: {names}": ("tool", usage.unused_tools),
         "Unused MCP servers: {count}, for {tokens:,} tokens a request: {names}": ("server", usage.unused_servers),
@@ -9638,14 +10034,19 @@ def _usage_lines(result: Result, verbose: bool) -> Iterator[str]:
             yield say(template, count=len(names), tokens=sum(tokens for tokens, _ in costs), names=", ".join(shown))
 
 
-def _advice_lines(usage: Usage) -> Iterator[str]:
+def _advice_lines(usage: Usage, verbose: bool) -> Iterator[str]:
     if usage.advice:
         yield say("\nWhat else you could do, with the change to each request on top of those above it:")
     for advice in usage.advice:
         cost = _in_turn(say("Removes an ability."), advice.cost) if advice.removes_ability else advice.cost
         yield say("{change:+,} tokens: {text}", change=-advice.tokens_saved, text=_in_turn(advice.summary, cost))
+        if not verbose and any(len(each.partition(" config ")[2]) > LONGEST_COMMAND for each in advice.commands):
+            yield say("    Its command is long: --verbose shows it, and how to undo it.")
+            continue
         yield from (f"    {command}" for command in advice.commands)
         yield from (say("    Undo: {command}", command=command) for command in advice.undo)
+    if usage.incomplete:
+        yield _in_turn(*usage.incomplete, say("So nothing is called unused, and no removal is advised."))
     if usage.too_early:
         template = "It is too early to advise switching anything off: that takes {chats} chats, and {days} days."
         yield say(template, chats=LEAST_CHATS, days=LEAST_DAYS)
@@ -9705,7 +10106,7 @@ def _result_lines(result: Result, table: Optional[Table] = None, *, dry_run: boo
         yield result.next_step
     yield from _attention_lines(result, verbose=verbose or result.action == "report")
     if result.usage:
-        yield from _advice_lines(result.usage)
+        yield from _advice_lines(result.usage, verbose)
 
 
 @dataclass(frozen=True)
