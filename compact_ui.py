@@ -61,6 +61,20 @@ WINDOW_WORDS: dict[str, str] = {  # what the window says in place of each messag
     lean.RENAME_OR_SKIP: "Rename or remove those entries, or skip them with the main window's second button.",
     lean.DRIFTED: "Hermes's text has changed. Read it under Wording, and press Accept if yours still fits.",
     lean.EMPTY_DESCRIPTION: "a tool's description cannot be empty. Press \"Use Hermes's text\" to keep Hermes's.",
+    lean.OLD_GATEWAY: (
+        "Hermes's gateway started before this change, so its chats and jobs still get the old wording. Press Restart "
+        "in the main window, which interrupts its work. Then start a new chat."
+    ),
+    lean.USE_ANOTHER_CHAT: "Check that Hermes itself can chat. Or copy the worksheet to another chat.",
+    "Mend what Hermes says, or let its work finish. Then use --restart again.": (
+        "Mend what Hermes says, or let its work finish. Then press Restart again."
+    ),
+    " A name takes no wildcard: give each its own entry, or use --draft.": (
+        " A name takes no wildcard: give each its own entry, or have a model draft them."
+    ),
+    "Paste {path} into any chat, save the reply as a file, and give that to --adopt.": (
+        "Paste {path} into any chat, copy its reply, and press Paste the reply."
+    ),
 }
 
 BOTH = ("zh-TW", "en")

@@ -414,6 +414,8 @@ class Messages(unittest.TestCase):
     def test_the_window_s_own_words_are_english_and_name_no_flag_and_no_block(self):
         source = (PROJECT / "compact_ui.py").read_text("utf-8")
         source = source[: source.index("def start_options")]
+        for engine_s_words in ui.WINDOW_WORDS:
+            source = source.replace(engine_s_words, "")
         self.assertEqual(re.findall(r"--[a-z]+|\bblocks?\b|" + CHINESE, source), [])
 
 
