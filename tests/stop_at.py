@@ -27,6 +27,6 @@ def then_stage(function):
     return staged
 
 
-lean._run_interpreter, os.fsync, os.replace = map(then_stage, (lean._run_interpreter, os.fsync, os.replace))
+lean._run_program, os.fsync, os.replace = map(then_stage, (lean._run_program, os.fsync, os.replace))
 code = lean.main(sys.argv[3:])
 sys.exit(99 if remaining > 0 else code)

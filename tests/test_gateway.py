@@ -9,7 +9,7 @@ from unittest import mock
 from support import BASIC, SCRIPT, WINDOWS, PreparedCase, edit, lean, run, slow, write
 from toy_gateway import Gateway, put_hermes_on_path
 
-COMMAND = "hermes gateway restart"
+COMMAND = "--restart"
 
 
 class GatewayCase(PreparedCase):
@@ -17,8 +17,8 @@ class GatewayCase(PreparedCase):
         super().setUp()
         put_hermes_on_path(self)
 
-    def older_gateway(self, home=None):
-        gateway = Gateway(self, home)
+    def older_gateway(self, home=None, **how):
+        gateway = Gateway(self, home, **how)
         self.given("--yes")
         return gateway
 
@@ -72,9 +72,7 @@ class Finding(GatewayCase):
 
     def test_that_of_any_profile(self):
         self.older_gateway(self.profile("bot"))
-        answer = self.json("--check")
-        self.assert_named(answer, "bot")
-        self.assertIn("-p bot", answer["message"])
+        self.assert_named(self.json("--check"), "bot")
 
     @slow
     def test_the_default_homes_serves_every_profile(self):
@@ -86,21 +84,42 @@ class Finding(GatewayCase):
         for words in (["--yes"], ["--check"], ["--restore"]):
             self.assert_no_word_of_gateways(*words)
 
-    def test_a_dead_gateways_file_is_no_alarm(self):
+    def test_one_whose_pid_file_is_empty_or_gone_is_known_by_its_lock_or_its_state(self):
         gateway = self.older_gateway()
+        write(gateway.pid_file, "")
+        self.assert_named(self.json("--check"), "default")
+        gateway.pid_file.unlink()
+        for name in ("gateway.lock", "gateway_state.json"):
+            with self.subTest(without=name):
+                (self.home / name).rename(self.home / "aside")
+                answer = self.json("--check")
+                (self.home / "aside").rename(self.home / name)
+                self.assert_named(answer, "default")
+
+    def test_a_copy_of_its_files_in_another_profile_is_no_second_gateway(self):
+        self.older_gateway()
+        for name in ("gateway.pid", "gateway.lock", "gateway_state.json"):
+            write(self.profile("clone") / name, (self.home / name).read_bytes())
+        self.assert_named(self.json("--check"), "default")
+
+    def test_a_dead_gateways_files_are_no_alarm(self):
+        gateway = self.older_gateway(conditions=["power-cut"])
         noted = gateway.noted()
         gateway.stop()
+        self.assertEqual(gateway.read("gateway_state.json")["gateway_state"], "running")
         for content in (noted, {"pid": noted["pid"]}):
             write(gateway.pid_file, content)
             self.assert_no_word_of_gateways("--check")
 
     def test_nor_is_a_reused_id_or_a_damaged_file(self):
         gateway = self.older_gateway()
+        gateway.stop()
         reused = {"pid": os.getpid(), "start_time": gateway.noted()["start_time"] + 100_000}
         damaged = ["", "{", "[]", "null", b"\xff", *({"pid": pid} for pid in (None, "x", [], 0, -1, 10**30))]
         for content in (reused, *damaged):
             with self.subTest(content):
-                write(gateway.pid_file, content)
+                for name in ("gateway.pid", "gateway.lock", "gateway_state.json"):
+                    write(self.home / name, content)
                 self.assert_no_word_of_gateways("--check")
 
     @slow
@@ -114,11 +133,9 @@ class Finding(GatewayCase):
     @slow
     @unittest.skipUnless(sys.platform == "linux", "needs /proc")
     def test_nor_is_one_that_has_ended_and_waits_to_be_collected(self):
-        gateway = self.older_gateway()
-        noted = gateway.noted()
-        write(gateway.pid_file, "")
-        os.waitid(os.P_PID, noted["pid"], os.WEXITED | os.WNOWAIT)
-        write(gateway.pid_file, noted)
+        gateway = self.older_gateway(conditions=["power-cut"])
+        gateway.ask_to_stop()
+        os.waitid(os.P_PID, gateway.first_pid, os.WEXITED | os.WNOWAIT)
         self.assert_no_word_of_gateways("--check")
 
 

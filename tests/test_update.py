@@ -100,7 +100,7 @@ class Update(ToyCase):
         Gateway(self, write(self.home / "profiles/bot/.env", "").parent)
         answer = self.update()[1]
         self.assertEqual(answer["gateways"], ["bot"])
-        self.assertIn("hermes gateway restart", answer["message"])
+        self.assertIn("--restart", answer["message"])
 
     @slow
     def test_it_is_given_hermes_home(self):

@@ -1,5 +1,6 @@
 """Starts the toy's gateway for a test, and gives the toy a `hermes` command."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -33,28 +34,64 @@ def put_hermes_on_path(case):
 
 
 class Gateway:
-    """The gateway of one profile: the process started here or, after a restart, its successor."""
+    """The gateway of one profile: the process started here or, after a restart, its successor.
 
-    def __init__(self, case, home=None):
+    `variables` are those that only its own terminal has. toy_hermes/hermes_cli/gateway.py lists the `conditions`.
+    """
+
+    def __init__(self, case, home=None, *, conditions=(), supervised=False, variables=None):
         self.home = home or case.home
         self.pid_file = self.home / "gateway.pid"
+        self.set(*conditions)
         time.sleep(CLOCK_GRAIN)
         command = [sys.executable, "-S", "-m", "hermes_cli.main", "gateway", "run"]
-        self.process = subprocess.Popen(command, env=case.hermes_environment(self.home), stdin=subprocess.DEVNULL)
+        command += ["--external-supervisor"] * supervised
+        environment = {**case.hermes_environment(self.home), **(variables or {})}
+        self.process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL)
         case.addCleanup(self.stop)
-        wait_until(lambda: self.pid_file.exists() and self.pid_file.read_text().endswith("}"))
+        wait_until(lambda: self.state() == "running")
         self.first_pid = self.noted()["pid"]
 
+    def set(self, *conditions):
+        for name in conditions:
+            write(self.home / "toy" / name, "")
+
+    def clear(self, *conditions):
+        for name in conditions:
+            (self.home / "toy" / name).unlink(missing_ok=True)
+
+    def read(self, name):
+        return json.loads((self.home / name).read_text())
+
     def noted(self):
-        return json.loads(self.pid_file.read_text())
+        return self.read("gateway.lock")
+
+    def state(self):
+        """As a live gateway has it, or None."""
+        with contextlib.suppress(OSError):
+            status = self.read("gateway_state.json")
+            if (self.home / "toy" / f"process-{status['pid']}").exists():
+                return status["gateway_state"]
+        return None
 
     def was_restarted(self):
         return self.noted()["pid"] != self.first_pid
 
+    def commands(self):
+        """What followed `hermes gateway` in each command, after the one that started this."""
+        return (self.home / "toy/commands").read_text().splitlines()[1:]
+
     def tools(self):
         """As it sends them, for as long as it lives."""
-        return by_name(json.loads((self.home / "gateway-tools.json").read_text()))
+        return by_name(self.read("gateway-tools.json"))
+
+    def environment(self):
+        return self.read("gateway-environment.json")
+
+    def ask_to_stop(self):
+        self.clear("handed-back", "busy", *(path.name for path in self.home.glob("toy/alive-*")))
 
     def stop(self):
-        write(self.pid_file, "")
+        self.ask_to_stop()
         self.process.wait(60)
+        wait_until(lambda: not any(self.home.glob("toy/process-*")))

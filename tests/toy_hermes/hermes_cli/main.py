@@ -22,10 +22,10 @@ def choose_profile(words):
 def main(words):
     choose_profile(words)
     config.migrate_once()
-    if words[0] == "gateway":  # with no service, a restart becomes the gateway, and stays in the foreground
+    if words[0] == "gateway":
         from hermes_cli import gateway
 
-        gateway.run()
+        gateway.main(words[1:])
     elif words[1] == "path":
         print(config.home() / "config.yaml")
     elif (config.home() / ".managed").exists():
