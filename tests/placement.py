@@ -153,8 +153,10 @@ class Judge:
                 continue  # the change may be within a live value
             elif sentence.words not in sent:
                 yield "a changed sentence is hidden", sentence.words
-            elif any(paragraphs[each.paragraph].strip() not in sent for each in source[max(0, at - 1) : at + 2]):
-                yield "a changed sentence has lost what stood around it", sentence.words
+            elif paragraphs[sentence.paragraph].strip() not in sent:
+                yield "a changed sentence has lost its paragraph", sentence.words
+            elif any(each.words not in sent for each in source[max(0, at - 1) : at + 2]):
+                yield "a changed sentence has lost a neighbour", sentence.words
 
     def misplaced_text(self, source, arrived):
         visible = {each.words for each in arrived}

@@ -104,8 +104,7 @@ class EditedHermes(real.RealCase):
         self.assertRegex(orchestrator[0], r"\AIf your task is itself a decomposition.*routing, not coding\.\Z")
         self.assertRegex(orchestrator[1], r"\A\*\*Decision ownership.*cannot see sibling context\.\Z")
         self.assertIn("**Deliverables.**", sections["## Reference details that change outcomes"])
-        self.assertRegex(sections["## Do NOT"], r"\A\n(- Do not .*\n){5}\n")
-        self.assertNotIn("Assign follow-ups", sections["## Do NOT"])
+        self.assertRegex(sections["## Do NOT"], r"\A\n(- Do not .*\n){5}\n\Z")
 
     def test_a_rule_that_moves_to_the_opening_paragraph_is_no_longer_conditional(self):
         self.json("--yes")
