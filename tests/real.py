@@ -52,8 +52,8 @@ BUSY = next(iter(folders_in("HERMES_LEAN_TEST_BUSY")), None)
 OLD_AND_NEW = ("0.17.0", "0.22.2", *sorted(set(HOMES) - set(RELEASES)))
 
 
-def lab(*words, inside=()):
-    done = run(*inside, sys.executable, LAB, *words, env=LAB_ENVIRONMENT)
+def lab(*words, inside=(), python=sys.executable):
+    done = run(*inside, python, LAB, *words, env=LAB_ENVIRONMENT)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -247,15 +247,12 @@ class WithGateway:
 class MovingCase(RealCase):
     """An install of the test's own, which it may move to other releases."""
 
-    @classmethod
-    def find_install(cls):
-        need_release(cls.release)  # only as a sign that real tests are wanted
-
     def setUp(self):
         ScratchCase.setUp(self)
         self.home = self.scratch / "home"
         self.root = self.home / "hermes-agent"
-        lab("install", self.release, self.home)
+        python = (self.install / "hermes-agent/venv/bin/python").resolve()  # all that it takes from the shared install
+        lab("install", self.release, self.home, python=python)
 
 
 class BusyCase(RealCase):
