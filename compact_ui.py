@@ -81,11 +81,29 @@ BOTH = ("zh-TW", "en")
 shown_languages = list(BOTH)  # as with gettext, the process has one setting. The main window keeps it
 # What stays on one line: a command, a Latin word or one character, with the punctuation around it.
 UNBREAKABLE = re.compile(r"[（「]*(?:`[^`]*`|[!-~]+|.)[，。、；：？！）」…]* *")
+SHOWN_ONCE = ("names", "said", "cause")  # values that may be long, and that no translation changes
+SHORT_ENOUGH_TO_REPEAT = 30  # characters
+
+
+def _as_repeated(value: Any, name: str = "") -> Any:
+    """A message for its second language: a long list of names, or a program's output, is not shown again."""
+    if isinstance(value, lean.Message):
+        repeated = lean.Message(value)
+        repeated.template = value.template
+        repeated.values = {key: _as_repeated(each, key) for key, each in value.values.items()}
+        return repeated
+    if name in SHOWN_ONCE and isinstance(value, str) and len(value) > SHORT_ENOUGH_TO_REPEAT:
+        space = " " if value[0].isspace() else ""
+        return f"{space}(as above)"
+    return value
 
 
 def versions(message: str) -> list[str]:
     """A message in each language that is shown. Text that has no translation comes once."""
-    return list(dict.fromkeys(lean.translate(message, language, WINDOW_WORDS) for language in shown_languages))
+    texts = list(dict.fromkeys(lean.translate(message, language, WINDOW_WORDS) for language in shown_languages))
+    if len(texts) > 1:
+        texts[1] = lean.translate(_as_repeated(message), "en", WINDOW_WORDS)
+    return texts
 
 
 def line(message: str) -> str:
@@ -94,6 +112,10 @@ def line(message: str) -> str:
 
 def lines(message: str) -> str:
     return "\n".join(versions(message))
+
+
+def in_turn(*sentences: str) -> str:
+    return functools.reduce(lambda first, second: say("{first} {second}", first=first, second=second), sentences)
 
 
 def wrapped(text: str, width: int, measure: Callable[[str], int]) -> str:
@@ -123,11 +145,13 @@ class Failure(NamedTuple):
     cause: str
     next_step: str
     code: str  # LeanError's, "unwritable" where automatic mode would get round it, or "restart"
+    nothing_changed: bool = False
 
 
 def failure_of(error: lean.LeanError | lean.Obstacle) -> Failure:
     code = "unwritable" if error.auto_would_help else getattr(error, "code", "error")
-    return Failure(error.problem, say("Next step: {remedy}", remedy=error.remedy), code)
+    next_step = say("Next step: {remedy}", remedy=error.remedy)
+    return Failure(error.problem, next_step, code, isinstance(error, lean.LeanError) and error.nothing_changed)
 
 
 # ======================================================================================================
@@ -178,6 +202,7 @@ class Snapshot:
     attempt: Attempt = Attempt()  # the last apply
     notice: tuple[str, ...] = ()  # the outcome of the user's last action
     notice_tone: str = "plain"
+    news: str = ""  # what the main window says of that action, and a check cannot tell
     root: str = ""
     profile: str = ""
     profiles: tuple[str, ...] = ()
@@ -195,6 +220,11 @@ class Snapshot:
     @property
     def applied(self) -> bool:
         return self.result is not None and self.result.state == "ok" and not self.result.restart_needed
+
+    @property
+    def restart_is_due(self) -> bool:
+        """Then the big button restarts the gateway. One that is finishing its work will restart by itself."""
+        return self.result is not None and self.result.restart_needed and not self.result.finishing
 
     @property
     def rows_are_current(self) -> bool:
@@ -322,7 +352,7 @@ class Session:
 
     def _try(self, step: Step, work: Callable[[lean.Options], object]) -> bool:
         if step.clears_failure:
-            self._set(failure=None)
+            self._set(failure=None, news="")
         try:
             outcome = work(self.snapshot.options)
         except Exception as error:  # a bug, too, must reach the user
@@ -331,6 +361,8 @@ class Session:
             return True
         if outcome.restarted is False:
             return self._fail(step, Failure(outcome.message, "", "restart"))
+        if outcome.restarted:
+            self._set(news=outcome.message)
         self._log(*(say("Backup: {path}", path=path) for path in outcome.backups), *outcome.warnings, *outcome.notes)
         self._tell(outcome.message)
         return True
@@ -352,6 +384,8 @@ class Session:
             new = replace(new, failure=None, notice=(), notice_tone="plain")
         elif old.applied and not new.applied and old.notice_tone == "plain":
             new = replace(new, notice=())
+        if new.applied != old.applied:
+            new = replace(new, news="")
         self.snapshot = new
 
     def _read_rows(self, options: lean.Options) -> None:
@@ -539,10 +573,6 @@ CAUSES = {  # Result.cause: (title, advice)
     "unverified": (say("Not verified yet"), say("Press the button to verify it on this Hermes.")),
     "new_profile": (NEEDS_APPLY, say("A new profile lacks it. Press the button.")),
 }
-FAILURE_ADVICE = {  # Failure.code: what became of the files
-    "partial": say("Some files could not be put back."),
-    "restart": SEE_BELOW,
-}
 
 
 def banner(snapshot: Snapshot, step: Optional[Step] = None) -> Banner:
@@ -551,16 +581,24 @@ def banner(snapshot: Snapshot, step: Optional[Step] = None) -> Banner:
     if step and step.holds_main:
         return Banner("busy", step.words, patience)
     if failure := snapshot.failure:
-        advice = FAILURE_ADVICE.get(failure.code, say("Nothing was changed."))
+        advice = say("Nothing was changed.") if failure.nothing_changed else SEE_BELOW
         return _failure_banner(failure, say("Failed"), advice, snapshot.attempt)
     if snapshot.check_failure:
         return _failure_banner(snapshot.check_failure, say("Cannot apply"), SEE_BELOW, Attempt())
     if result is None:
         return Banner("busy", CHECKING.words, patience)
-    notes = (*result.warnings, *result.notes)
-    if result.skipped:
-        notes = (say("Skipped, as this Hermes lacks them: {names}", names=", ".join(result.skipped)), *notes)
+    notes = _banner_notes(result, snapshot.news)
     return _ok_banner(result, notes) if snapshot.applied else _amber_banner(result, notes)
+
+
+def _banner_notes(result: lean.Result, news: str) -> tuple[str, ...]:
+    """The box is small, so what the user is to do comes first."""
+    notes, others = [news], list(result.notes)
+    if result.long_chats:
+        notes.append(others.pop(0))
+    if result.skipped:
+        notes.append(say("Skipped, as this Hermes lacks them: {names}", names=", ".join(result.skipped)))
+    return tuple(filter(None, [*notes, *result.warnings, *others]))
 
 
 def _failure_banner(failure: Failure, title: str, advice: str, attempt: Attempt) -> Banner:
@@ -575,9 +613,11 @@ def _failure_banner(failure: Failure, title: str, advice: str, attempt: Attempt)
 
 def _amber_banner(result: lean.Result, notes: tuple[str, ...]) -> Banner:
     if result.restart_needed:
+        notes = (result.outcome, *notes) if result.cause else notes
+        if result.finishing:
+            return Banner("needs_apply", say("Waiting for the gateway"), lean.FINISHING, notes)
         advice = say("Hermes's gateway still sends the old wording.")
         offer = Offer(say("Apply instead"), Attempt()) if result.cause == "restored" else None
-        notes = (result.outcome, *notes) if result.cause else notes
         return Banner("needs_apply", say("Needs a restart"), advice, notes, offer=offer)
     if result.unconfirmed:
         advice = say("Hermes has changed. Your next new chat will confirm it, or the button does so now.")
@@ -600,7 +640,7 @@ def _ok_banner(result: lean.Result, notes: tuple[str, ...]) -> Banner:
         return Banner("ok", title, say("Automatic mode is on, and outlasts updates."), notes)
     attempt = Attempt(auto=True, skip_missing=bool(result.skipped))
     offer = Offer(say("A Hermes update undoes this. Use automatic mode..."), attempt, asks=True)
-    return Banner("ok", title, say("New chats use it once Hermes has restarted."), notes, offer=offer)
+    return Banner("ok", title, say("New chats use it, in any Hermes started since the apply."), notes, offer=offer)
 
 
 def saving_title(saving: Optional[lean.Saving]) -> str:
@@ -656,6 +696,7 @@ ORIGINS = {
     "": say("Same as Hermes's"),
 }
 ADVICE_TITLES = {  # Advice.kind
+    "search": say("Turn tool search on"),
     "defer": say("Defer tools"),
     "catalog": say("A smaller catalog"),
     "descriptions": say("Describe my skills"),
@@ -761,14 +802,20 @@ def matching_skills(settings: Optional[lean.SkillSettings], search: str) -> list
 
 
 def usage_summary(usage: lean.Usage) -> str:
-    if not usage.platforms:
-        return say("Hermes has recorded no chat in that time, or its database cannot be read just now.")
-    share = usage.tokens_saved / (usage.input_tokens + usage.tokens_saved) if usage.input_tokens else 0
-    template = "{short:,} of {chats:,} chats got the short wording, which saved about {share:.0%} of all input tokens."
-    summary = say(template, short=usage.short_chats, chats=usage.chats, share=share)
-    if usage.too_early:
-        return say("{first} {second}", first=summary, second=say("It is too early to advise switching anything off."))
-    return summary
+    sentences: list[str] = [say("No chat was counted in that time.")]
+    if usage.platforms:
+        share = usage.tokens_saved / max(1, usage.input_tokens + usage.tokens_saved)
+        template = (
+            "{short:,} of {chats:,} chats got the short wording, which saved about {share:.0%} of all input tokens."
+        )
+        sentences = [say(template, short=usage.short_chats, chats=usage.chats, share=share)]
+    if usage.cached_tokens:
+        sentences.append(say("Cached input costs less, so saving it is worth less."))
+    if usage.incomplete:
+        sentences += [*usage.incomplete, say("So nothing is called unused, and no removal is advised.")]
+    elif usage.too_early:
+        sentences.append(say("It is too early to advise switching anything off."))
+    return in_turn(*sentences)
 
 
 def advice_notes(advice: Optional[lean.Advice]) -> list[Paragraph]:
@@ -778,9 +825,12 @@ def advice_notes(advice: Optional[lean.Advice]) -> list[Paragraph]:
     if advice.removes_ability:
         notes.append(Paragraph(line(say("Removes an ability.")), "warning"))
     notes.append(Paragraph(advice.cost))
-    for title, commands in ((say("Run this in a terminal:"), advice.commands), (say("To undo it:"), advice.undo)):
-        notes += [Paragraph(f"\n{line(title)}", "quiet"), *map(Paragraph, commands)]
-    return notes
+    notes.append(Paragraph(line(say("Run this in a terminal:")), "quiet"))
+    if any(len(command.partition(" config ")[2]) > lean.LONGEST_COMMAND for command in advice.commands):
+        notes.append(Paragraph(say('It is too long to read here: press "Copy the command".')))
+    else:
+        notes += map(Paragraph, advice.commands)
+    return [*notes, Paragraph(line(say("To undo it:")), "quiet"), *map(Paragraph, advice.undo)]
 
 
 class Question(NamedTuple):
@@ -1558,7 +1608,7 @@ class SavingsTab:
         self.cover = Cover(frame, look, invitation)
         self.page = self.cover.page
         self._build_figures()
-        self.table = Table(self.page, look, {say("Advice, each on top of the last"): 284, "Tokens": 60})
+        self.table = Table(self.page, look, {say("Advice, in this order"): 280, say("Per request"): 140})
         self.table.box.grid(row=2, column=0, sticky="nsew", padx=(0, look.px(16)))
         self.table.tree.bind("<<TreeviewSelect>>", lambda _: self.show(session.snapshot))
         self.detail = Note(self.page, look)
@@ -1576,9 +1626,10 @@ class SavingsTab:
         page.columnconfigure((0, 1), weight=1, uniform="half")
         page.rowconfigure(0, weight=1)  # in a low window, the chart gives way to the advice
         page.rowconfigure(2, weight=100, minsize=look.px(100))
-        self.history = Bars(page, look, {say("Sent"): GREY, say("Saved, estimated"): GREEN})
+        counts: dict[str, str] = {say("Input sent"): GREY, say("Of that, cached"): LINE, say("Saved, estimated"): GREEN}
+        self.history = Bars(page, look, counts)
         self.history.box.grid(row=0, column=0, sticky="nsew", padx=(0, look.px(16)))
-        self.chart = tk.Canvas(self.history.box, width=1, height=look.px(84), background=PAPER, highlightthickness=0)
+        self.chart = tk.Canvas(self.history.box, width=1, height=look.px(64), background=PAPER, highlightthickness=0)
         self.chart.grid(columnspan=3, sticky="ew", pady=(look.px(4), 0))
         self.chart.bind("<Configure>", lambda _: self.show(self.session.snapshot))
         self.remaining = Bars(page, look, dict.fromkeys(self.PARTS.values(), BLUE), say("What a request still holds"))
@@ -1614,7 +1665,7 @@ class SavingsTab:
         listed = {advice.kind: advice for advice in usage.advice} if usage else {}
         for kind, advice in listed.items():
             icon = self.look.icon("needs_apply") if advice.removes_ability else self.look.mark(BLUE, [])
-            rows[kind] = Row(f" {line(ADVICE_TITLES[kind])}", (f"{-advice.tokens_saved:+,}",), icon)
+            rows[kind] = Row(f" {line(ADVICE_TITLES[kind])}", (f"{-advice.tokens_saved:+,} tokens",), icon)
         self.table.show(rows)
         self.table.choose(self.table.chosen if self.table.chosen in rows else next(iter(rows), ""))
         self.advice = listed.get(self.table.chosen)
@@ -1626,7 +1677,7 @@ class SavingsTab:
         _enable(self.keep_button, "descriptions" in listed and not self.session.step)
         if usage:
             self.history.title.configure(text=line(say("The last {days} days", days=usage.days)))
-            self.history.show((usage.input_tokens, usage.tokens_saved))
+            self.history.show((usage.input_tokens, usage.cached_tokens, usage.tokens_saved))
             self.remaining.show([usage.remaining[part] for part in self.PARTS])
             self.summary.show(usage_summary(usage))
             self._draw_chart(usage)
@@ -2084,7 +2135,7 @@ MAIN_WIDTH = 410
 POLL_MILLISECONDS = 40
 NO_WINDOW = "The window cannot open ({cause}), so use the command line: python apply_compact.py (or hermes-lean)."
 LEFT_OUT = say("A chat's first request, without memories, a memory provider's text and project files.")
-BACKS_UP = say("Backs up first. Then restart Hermes and start a new chat.")
+BACKS_UP = say("Verifies the short wording, and backs up first.")
 TURN_ON, TURN_OFF, RESTART = say("Turn on"), say("Turn off"), say("Restart")
 LANGUAGE_CHOICES = {"": BOTH, "zh-TW": ("zh-TW",), "en": ("en",)}  # Options.language: the languages shown
 
@@ -2099,9 +2150,10 @@ def mode_question(plan: lean.Result, on: bool, go_ahead: Action) -> Question:
     return Question(say("Turn off automatic mode?"), paragraphs, {TURN_OFF: go_ahead})
 
 
-def restart_question(gateways: Sequence[str], go_ahead: Action) -> Question:
-    warning = say("This interrupts what Hermes is doing in these profiles: {names}.", names=", ".join(gateways))
-    return Question(say("Restart Hermes's gateway?"), [warning], {RESTART: go_ahead})
+def restart_question(result: lean.Result, go_ahead: Action) -> Question:
+    warning = say("This interrupts what Hermes is doing in these profiles: {names}.", names=", ".join(result.gateways))
+    paragraphs = list(filter(None, [warning, result.restart_caution]))
+    return Question(say("Restart Hermes's gateway?"), paragraphs, {RESTART: go_ahead})
 
 
 class MainWindow:
@@ -2204,15 +2256,10 @@ class MainWindow:
         if event.widget in (self.root, self.advanced.window) and not self.closing:
             self.session.recheck()
 
-    @property
-    def old_gateways(self) -> Sequence[str]:
-        """While there are any, the big button restarts them."""
-        result = self.session.snapshot.result
-        return result.gateways if result else ()
-
     def _on_button(self) -> None:
-        if self.old_gateways:
-            self.ask(restart_question(self.old_gateways, self.session.restart))
+        snapshot = self.session.snapshot
+        if snapshot.result and snapshot.restart_is_due:
+            self.ask(restart_question(snapshot.result, self.session.restart))
         else:
             self.editor.once_saved(self.session.apply)
 
@@ -2256,7 +2303,7 @@ class MainWindow:
         ):
             note.show(map(Paragraph, messages))
             _reveal(note.box, any(messages))
-        self.button.configure(text=line(RESTART if self.old_gateways else say("Apply")))
+        self.button.configure(text=line(RESTART if snapshot.restart_is_due else say("Apply")))
         if state.offer and state.kind == "ok":
             self.offer_button.configure(text=lines(state.offer.label), style="Link.TButton")
         elif state.offer:
@@ -2267,7 +2314,7 @@ class MainWindow:
             self.progress.place_forget()
         _enable(self.button, state.kind not in ("busy", "not_found"))
         _reveal(self.offer_button, state.offer)
-        _reveal(self.backs_up, not (state.failure or state.offer or self.old_gateways))
+        _reveal(self.backs_up, not (state.failure or state.offer or snapshot.restart_is_due))
         _reveal(self.saving.box, not state.failure)
         saving = snapshot.result.saving if snapshot.result else None
         self.saving.title.configure(text="   ".join(versions(saving_title(saving))))

@@ -1,41 +1,39 @@
 """What the window says of the Hermes that really runs: its gateway, its chats, and what they saved."""
 
-import contextlib
-import os
-import sqlite3
+import math
 import time
 from dataclasses import replace
 from unittest import mock
 
-from support import edit, lean, slow, write
+from support import BASIC, edit, lean, slow, write
+from toy_history import History
 from window_support import SessionCase, WidgetCase, content
 
 import compact_ui as ui
 
-DAY = 86_400
+HERMES_SAID = "Refusing to restart: two jobs are still at work."
 
 
-def record_chat(home, prompt, platform="cli", days_ago=0):
-    with contextlib.closing(sqlite3.connect(home / "state.db")) as database, database:
-        columns = "id, parent_session_id, source, started_at, system_prompt, api_call_count, input_tokens"
-        database.execute(f"CREATE TABLE IF NOT EXISTS sessions ({columns})")
-        database.execute("CREATE TABLE IF NOT EXISTS messages (session_id, tool_name, tool_calls)")
-        row = [os.urandom(4).hex(), platform, time.time() - days_ago * DAY, prompt]
-        database.execute("INSERT INTO sessions VALUES (?, NULL, ?, ?, ?, 2, 500)", row)
-
-
-def old_gateway(case, restarts=True):
-    """This process poses as one. Returns a mock of Hermes's restart, so that nothing is really stopped."""
-    note = write(case.home / "gateway.pid", {"pid": os.getpid()})
+def old_gateway(case, ending="restarts", *, supervised=False):
+    """A made-up one, which "restarts", "refuses" or "drains". Returns the mock that stands for Hermes's restart."""
+    old = lean.Gateway(profile=case.home, pid=1, started=time.time() - 60, state="running", is_supervised=supervised)
+    after = {
+        "restarts": old._replace(pid=2, started=math.inf),
+        "refuses": old,
+        "drains": old._replace(state="draining"),
+    }
+    live = [old]
 
     def restart(*_):
-        if restarts:
-            note.unlink()
-        return restarts
+        live[0] = after[ending]
+        return lean._how_it_ended(old, "hermes", lean._last_lines(HERMES_SAID))
 
-    patch = mock.patch.object(lean, "_restart_gateway", side_effect=restart)
+    stand_ins = {"_gateway_of": lambda profile: live[0] if profile == case.home else None}
+    stand_ins["_restart_gateway"] = mock.Mock(side_effect=restart)
+    patch = mock.patch.multiple(lean, **stand_ins)
+    patch.start()
     case.addCleanup(patch.stop)
-    return patch.start()
+    return stand_ins["_restart_gateway"]
 
 
 class States(SessionCase):
@@ -48,7 +46,11 @@ class States(SessionCase):
         self.assertEqual((state.kind, state.title), ("needs_apply", "Needs a restart"))
         self.assertEqual(self.status_icon("terminal"), "waiting")
         restart.assert_not_called()
-        self.assertEqual(self.after("restart").title, "All good")
+        state = self.after("restart")
+        self.assertEqual(state.title, "All good")
+        self.assertNotIn("once Hermes has restarted", repr(state))
+        self.assertRegex(state.notes[0], "The gateway has restarted.*/new")
+        self.assertNotIn("has restarted", repr(self.after("apply")), "that news is older than this apply")
 
     def test_after_a_restore_too_and_an_apply_stays_within_reach(self):
         self.after("apply")
@@ -57,12 +59,32 @@ class States(SessionCase):
         self.assertEqual((state.title, state.offer.attempt), ("Needs a restart", ui.Attempt()))
         self.assertEqual(self.after("restart").title, "Restored")
 
-    def test_a_restart_that_fails_is_red_and_names_the_command(self):
-        old_gateway(self, restarts=False)
+    def test_a_restart_that_fails_is_red_and_shows_once_what_hermes_said(self):
+        old_gateway(self, "refuses")
         self.after("apply")
         state = self.after("restart")
         self.assertEqual((state.kind, state.advice), ("error", ui.SEE_BELOW))
-        self.assertIn("gateway restart", state.failure.cause)
+        self.assertEqual(ui.lines(state.failure.cause).count(HERMES_SAID), 1)
+        self.assertIn("press Restart again", ui.lines(state.failure.cause))
+
+    def test_only_an_error_that_says_so_is_shown_as_having_changed_nothing(self):
+        refusal, late = lean.LeanError("No.", "Mend it."), lean.LeanError("Applied, but no.", "Mend it.")
+        late.nothing_changed = False
+        for error, advice in ((refusal, "Nothing was changed."), (late, ui.SEE_BELOW), (KeyError(), ui.SEE_BELOW)):
+            with mock.patch.object(lean, "apply", side_effect=error):
+                self.assertEqual(self.after("apply").advice, advice)
+
+    def test_a_chat_that_goes_on_with_the_long_text_is_the_first_note_and_no_state(self):
+        history = History(self.home)
+        chat = history.chat(self.request().prompt, "telegram", days_ago=3)
+        self.configure({**BASIC, "tool_descriptions": {"terminal": "Long. " * 99}})
+        before = self.after("apply")
+        with history.open() as database:
+            message = "INSERT INTO messages (session_id, role, timestamp) VALUES (?, 'assistant', ?)"
+            database.execute(message, (chat, time.time() + 1))
+        state = self.after("recheck")
+        self.assertRegex(state.notes[0], "telegram 1.*/new")
+        self.assertEqual(state._replace(notes=state.notes[1:]), before)
 
     def test_with_no_gateway_nothing_is_said_of_one(self):
         states = [self.after(action) for action in ("check", "apply", "restore")]
@@ -72,13 +94,14 @@ class States(SessionCase):
     def test_a_chat_that_got_the_long_text_is_not_green(self):
         long = self.request().prompt
         self.after("apply")
-        record_chat(self.home, long, "telegram")
+        history = History(self.home)
+        history.chat(long, "telegram")
         state = self.after("read_rows")
         self.assertEqual((state.kind, state.title), ("needs_apply", "Not reaching the model"))
         self.assertIn("telegram", state.failure.cause)
         self.assertIn("safe mode", state.failure.next_step)
         self.assertEqual(self.status_icon("terminal"), "waiting")
-        record_chat(self.home, self.request().prompt, "telegram")
+        history.chat(self.request().prompt, "telegram")
         self.assertEqual(self.after("recheck").title, "All good")
 
     @slow
@@ -113,6 +136,32 @@ class States(SessionCase):
             self.assertEqual((self.session.snapshot.usage, self.session.snapshot.switch_tokens), (None, {}))
 
 
+class Savings(SessionCase):
+    def shown(self, advice):
+        return "\n".join(ui.lines(paragraph.text) for paragraph in ui.advice_notes(advice))
+
+    def test_a_history_with_a_gap_says_so_and_is_not_too_early(self):
+        write(self.home / "state.db", "This is no database.")
+        self.after("measure")
+        summary = ui.usage_summary(replace(self.session.snapshot.usage, too_early=True))
+        self.assertRegex(summary, "could not be read whole.*no removal is advised")
+        self.assertNotIn("too early", summary)
+
+    def test_a_list_of_names_is_shown_once_in_both_languages_and_in_each_alone(self):
+        names = "browser_navigate, browser_click, text_to_speech"
+        summary = lean.say("Defer {names}.", names=names)
+        for languages in ui.LANGUAGE_CHOICES.values():
+            with mock.patch.object(ui, "shown_languages", languages):
+                self.assertEqual(self.shown(lean.Advice("defer", summary, "", ())).count(names), 1)
+
+    def test_a_command_too_long_to_read_is_left_to_the_copy_button_and_its_undo_is_not(self):
+        for length, is_shown in ((lean.LONGEST_COMMAND, True), (lean.LONGEST_COMMAND + 1, False)):
+            command = f"hermes config {'x' * length}"
+            shown = self.shown(lean.Advice("skills", "", "", (), (command,), ("hermes config unset",)))
+            self.assertEqual((command in shown, "Copy the command" not in shown), (is_shown, is_shown))
+            self.assertIn("hermes config unset", shown)
+
+
 class Widgets(WidgetCase):
     def test_the_big_button_restarts_only_after_a_yes(self):
         restart = old_gateway(self)
@@ -120,6 +169,7 @@ class Widgets(WidgetCase):
         self.assertIn("Restart", self.window.button["text"])
         self.press(self.window.button)
         self.assertIn("interrupts", content(self.window.dialog.note))
+        self.assertIn("that terminal's variables", content(self.window.dialog.note))
         self.answer(ui.Dialog.CANCEL)
         restart.assert_not_called()
         self.press(self.window.button)
@@ -129,11 +179,20 @@ class Widgets(WidgetCase):
         self.assertIn("without memories", self.window.left_out.message)
         self.assertTrue(self.window.left_out.label.winfo_ismapped())
 
-    def test_savings_wait_to_be_asked_and_then_show_the_history_and_the_advice(self):
-        tab = self.advanced.savings
-        record_chat(self.home, self.request().prompt, days_ago=20)
+    def test_a_gateway_that_is_finishing_its_work_is_no_error_and_has_no_restart_to_press(self):
+        old_gateway(self, "drains", supervised=True)
         self.press(self.window.button)
-        record_chat(self.home, self.request().prompt)
+        self.press(self.window.button)
+        self.assertNotIn("variables", content(self.window.dialog.note))
+        self.answer(ui.RESTART)
+        self.assertEqual((self.window.state.kind, self.window.state.advice), ("needs_apply", lean.FINISHING))
+        self.assertNotIn("Restart", self.window.button["text"])
+
+    def test_savings_wait_to_be_asked_and_then_show_the_history_and_the_advice(self):
+        tab, history = self.advanced.savings, History(self.home)
+        history.chat(self.request().prompt, days_ago=20)
+        self.press(self.window.button)
+        history.chat(self.request().prompt)
         write(self.home / "skills/.usage.json", {"poems": {"use_count": 3}})
         self.advanced.notebook.select(1)
         self.settle()
@@ -141,7 +200,8 @@ class Widgets(WidgetCase):
 
         self.press(tab.measure_button)
         self.assertIn("1 of 2 chats", tab.summary.message)
-        self.assertEqual(tab.history.bars[0][1]["text"], "~1,000 tokens")
+        sent, cached, _ = (figure["text"] for _, figure in tab.history.bars)
+        self.assertEqual((sent, cached), ("~2,000 tokens", "~1,400 tokens"))
         tools = self.session.snapshot.usage.remaining["tools"]
         self.assertEqual(tab.remaining.bars[0][1]["text"], f"~{tools} tokens")
         boxes = [tab.chart.coords(each) for each in tab.chart.find_all() if tab.chart.type(each) == "rectangle"]
@@ -157,10 +217,12 @@ class Widgets(WidgetCase):
         tab, measured = self.advanced.savings, lean.usage(self.options)
         defer = lean.Advice("defer", "Defer.", "A trip.", (), ("set a",), ("unset a",), tokens_saved=1200)
         drop = lean.Advice("skills", "Drop.", "Gone.", (), ("set b", "set c"), ("unset b",), removes_ability=True)
-        measured = replace(measured, usage=replace(measured.usage, advice=(defer, drop)))
+        search = lean.Advice("search", "Search.", "A trip.", (), ("set s",), ("unset s",), tokens_saved=8000)
+        measured = replace(measured, usage=replace(measured.usage, advice=(search, defer, drop)))
         with mock.patch.object(lean, "usage", return_value=measured), mock.patch("subprocess.Popen") as start:
             self.press(tab.measure_button)
-            self.assertEqual(tab.table.tree.set("defer", "#1"), "-1,200")
+            self.assertEqual(tab.table.tree.set("defer", "#1"), "-1,200 tokens")
+            self.assertIn("Turn tool search on", tab.table.tree.item("search", "text"))
             self.assertNotIn("Removes an ability", content(tab.detail))
             tab.table.choose("skills")
             self.settle()
