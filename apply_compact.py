@@ -6886,7 +6886,7 @@ ANSWER_LINE = re.compile(  # after any bullet or number, "[ID ID]" or "[ID] [ID]
 FACTS = re.compile(
     r"\w+://\S*[\w/]|[\w.+-]+@[\w.-]*\w|(?<![\w.)])[~.]{0,2}[/\\][\w./\\-]*\w"  # an address
     r"|--\w[\w-]*|\{\w+\}|(?<=`)[^`\s]+(?=`)|\w*_\w*|[A-Za-z]*[a-z][A-Z]\w*"  # an identifier
-    r"|[a-z][\w-]+(?:\.[a-z][\w-]+)+"  # a file or a host
+    r"|[A-Za-z][\w-]+(?:\.[a-z][\w-]+)+"  # a file or a host
     r"|\d+(?:\.\d+)?",
     re.ASCII,
 )
