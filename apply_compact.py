@@ -6867,7 +6867,7 @@ Answer each line that starts with an ID in brackets, in one of three ways:
 - Keep each rule, prohibition, limit, format and condition, with qualifiers such as "only", "unless" and "by default".
 - Add nothing. Use no number, identifier or address that the lines you answer lack. Copy signatures exactly: f(a, b).
 - A line that starts with "|" is there for context, and stays. Headings stay too.
-- A tool, and a parameter that is marked as required, must keep a few words.
+- What is marked (required) must keep a few words. Keep the values that a parameter takes, unless it is marked (enum).
 - Write in the language of the line. End each statement with a full stop.
 - Reply with the answers alone, one to a line, in one code block.
 """
@@ -6906,7 +6906,7 @@ class OpenText(NamedTuple):
     sentences: list[Sentence]
     quotes: dict[int, str]  # of those sentences, by position. The user's folders are values there
     ids: dict[int, str]  # of those that a model may shorten
-    is_required: bool  # it must not end up empty
+    marks: list[str]  # "required", if it must not end up empty; "enum", if the schema lists its values
     is_deferred: bool
 
     @property
@@ -6954,20 +6954,21 @@ def _open_positions(ties: list[Tie], sentences: list[Sentence]) -> list[int]:
     return [position for position in range(len(sentences)) if position in unread or position not in in_force]
 
 
-def _sent_texts(evidence: Evidence) -> Iterator[tuple[tuple[str, ...], str, bool]]:
-    """Each text of the request and the deferred tools: its entry's keys, and whether it must keep a few words."""
+def _sent_texts(evidence: Evidence) -> Iterator[tuple[tuple[str, ...], str, list[str]]]:
+    """Each text of the request and the deferred tools: its entry's keys, and its marks."""
     functions = dict(evidence.original_listed)
     if evidence.settings["compact_tool_search_schemas"] and not evidence.lacks(Inside.SEARCH_INDEX):
         functions = {**evidence.original_side, **functions}
     for name in filter(evidence.tools.union(evidence.sent_side).__contains__, functions):
-        yield (SECTIONS["tool"], name), _split_catalog(functions[name])[0], True
+        yield (SECTIONS["tool"], name), _split_catalog(functions[name])[0], ["required"]
         schema = functions[name].get("parameters") or {}
         holders = {"": schema, **dict(_parameters(schema))}
         for path, parameter in _parameters(schema):
             outer, _, leaf = path.rpartition(".")
             holder = holders.get(outer, {})
             required = _as_list(holder.get("required")) + _as_list(_nested(holder, ["items", "required"]))
-            yield (SECTIONS["parameter"], name, path), parameter.get("description") or "", leaf in required
+            marks = ["required"] * (leaf in required) + ["enum"] * ("enum" in parameter)
+            yield (SECTIONS["parameter"], name, path), parameter.get("description") or "", marks
     in_prompt = {}
     for name in [*evidence.constants, *(name for name in REWRITES if not REWRITES[name].placeholders)]:
         if (use := evidence.use_in("user", name)) and len(use.original) >= SHORTEST_CONSTANT:
@@ -6977,7 +6978,7 @@ def _sent_texts(evidence: Evidence) -> Iterator[tuple[tuple[str, ...], str, bool
             original.strip() in other and len(other.strip()) > len(original.strip()) for other in in_prompt.values()
         ):
             section = SECTIONS["rewrite" if name in REWRITES else "prompt"]
-            yield (section, name), _with_inner_constants(evidence, original), False
+            yield (section, name), _with_inner_constants(evidence, original), []
 
 
 def _stored_draft(folder: Path) -> dict[str, Any]:
@@ -6989,7 +6990,7 @@ def _open_texts(evidence: Evidence, folder: Path) -> list[OpenText]:
     """Largest first. An entry that the user has set or taken back is left alone, as a draft would not reach it."""
     lapsed, stored, texts = evidence.config.lapsed, _stored_draft(folder), []
     later = [(path, layer) for path, layer in evidence.config.layers[1:] if not _is_shipped(path)]
-    for keys, original, is_required in _sent_texts(evidence):
+    for keys, original, marks in _sent_texts(evidence):
         wording = _nested(evidence.settings, keys)
         if wording is None and f"parameter {'.'.join(keys[1:])}" in evidence.config.recorded:
             continue  # we have read it, and left it alone
@@ -6999,7 +7000,7 @@ def _open_texts(evidence: Evidence, folder: Path) -> list[OpenText]:
         asked_again = _ties_of([item for item in _nested(stored, [*keys, "add"]) or [] if UNANSWERED in item])
         ties = [tie for tie in wording["ties"] if tie not in asked_again]
         is_deferred = keys[1] in evidence.original_side and keys[1] not in evidence.original_listed
-        text = OpenText(keys, original, ties, _split_sentences(original), {}, {}, is_required, is_deferred)
+        text = OpenText(keys, original, ties, _split_sentences(original), {}, {}, marks, is_deferred)
         _note_open_sentences(text, evidence.hermes)
         if text.ids:
             texts.append(text)
@@ -7080,9 +7081,9 @@ def _worksheet_parts(texts: list[OpenText], hermes: Hermes, most_tokens: float) 
     asked: set[str] = set()
     for text in texts:
         kind = next(kind for kind in SECTIONS if SECTIONS[kind] == text.keys[0])
-        required = " (required)" if text.is_required and kind == "parameter" else ""
+        marks = "".join(f" ({mark})" for mark in text.marks)
         words = sum(len(text.sentences[at].text.split()) for at, key in text.ids.items() if key not in asked)
-        title = heading = f"\n## {kind} {' '.join(text.name.split())}{required}: {math.ceil(words * SHARE)} words\n"
+        title = heading = f"\n## {kind} {' '.join(text.name.split())}{marks}: {math.ceil(words * SHARE)} words\n"
         for line in _text_lines(text, asked, hermes):
             tokens += estimate_tokens(heading + line)
             if tokens > most_tokens and parts[-1]:
@@ -7143,7 +7144,7 @@ def _why_refused(source: str, statement: str) -> str:
 def _answers_in(reply: str) -> Iterator[tuple[tuple[str, ...], str]]:
     """The IDs and the statement of each answer, which is empty for a drop. Other lines are chatter."""
     lines = reply.strip().splitlines()
-    if lines and not re.search(r"(?:[.!?\u3002\uff01\uff1f]\W*|\] -)$", lines[-1]):
+    if lines and not re.search(r"(?:[.!?\u3002\uff01\uff1f]\W*|\] [-\u2013\u2014])$", lines[-1]):
         lines.pop()  # the reply may have been cut off in the middle of this one
     for found in filter(None, map(ANSWER_LINE.match, lines)):
         ids = tuple(dict.fromkeys(re.findall("[0-9a-f]{8}", found["ids"].lower())))
@@ -7185,7 +7186,11 @@ def _drafted_ties(text: OpenText, pairs: Sequence[Pair]) -> list[dict[str, Any]]
             for position in positions:
                 del starts[position]
             starts[positions[0]] = positions, pair.text
-    if text.is_required and len(starts) == len(text.sentences) and all(said == "" for _, said in starts.values()):
+    if (
+        "required" in text.marks
+        and len(starts) == len(text.sentences)
+        and all(said == "" for _, said in starts.values())
+    ):
         starts[0] = [0], None  # a provider rejects a tool with no description, and a server may drop such a parameter
     ties = []
     for first, (positions, statement) in sorted(starts.items()):
