@@ -788,11 +788,14 @@ def _replaced(matches: dict[int, TieMatch]) -> dict[int, str]:
 
 
 def _beside_unread(sentences: list[Sentence], matches: dict[int, TieMatch]) -> set[int]:
-    """An unread sentence may speak of those around it. These are the positions of its paragraph and its neighbours."""
-    unread = [position for position in range(len(sentences)) if position not in matches]
-    paragraphs = {sentences[position].paragraph for position in unread}
-    near = {position for position, sentence in enumerate(sentences) if sentence.paragraph in paragraphs}
-    return near.union(*((position - 1, position + 1) for position in unread))
+    """An unread sentence may speak of those around it: the positions of its paragraph, and of its neighbours' lines."""
+    line_of = list(itertools.accumulate("\n" in sentence.gap for sentence in sentences))
+    paragraphs, lines = set(), set()
+    for position, sentence in enumerate(sentences):
+        if position not in matches:
+            paragraphs.add(sentence.paragraph)
+            lines.update(line_of[max(0, position - 1) : position + 2])
+    return {at for at, sentence in enumerate(sentences) if sentence.paragraph in paragraphs or line_of[at] in lines}
 
 
 def _out_of_place(sentences: list[Sentence], matches: dict[int, TieMatch], at_first: dict[int, str]) -> Iterator[int]:
