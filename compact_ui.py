@@ -6,11 +6,12 @@ Each section uses only those above it, and the first four need no display:
 1. Two languages   how a message, the window's or the engine's, is shown
 2. Session         the engine's operations on a worker thread, and the snapshot that they leave
 3. States          what a snapshot means for the main window
-4. Editing         the lists of wordings and of advice, and the text that is being edited
+4. Editing         the lists of wordings and of advice, the text that is being edited, and a model's draft
 5. Look            scale, fonts, colours and drawn icons
 6. Widgets         notes, tables and questions
 7. Advanced        the second window, one class to a tab
-8. Main            the first window, and start-up
+8. Drafts          the third window, with a model's pairs to read, untick and accept
+9. Main            the first window, and start-up
 """
 
 from __future__ import annotations
@@ -23,9 +24,10 @@ import functools
 import math
 import re
 import sys
+import threading
 import time
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Callable, ClassVar, NamedTuple, Optional
@@ -170,6 +172,7 @@ class Step:
 
 
 SAVED = say("Saved. Press the blue button in the main window to apply it.")
+UNTICKED = say("you unticked it")  # why a pair is refused
 CHECKING = Step(say("Checking..."), holds_main=True, clears_failure=True)
 APPLYING = Step(say("Verifying and applying..."), holds_main=True, clears_failure=True)
 RESTORING = Step(say("Restoring..."), holds_main=True, clears_failure=True)
@@ -179,6 +182,9 @@ SAVING = Step(say("Saving..."), clears_failure=True)
 PLANNING = Step(say("Making a plan..."), holds_main=True)
 READING = Step(say("Reading Hermes's text..."))
 MEASURING = Step(say("Reading your history, and measuring..."))
+ASKING = Step(say("Asking the model..."))
+WEIGHING = Step(say("Working out the saving..."))
+DROPPING = Step(say("Closing the draft..."))
 REREADING = Step(READING.words, unasked=True)
 RECHECKING = Step(CHECKING.words, unasked=True)
 
@@ -212,9 +218,12 @@ class Snapshot:
     rows: tuple[lean.Override, ...] = ()
     switch_tokens: dict[str, int] = field(default_factory=dict)  # as last read
     usage: Optional[lean.Usage] = None  # as last measured
+    worksheet: Optional[lean.Draft] = None  # as last read, with no pairs
+    draft: Optional[lean.Draft] = None  # with the pairs of a reply, until it is accepted or thrown away
     basis: object = ()  # what the rows depend on, as the last check found it
     rows_basis: object = None  # the basis when they were read
     tried_basis: object = None  # the basis when reading them was last tried
+    worksheet_basis: object = None  # the basis when the worksheet was read
     log: tuple[Paragraph, ...] = ()
 
     @property
@@ -244,6 +253,11 @@ class Job(NamedTuple):
 
 def row_key(row: lean.Override) -> str:
     return f"{row.kind} {row.name}"
+
+
+def is_refused(pair: lean.Pair) -> bool:
+    """By the engine, so that it cannot be ticked."""
+    return pair.refused not in ("", UNTICKED)
 
 
 def file_stamps(paths: Iterable[Path]) -> tuple[object, ...]:
@@ -287,6 +301,9 @@ class Session:
     def __init__(self, options: lean.Options) -> None:
         self.snapshot = Snapshot(options)
         self.plan: Optional[lean.Result] = None  # the last one that plan_auto made
+        self.asking_plan = ""  # the last one that plan_asking made
+        self.is_drafting = False  # the draft's window is open
+        self._stop_asking = threading.Event()
         self._worker = ThreadPoolExecutor(max_workers=1)
         self._jobs: list[Job] = []
         self._jobs_started = 0
@@ -314,7 +331,7 @@ class Session:
         return sequels
 
     def as_clicked(self, group: str, name: str, saved: Any) -> Any:
-        """A skill's tick or a switch's value: the user's last click, while that is still being saved."""
+        """A tick or a switch's value: the user's last click, while that is still being saved."""
         return self._clicked.get((group, name), saved)
 
     def _start(self, step: Step, work: Callable[[lean.Options], object], then: Optional[Action] = None) -> None:
@@ -327,7 +344,7 @@ class Session:
             if clears_notice:
                 self._set(notice=(), notice_tone="plain")
             succeeded = self._try(step, work)
-            if step is not SAVING or number == self._jobs_started:  # one check serves a run of saves
+            if step not in (SAVING, WEIGHING) or number == self._jobs_started:  # one check serves a run of saves
                 self._check_again()
             return succeeded
 
@@ -506,6 +523,99 @@ class Session:
 
         self._start(SAVING, work)
 
+    # Drafts
+
+    def _current_worksheet(self, options: lean.Options) -> lean.Draft:
+        """Read again after any change, as it names the model that would be asked."""
+        self._check_again()
+        if self.snapshot.worksheet_basis != self.snapshot.basis:
+            result = lean.worksheet(options, progress=self._log)
+            self._set(worksheet=result.draft, worksheet_basis=self.snapshot.basis)
+            self._tell(result.message, *result.notes)
+        assert self.snapshot.worksheet
+        return self.snapshot.worksheet
+
+    def open_draft(self) -> None:
+        if not self.is_drafting:
+            self.is_drafting = True
+            self._start(READING, self._current_worksheet)
+
+    def close_draft(self) -> None:
+        self.is_drafting = False
+
+    def copy_worksheet(self, copy: Action) -> None:
+        def work(options: lean.Options) -> None:
+            self._current_worksheet(options)
+            self._tell(say('Copied. Paste it into any chat, copy the reply, and press "Paste the reply".'))
+
+        self._start(READING, work, copy)
+
+    def plan_asking(self, then: Action) -> None:
+        def work(options: lean.Options) -> None:
+            self.asking_plan = lean.draft_plan(self._current_worksheet(options))
+
+        self._start(READING, work, then)
+
+    def ask_model(self) -> None:
+        """Only once the user has agreed to `asking_plan`: this uses the network, and their key."""
+        self._stop_asking = stop = threading.Event()
+        planned = self.snapshot
+
+        def before_each_part(step: str) -> None:
+            if stop.is_set():
+                raise CancelledError
+            self._tell(step)
+
+        def work(_: lean.Options) -> None:
+            assert planned.worksheet
+            with contextlib.suppress(CancelledError):
+                self._set(draft=lean.ask_model(planned.options, planned.worksheet, before_each_part))
+            self._tell()
+
+        self._start(ASKING, work)
+
+    def read_reply(self, reply: str) -> None:
+        def work(options: lean.Options) -> None:
+            self._set(draft=lean.read_answer(self._current_worksheet(options), reply))
+
+        self._start(WEIGHING, work)
+
+    def tick_pair(self, pair: lean.Pair, ticked: bool) -> None:
+        def work(_: lean.Options) -> None:
+            if draft := self.snapshot.draft:
+                pairs = {each.ids: each for each in draft.pairs}
+                pairs[pair.ids] = replace(pair, refused="" if ticked else UNTICKED)
+                self._set(draft=lean.with_pairs(draft, pairs.values()))
+
+        if not is_refused(pair):
+            self._clicked["pair", pair.ids[0]] = ticked
+            self._start(WEIGHING, work)
+
+    def is_pair_ticked(self, pair: lean.Pair) -> bool:
+        return bool(self.as_clicked("pair", pair.ids[0], not pair.refused))
+
+    def adopt(self) -> None:
+        def work(options: lean.Options) -> lean.Result:
+            draft, checked = self.snapshot.draft, self.snapshot.result
+            assert draft
+            attempt = Attempt(skip_missing=bool(checked and checked.skipped))
+            self._set(attempt=attempt)
+            result = lean.adopt(replace(options, skip_missing=attempt.skip_missing), draft, self._log)
+            self._set(draft=None, news=result.notes[0])  # that note says how to undo it
+            return result
+
+        self._start(APPLYING, work, self.close_draft)
+
+    @property
+    def holds_reply(self) -> bool:
+        """One that is not saved, or is on its way."""
+        steps = [job.step for job in self._jobs]
+        return DROPPING not in steps and (ASKING in steps or self.snapshot.draft is not None)
+
+    def drop_reply(self) -> None:
+        self._stop_asking.set()
+        self._start(DROPPING, lambda _: self._set(draft=None))
+
     # What the window remembers
 
     def _remember(self, **changes: Any) -> None:
@@ -650,6 +760,14 @@ def saving_title(saving: Optional[lean.Saving]) -> str:
     if saving.percent < 0:
         return say("Last measured: {percent}% more", percent=percent)
     return say("Last measured: {percent}% less", percent=percent)
+
+
+def draft_link(snapshot: Snapshot) -> str:
+    """Or "" where there is too little to shorten, or a draft could not be applied."""
+    tokens = snapshot.result.draftable_tokens if snapshot.result else 0
+    if tokens <= lean.WORTH_A_DRAFT or snapshot.check_failure:
+        return ""
+    return say("Have a model shorten another {tokens:,} tokens...", tokens=tokens)
 
 
 def status_line(snapshot: Snapshot, step: Optional[Step]) -> tuple[tuple[str, ...], str]:
@@ -925,6 +1043,69 @@ class Editor:
             self.ask(Question(title, [body], {self.REPLACE: go_ahead}))
         else:
             go_ahead()
+
+
+def draft_summary(draft: lean.Draft) -> str:
+    refusals = [pair.refused for pair in draft.pairs]
+    ticked, unticked = refusals.count(""), refusals.count(UNTICKED)
+    counts = say(
+        "Ticked: {ticked}. Unticked: {unticked}. Refused: {refused}. Unanswered: {unanswered}. Unknown IDs: {unknown}.",
+        ticked=ticked,
+        unticked=unticked,
+        refused=len(refusals) - ticked - unticked,
+        unanswered=draft.unanswered,
+        unknown=draft.unknown_ids,
+    )
+    template = "This saves about {tokens:,} tokens a request, and {deferred:,} in deferred tools."
+    return in_turn(say(template, tokens=draft.tokens_saved, deferred=draft.deferred_tokens_saved), counts)
+
+
+def draft_status(snapshot: Snapshot, step: Optional[Step]) -> list[Paragraph]:
+    """What the foot of the draft's window says. While the model is asked, the notice is its progress."""
+    if step and not step.unasked and not (step is ASKING and snapshot.notice):
+        return [Paragraph(step.words)]
+    return [Paragraph(message, snapshot.notice_tone) for message in snapshot.notice]
+
+
+class Drafter:
+    """Nothing here sends anything to a model, or throws its reply away, without asking."""
+
+    SEND = say("Send")
+    DROP = say("Throw it away")
+    REPLACES = say("The new reply takes the place of the one that is shown.")
+
+    def __init__(self, session: Session, ask: Callable[[Question], object]) -> None:
+        self.session = session
+        self.ask = ask
+
+    def ask_model(self) -> None:
+        def show_plan() -> None:
+            paragraphs = [self.session.asking_plan]
+            if self.session.holds_reply:
+                paragraphs.append(self.REPLACES)
+            self.ask(Question(say("Ask Hermes's model?"), paragraphs, {self.SEND: self.session.ask_model}))
+
+        self.session.plan_asking(show_plan)
+
+    def paste(self, reply: str) -> None:
+        read = functools.partial(self.session.read_reply, reply)
+        if self.session.holds_reply:
+            self.ask(Question(say("Replace the reply?"), [self.REPLACES], {Editor.REPLACE: read}))
+        else:
+            read()
+
+    def once_dropped(self, action: Action) -> None:
+        """Do `action`, but first ask whether a reply may be lost."""
+
+        def drop_first() -> None:
+            self.session.drop_reply()
+            action()
+
+        if self.session.holds_reply:
+            body = say("The model's reply is not saved. Asking for it again may cost money.")
+            self.ask(Question(say("Throw the reply away?"), [body], {self.DROP: drop_first}))
+        else:
+            action()
 
 
 # ======================================================================================================
@@ -2128,7 +2309,136 @@ class AdvancedWindow:
 
 
 # ======================================================================================================
-# 8. Main
+# 8. Drafts
+# ======================================================================================================
+
+
+class DraftWindow:
+    SIZE = (860, 760)
+    INVITATION = say(
+        "A model can shorten what Hermes still sends in full, MCP tools included. Ask the one that Hermes is set up "
+        "with, or copy the worksheet to any chat and paste its reply. You then read what it wrote, and choose."
+    )
+    CAUTION = say("A model wrote these, and nobody has reviewed them. Look for a lost rule or condition.")
+
+    def __init__(self, root: tk.Tk, look: Look, drafter: Drafter) -> None:
+        self.look, self.drafter, self.session = look, drafter, drafter.session
+        self.window = tk.Toplevel(root, background=PAPER)
+        self.window.withdraw()
+        self.window.title("hermes-lean " + line(say("Draft")))
+        self.window.protocol("WM_DELETE_WINDOW", self.close)
+        self.window.bind("<Escape>", lambda _: self.close())
+        body = ttk.Frame(self.window, padding=look.px(14))
+        body.pack(fill="both", expand=True)
+        body.columnconfigure(0, weight=1)
+        body.rowconfigure(1, weight=1)
+        self.caution = Prose(body, look, size=10)
+        self.caution.label.grid(sticky="ew")
+        self._build_list(body)
+        self.summary = Prose(body, look)
+        self.summary.label.grid(sticky="ew")
+        self._build_buttons(body)
+        self.status = Note(body, look, most_lines=8, least_lines=2)
+        self.status.box.grid(sticky="ew")
+        self._place()
+
+    def _build_list(self, body: ttk.Frame) -> None:
+        box, indent = ttk.Frame(body), self.look.px(INDICATOR_WIDTH + 2)
+        box.grid(sticky="nsew", pady=self.look.gap)
+        self.text = text = _text_box(box, self.look)
+        text.configure(background=PAPER, highlightbackground=LINE, state="disabled")
+        text.tag_configure("names", font=self.look.font(10, "bold"), spacing1=self.look.px(10))
+        text.tag_configure("hermes", foreground=QUIET, lmargin2=indent, spacing1=self.look.px(6))
+        for tone in ("added", "removed"):
+            text.tag_configure(tone, foreground=TEXT_TONES[tone], lmargin1=indent, lmargin2=indent)
+        self.boxes: list[ttk.Checkbutton] = []
+        self._listed: list[lean.Pair] = []
+
+    def _build_buttons(self, body: ttk.Frame) -> None:
+        row = ttk.Frame(body)
+        row.grid(sticky="ew", pady=self.look.gap)
+        self.ask_button = _button(row, say("Ask my model..."), self.drafter.ask_model)
+        self.copy_button = _button(row, say("Copy the worksheet"), lambda: self.session.copy_worksheet(self._copy))
+        self.paste_button = _button(row, say("Paste the reply"), self._on_paste)
+        for button in (self.ask_button, self.copy_button, self.paste_button):
+            button.pack(side="left", padx=(0, self.look.gap))
+        self.accept_button = _button(row, say("Accept and apply"), self.session.adopt, "Blue.TButton")
+        self.accept_button.pack(side="right")
+
+    def _place(self) -> None:
+        px, screen = self.look.px, self.window.winfo_screenwidth()
+        room = self.window.winfo_screenheight() - px(AdvancedWindow.FRAME_AND_TASKBAR)
+        width, height = min(px(self.SIZE[0]), screen), min(px(self.SIZE[1]), room)
+        self.window.geometry(f"{width}x{height}+{(screen - width) // 2}+{(room - height) // 2}")
+        self.window.minsize(width, min(height, px(440)))
+
+    def open(self) -> None:
+        self.session.open_draft()
+        self.window.deiconify()
+        self.window.lift()
+
+    def close(self) -> None:
+        self.drafter.once_dropped(self.session.close_draft)
+
+    def _copy(self) -> None:
+        if worksheet := self.session.snapshot.worksheet:
+            self.window.clipboard_clear()
+            self.window.clipboard_append(worksheet.worksheet)
+
+    def _on_paste(self) -> None:
+        reply = ""
+        with contextlib.suppress(tk.TclError):  # the clipboard holds no text
+            reply = self.window.clipboard_get()
+        self.drafter.paste(reply)
+
+    def _on_tick(self, pair: lean.Pair) -> None:
+        self.session.tick_pair(pair, not self.session.is_pair_ticked(pair))
+
+    def _list(self, pairs: list[lean.Pair]) -> None:
+        """Each pair whole, under the names of its entries: Hermes's text, and below that the model's."""
+        self._listed, self.boxes, text = pairs, [], self.text
+        text.configure(state="normal")
+        text.delete("1.0", "end")  # which destroys the boxes
+        names = None
+        for pair in pairs:
+            if pair.names != names:
+                names = pair.names
+                text.insert("end", f"{', '.join(names)}\n", "names")
+            box = ttk.Checkbutton(text, command=functools.partial(self._on_tick, pair), cursor="arrow")
+            self.boxes.append(box)
+            text.window_create("end", window=box)
+            text.tag_add("hermes", box)
+            text.insert("end", f"{pair.hermes_text}\n", "hermes")
+            text.insert("end", f"{pair.text or line(say('(dropped)'))}\n", "removed" if pair.refused else "added")
+            if pair.refused:
+                text.insert("end", f"{line(say('Refused: {why}.', why=pair.refused))}\n", "removed")
+        text.configure(state="disabled")
+
+    def show(self, snapshot: Snapshot, step: Optional[Step]) -> None:
+        if not self.session.is_drafting:
+            self.window.withdraw()
+            return
+        draft = snapshot.draft
+        pairs = draft.pairs if draft else ()
+        as_answered = [pair if is_refused(pair) else replace(pair, refused="") for pair in pairs]
+        if as_answered != self._listed:  # so a tick leaves the scroll position alone
+            self._list(as_answered)
+        is_free = step is None or step.unasked
+        for box, pair in zip(self.boxes, pairs):
+            box.state(["!alternate", "selected" if self.session.is_pair_ticked(pair) else "!selected"])
+            _enable(box, not is_refused(pair) and (is_free or step is WEIGHING))
+        self.caution.label.configure(foreground=TEXT_TONES["warning" if draft else "plain"])
+        self.caution.show(self.CAUTION if draft else self.INVITATION)
+        self.summary.show(draft_summary(draft) if draft else "")
+        self.status.show(draft_status(snapshot, step))
+        self.ask_button.configure(style="TButton" if draft else "Blue.TButton")
+        for button in (self.ask_button, self.copy_button, self.paste_button):
+            _enable(button, is_free)
+        _enable(self.accept_button, is_free and any(not pair.refused for pair in pairs))
+
+
+# ======================================================================================================
+# 9. Main
 # ======================================================================================================
 
 MAIN_WIDTH = 410
@@ -2160,6 +2470,7 @@ class MainWindow:
     def __init__(self, root: tk.Tk, session: Session) -> None:
         self.root, self.session, self.look = root, session, Look(root)
         self.editor = Editor(session, self.ask)
+        self.drafter = Drafter(session, self.ask)
         self.dialog: Optional[Dialog] = None
         self.closing = False
         self.state = banner(session.snapshot)
@@ -2177,13 +2488,14 @@ class MainWindow:
         self._open()
 
     def _build(self) -> None:
-        """Both windows, anew for each change of language. The session and the editor hold all that matters."""
+        """All the windows, anew for each change of language. The session and the editor hold all that matters."""
         for widget in self.root.winfo_children():
             widget.destroy()
         self.language = self.session.snapshot.options.language
         shown_languages[:] = LANGUAGE_CHOICES.get(self.language, BOTH)
         self.advanced = AdvancedWindow(self.root, Shared(self.look, self.session, self.editor, self.switch_mode))
         self.advanced.window.bind("<FocusIn>", self._on_focus)
+        self.drafts = DraftWindow(self.root, self.look, self.drafter)
         self._build_banner()
         self._build_body()
         self._shown: object = None
@@ -2230,6 +2542,8 @@ class MainWindow:
         self.left_out.label.grid(columnspan=3, sticky="ew", pady=(px(4), 0))
         self.notes = Note(body, self.look, most_lines=self._room_for_lines(6))
         self.notes.box.grid(sticky="ew", pady=(px(12), 0))
+        self.draft_button = _button(body, "", lambda: self.editor.once_saved(self.drafts.open), "Link.TButton")
+        self.draft_button.grid(sticky="ew", pady=(px(4), 0))
         foot = ttk.Frame(body)
         foot.grid(sticky="ew", pady=(px(8), 0))
         self.link = _button(foot, say("Advanced"), self.advanced.open, "Link.TButton")
@@ -2285,8 +2599,8 @@ class MainWindow:
             return
         if self.dialog and self.dialog.window.winfo_exists():
             self.dialog.window.destroy()  # as if cancelled
-        parent = self.advanced.window if self.advanced.window.winfo_viewable() else self.root
-        self.dialog = Dialog(parent, self.look, question)
+        in_view = [window for window in (self.drafts.window, self.advanced.window) if window.winfo_viewable()]
+        self.dialog = Dialog(in_view[0] if in_view else self.root, self.look, question)
 
     def show(self, snapshot: Snapshot, step: Optional[Step]) -> None:
         self.state = state = banner(snapshot, step)
@@ -2320,6 +2634,8 @@ class MainWindow:
         self.saving.title.configure(text="   ".join(versions(saving_title(saving))))
         self.saving.show((saving.before.tokens, saving.after.tokens) if saving else (0, 0))
         _reveal(self.left_out.label, saving)
+        self.draft_button.configure(text=lines(draft_link(snapshot)))
+        _reveal(self.draft_button, draft_link(snapshot) and not state.failure)
 
     def _animate(self) -> None:
         if self.state.kind == "busy":
@@ -2347,12 +2663,15 @@ class MainWindow:
             self._build()
             if was_open:
                 self.advanced.open()
+            if session.is_drafting:
+                self.drafts.open()
         if snapshot.reread_is_due and self.advanced.shows_wording and not session.busy:
             session.read_rows(REREADING)
-        now = (snapshot, session.step, self.editor.row, self.editor.unsaved)
+        now = (snapshot, session.step, session.is_drafting, self.editor.row, self.editor.unsaved)
         if now != self._shown:
             self.show(snapshot, session.step)
             self.advanced.show(snapshot, session.step)
+            self.drafts.show(snapshot, session.step)
         self._shown = now  # even if equal: the same objects compare at once
         self._animate()
 
@@ -2361,11 +2680,12 @@ class MainWindow:
         self.root.after(POLL_MILLISECONDS, self.poll)
 
     def close(self) -> None:
-        self.editor.once_saved(self._vanish)
+        self.editor.once_saved(lambda: self.drafter.once_dropped(self._vanish))
 
     def _vanish(self) -> None:
         """poll() exits when the work in hand is done, so that Hermes is left whole."""
         self.closing = True
+        self.session.close_draft()
         self.advanced.window.withdraw()
         self.root.withdraw()
 

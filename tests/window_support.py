@@ -73,6 +73,7 @@ class WidgetCase(ToyCase):
 
     def close(self):
         self.window.editor.discard()
+        self.session.drop_reply()
         self.window.close()
         self.tk.mainloop()
         self.assertEqual(self.errors, [])
