@@ -4776,7 +4776,7 @@ def _content_print(root: Path, sources: list[Source]) -> str:
 
 QUOTED_OR_COMMENT = re.compile(  # quoted text may run on over indented lines
     r"""(?m)(?P<lead>(?:^|[:\[{,]|(?<!\S)-)[ \t]*)"""
-    r"""(?P<quoted>"(?:[^"\\\n]|\\[\s\S]|\n(?= ))*"|'(?:[^'\n]|''|\n(?= ))*')|(?:^|[ \t])#.*"""
+    r"""(?P<quoted>"(?:[^"\\\n]|\\[\s\S]|\n(?=\s))*"|'(?:[^'\n]|''|\n(?=\s))*')|(?:^|[ \t])#.*"""
 )
 
 
@@ -4813,7 +4813,7 @@ def _without_anchors(text: str) -> str:
     for found in re.finditer(r"(?m)^( *).*[ \[{,]&([\w-]+)", text):
         anchored[found[2]] = _yaml_value(text[found.end() :], found[1]).replace("\n", "\n" + " " * 20)
     text = re.sub(r"(?<=[ \[{,])\*([\w-]+)", lambda alias: anchored.get(alias[1], alias[0]), text)
-    return re.sub(r"(?<=[ \[{,])(?:&[\w-]+|!!\w+) *", "", text)
+    return re.sub(r"(?m)((?:^ *-|:)\s+|[\[{,]\s*)(?:(?:&[\w-]+|!!\w+) *)+", r"\1", text)
 
 
 def _unescaped(escape: re.Match[str]) -> str:
@@ -4829,7 +4829,7 @@ def _as_one_word(found: re.Match[str]) -> str:
         return ""
     text = found["quoted"][1:-1]
     if found["quoted"][0] == '"':
-        text = re.sub(r"\s*\n\s*", " ", re.sub(r"\\\n\s*", "", text))
+        text = re.sub(r"\s*\n\s*", " ", re.sub(r"(\\\\)|\\\n\s*", r"\1", text))
         text = re.sub(r"\\(x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8}|.)", _unescaped, text)
     else:
         text = re.sub(r"\s*\n\s*", " ", text).replace("'" * 2, "'")
@@ -4928,7 +4928,7 @@ def _installed_skills(profile: Path) -> dict[str, str]:
 
 
 GATEWAY_FILES = ("gateway.pid", "gateway.lock", "gateway_state.json")  # each names its process, and any may be gone
-SERVICE_FILES = (".config/systemd/user/hermes-gateway*.service", "Library/LaunchAgents/ai.hermes.gateway*.plist")
+SERVICE_FILES = (".config/systemd/user/hermes-gateway{}.service", "Library/LaunchAgents/ai.hermes.gateway{}.plist")
 
 
 class Gateway(NamedTuple):
@@ -4989,8 +4989,11 @@ def _start_of_noted(record: dict[str, Any], path: Path) -> Optional[float]:
     return min(started, noted_at) if is_the_same else None
 
 
-def _is_supervised(record: dict[str, Any]) -> bool:
-    services = [path for pattern in SERVICE_FILES for path in Path.home().glob(pattern)]
+def _is_supervised(record: dict[str, Any], profile: Path) -> bool:
+    """A service is named after its profile, or after the path of a home that is not the usual one."""
+    digest = hashlib.sha256(os.fsencode(profile.resolve())).hexdigest()[:8]
+    suffixes = [f"-{profile.name}"] if profile.parent.name == "profiles" else ["", f"-{digest}"]
+    services = [name for name in SERVICE_FILES for suffix in suffixes if (Path.home() / name.format(suffix)).exists()]
     return bool(services) or "--external-supervisor" in _as_list(record.get("argv"))
 
 
@@ -5004,7 +5007,7 @@ def _gateway_of(profile: Path) -> Optional[Gateway]:
             if started is None or (home.is_dir() and not home.samefile(profile)):  # the file is a copy of another's
                 continue
             state = status.get("gateway_state") if status.get("pid") == record["pid"] else ""
-            return Gateway(profile, int(record["pid"]), started, str(state or ""), _is_supervised(record))
+            return Gateway(profile, int(record["pid"]), started, str(state or ""), _is_supervised(record, profile))
     return None
 
 
@@ -9317,7 +9320,7 @@ def _how_it_ended(old: Gateway, hermes_command: str, said: str) -> Restart:
     elif gateway.pid == old.pid:
         problem = say("The gateway was not restarted, and still runs with the old wording.")
         remedy = say("Mend what Hermes says, or let its work finish. Then use --restart again.")
-    elif gateway.state == "running":
+    elif gateway.state == "running" or gateway.state == old.state == "degraded":
         return Restart(True, say("The gateway has restarted. Start a new chat: on a messaging platform, send /new."))
     else:
         problem = say("A new gateway has started, but does not say that all of it runs.")
