@@ -33,6 +33,7 @@ from support import SCRIPT, TESTS, ScratchCase, by_name, edit, lean, need, run, 
 
 RELEASES = ("0.17.0", "0.19.0", "0.21.5", "0.22.2", *hermes_lab.STAND_INS)
 OFFLINE = hermes_lab.OFFLINE
+PLUGIN_RACE = re.compile(rb"Failed to load plugin '(?:hermes-lean|tickets)': dictionary (?:keys )?changed")
 LAB = TESTS / "hermes_lab.py"
 LAB_ENVIRONMENT = dict(os.environ)  # it keeps a cache in the real home
 
@@ -184,7 +185,24 @@ class RealCase(ScratchCase):
         """Write the config.yaml that `wire` would, without a chat."""
         hermes_lab.write_config(self.home / "profiles" / profile if profile else self.home, model, settings or {})
 
-    def wire(self, model="gpt-4.1", settings=None, calls=(), flags=(), *, typed=(), **options):
+    def wire(self, *arguments, **options):
+        """`chat`, but once more where Hermes's log says that it lost a plugin of the tests' in its own race.
+
+        From 0.21.5, one thread loops over sys.modules while another imports. A user would start Hermes again too.
+        test_real_auto.Plugin forces that race, to see what the user is told.
+        """
+
+        def races():
+            logs = [*self.home.glob("logs/agent.log"), *self.home.glob("profiles/*/logs/agent.log")]
+            return sum(len(PLUGIN_RACE.findall(log.read_bytes())) for log in logs)
+
+        known, chat = races(), self.chat(*arguments, **options)
+        if races() == known:
+            return chat
+        print("\nHermes lost a plugin in its race over sys.modules, so this chat is begun again.", file=sys.stderr)
+        return self.chat(*arguments, **options)
+
+    def chat(self, model="gpt-4.1", settings=None, calls=(), flags=(), *, typed=(), **options):
         """Chat once, and return the Chat. It replaces config.yaml, but for `plugins` and what `furnish` set.
 
         `calls` are (tool, arguments) for the model to make. `flags` go to `hermes chat`. `typed` are messages

@@ -6,7 +6,6 @@ import stat
 
 import hermes_lab
 import real
-from lab_install import PLUGIN_LOADER, RACING_LOOP, SAFE_LOOP
 from support import git, lean, tree, write
 
 MARKED = {"tool_descriptions": {"terminal": "<terminal>"}, "compact_rewrites": {"profile_line": "<profile>"}}
@@ -206,11 +205,10 @@ class Plugin(real.RealCase):
         self.json("--check", "--exit-code")
 
     def test_a_chat_whose_plugin_hermes_dropped_in_a_race_is_told(self):
-        self.alter(PLUGIN_LOADER, SAFE_LOOP, RACING_LOOP)  # as Hermes has it
         self.turn_on()
         write(self.home / "plugins/a-thread/plugin.yaml", "name: a-thread\nversion: 1.0.0\n")
         write(self.home / "plugins/a-thread/__init__.py", IMPORTS_MEANWHILE)
-        self.wire(settings={"plugins": {"enabled": ["a-thread", lean.PLUGIN_NAME]}}, typed=["hi"])
+        self.chat(settings={"plugins": {"enabled": ["a-thread", lean.PLUGIN_NAME]}}, typed=["hi"])
         log = (self.home / "logs/agent.log").read_text("utf-8")
         self.assertIn(f"Failed to load plugin '{lean.PLUGIN_NAME}': dictionary changed size", log)
         checked = self.json("--check", "--exit-code", code=3)
