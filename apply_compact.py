@@ -1180,7 +1180,7 @@ def _store(holder: Any, key: str, value: Any) -> None:
         object.__setattr__(holder, key, value)  # frozen dataclasses too
 
 
-class _StandIn:
+class _Wrapper:
     """Is called in place of a function of Hermes's. Whatever else is asked of it, such as cache_clear, that answers."""
 
     def __init__(self, original: Any, call: Callable[..., Any]) -> None:
@@ -1325,7 +1325,7 @@ class _Patcher:
                     return rewrite(Call(result, dict(zip(parameters, args), **kwargs), original))
                 return result
 
-            return _StandIn(original, wrapper)
+            return _Wrapper(original, wrapper)
 
         for module in dict.fromkeys(spelling.module for spelling in name.spellings):
             if module == self.module:
@@ -1649,7 +1649,7 @@ def _patch_late_tools(lean: _Patcher) -> None:
             if late := {each["name"]: each for each in offered if not _registered(each["name"])}:
                 lean.original_tools.update(late)
                 definitions[:] = [reword(each) if each["function"]["name"] in late else each for each in definitions]
-                source.put(_StandIn(get_schemas, functools.partial(reword_all, get_schemas)), agent)
+                source.put(_Wrapper(get_schemas, functools.partial(reword_all, get_schemas)), agent)
         return call.result
 
     lean.wrap(Inside.INIT_AGENT, rewrite)
@@ -2198,7 +2198,7 @@ def _refuse_memory_writes(lean: _Patcher) -> None:
         raise RuntimeError(MEMORY_REFUSAL)
 
     def refuse(holder: Any, name: str, answer: Callable[..., Any]) -> None:
-        lean.put(holder, name, _StandIn(_held(holder, name), answer))
+        lean.put(holder, name, _Wrapper(_held(holder, name), answer))
 
     for name in STORE_EDITS:
         refuse(store, name, lambda *_, **__: dict(refusal))
