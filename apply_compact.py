@@ -71,7 +71,7 @@ from urllib.parse import quote as url_quote
 from urllib.parse import unquote
 from warnings import catch_warnings, simplefilter
 
-__version__ = "2.1.0"
+__version__ = "2.2.0"
 
 # ======================================================================================================
 # 1. Messages
