@@ -4,10 +4,12 @@ import dataclasses
 import io
 import json
 import os
+import re
+import shutil
 import sys
 from unittest import mock
 
-from support import BASIC, SCRIPT, ToyCase, edit, lean, run, slow, stamps, tree, write
+from support import BASIC, SCRIPT, ToyCase, edit, git, lean, need, run, slow, stamps, tree, write
 
 
 class Terminal(io.StringIO):
@@ -55,6 +57,26 @@ class Actions(ToyCase):
         (self.root / "agent/coding_context.py").unlink()
         self.cli("--restore", "--python", "nowhere")
         self.assertEqual((self.root / "model_tools.py").read_bytes(), self.original["model_tools.py"])
+
+    @slow
+    def test_a_purge_names_each_git_stash_that_holds_our_blocks_and_leaves_it(self):
+        need(shutil.which("git"), "git")
+        for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "toy"]):
+            git(self.root, *words)
+        edit(self.root / "model_tools.py", "import ", "import  ")
+        git(self.root, "stash")
+        self.assertEqual(self.json("--restore", "--purge")["notes"], [], "that one is only the user's")
+        self.cli("--yes")
+        git(self.root, "stash", "--include-untracked")  # as `hermes update` does
+        edit(self.root / "toolsets.py", "from tools", "from  tools")
+        git(self.root, "stash")
+        write(self.root / "notes.txt", "")
+        git(self.root, "stash", "--include-untracked")
+        stashes = git(self.root, "stash", "list")
+        for words in (["--check"], []):
+            out = self.cli("--restore", "--purge", *words).out
+            self.assertEqual(re.findall(r"stash@\{\d\}", out), ["stash@{2}"])
+        self.assertEqual(git(self.root, "stash", "list"), stashes)
 
     def test_wrong_usage_is_told_in_chinese_too(self):
         for words in (["--nope"], ["--auto", "maybe"], ["--config"], ["--restore", "--report"]):

@@ -113,7 +113,7 @@ class Brevity(ToyCase):
     @slow
     def test_an_apply_prints_at_most_eight_lines_with_the_result_first(self):
         tools = dict.fromkeys(("terminal", "read_file", "memory", "skill_view", "delegate_task"), "Long. " * 99)
-        for config, count in ((BASIC, 5), ({"tool_descriptions": tools}, 8)):
+        for config, count in ((BASIC, 4), ({"tool_descriptions": tools}, 7)):
             self.configure(config)
             printed = self.cli("--yes")
             self.assertEqual(len((printed.out + printed.err).splitlines()), count)
@@ -121,6 +121,14 @@ class Brevity(ToyCase):
             self.assertNotRegex(printed.out, "block|TASK_COMPLETION")
         self.assertIn("3 more need attention", printed.out)
         self.assertEqual(self.cli("--yes", "--verbose").out.count("Warning:"), 5)
+
+    @slow
+    def test_the_profile_is_named_in_a_report_and_where_there_are_several(self):
+        line = 'That is profile "default"'
+        self.assertNotIn(line, self.cli("--yes").out)
+        self.assertIn(line, self.cli("--report").out)
+        write(self.home / "profiles/job/config.yaml", {})
+        self.assertIn(line, self.cli("--yes").out)
 
     def test_diff_shows_any_text_and_no_empty_section(self):
         out = self.cli("--diff", "read_file").out

@@ -71,6 +71,23 @@ class Plugin(MovedCase):
         self.assertIn("\nFinish.\n", self.request().prompt)
 
 
+class Bootstrap(MovedCase):
+    def test_the_probe_does_not_run_it_under_its_new_name(self):
+        """The real one can install packages, and start Hermes again."""
+        self.move()
+        sign = self.scratch / "it ran"
+        (self.root / "hermes_bootstrap.py").rename(self.root / "hermes_agent/bootstrap.py")
+        edit(self.root / "hermes_agent/bootstrap.py", "install()", f"install()\nopen({str(sign)!r}, 'w').close()")
+        write(self.root / "hermes_bootstrap.py", "import hermes_agent.bootstrap\n")
+        row = '"hermes_bootstrap": "hermes_agent.bootstrap",'
+        edit(self.root / "hermes_agent/compat/moves.py", "MOVES = {", "MOVES = {" + row)
+        edit(self.root / "hermes_agent/run_agent.py", "import hermes_bootstrap", "import hermes_agent.bootstrap")
+        self.cli("--yes", "--strict")
+        self.assertFalse(sign.exists())
+        self.assertTrue(self.is_short())
+        self.assertTrue(sign.exists(), "Hermes itself does run it")
+
+
 class Blocks(MovedCase):
     def test_they_go_into_the_moved_files_and_come_out_again(self):
         self.move()

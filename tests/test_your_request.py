@@ -59,6 +59,26 @@ class Busy(ToyCase):
         [warning] = self.json("--yes")["warnings"]
         self.assertIn('Did you mean "mcp__sums__add_up"?', warning)
 
+    def test_a_wildcard_matches_nothing_and_a_verification_says_so(self):
+        for name in ("mcp__sums__*", "mcp__playwright__*"):
+            with self.subTest(name):
+                self.configure({"tool_descriptions": {name: "Short."}})
+                answer = self.json("--check", "--verify")
+                self.assertNotIn("works", answer["message"])
+                [warning] = answer["warnings"]
+                self.assertIn(name, warning)
+                self.assertIn("wildcard", warning)
+
+    @slow
+    def test_a_server_that_is_named_like_a_secret_keeps_its_list_of_tools_but_not_its_secrets(self):
+        shown = "__import__('json').dumps(load_config().get('mcp_servers'))"
+        edit(self.root / "model_tools.py", '"description": text}\n    if', f'"description": {shown}}}\n    if')
+        server = {"tools": {"include": ["add_up"]}, "env": {"VAULT": "hunter2"}, "token": "hunter2"}
+        self.settings(mcp_servers={"vault_secrets": server})
+        seen = self.cli("--diff", "delegate_task").out
+        self.assertRegex(seen, r'"vault_secrets": .*"include": \["add_up"\]')
+        self.assertNotIn("hunter2", seen)
+
     @slow
     def test_a_pattern_that_would_hang_fails(self):
         self.environ(HERMES_LEAN_TIMEOUT=15 if WINDOWS else 6)

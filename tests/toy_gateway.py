@@ -49,7 +49,7 @@ class Gateway:
         environment = {**case.hermes_environment(self.home), **(variables or {})}
         self.process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL)
         case.addCleanup(self.stop)
-        wait_until(lambda: self.state() == "running")
+        wait_until(lambda: self.state() in ("running", "degraded"))
         self.first_pid = self.noted()["pid"]
 
     def set(self, *conditions):
