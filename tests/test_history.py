@@ -1,6 +1,7 @@
 """What real chats were sent, by Hermes's state.db: a chat with the long text is no green."""
 
 import itertools
+import json
 import sqlite3
 from unittest import mock
 
@@ -65,6 +66,27 @@ class NotSent(HistoryCase):
         old = self.history.chat(self.short, "telegram", end_reason="session_reset")
         self.history.chat(self.long, "telegram", parent_session_id=old)
         self.assert_not_sent("telegram")
+
+    def test_a_branch_has_a_copy_of_an_old_prompt_and_is_no_evidence(self):
+        old = self.history.chat(self.long, "desktop", days_ago=3)
+        marked = json.dumps({"_branched_from": old})
+        self.history.chat(self.long, "desktop", parent_session_id=old, model_config=marked)
+        self.assert_green()
+
+    def test_a_subagent_is_no_evidence_either_way_whatever_its_source_says(self):
+        parent = self.history.chat(self.short, "desktop")
+        marks = {"parent_session_id": parent, "model_config": json.dumps({"_delegate_from": parent})}
+        self.history.chat(self.long, "desktop", **marks)
+        self.history.chat(self.long, "subagent", parent_session_id=parent)
+        self.assert_green()
+        self.history.chat(self.long, "desktop")
+        self.history.chat(self.short, "desktop", **marks)
+        self.assert_not_sent("desktop")
+
+    def test_chats_that_are_stored_as_local_go_by_the_platform_that_began_them(self):
+        self.history.chat(self.long, "local", created_source="desktop")
+        self.history.chat(self.short, "local", created_source="cli")
+        self.assert_not_sent("desktop")
 
     def test_a_chat_with_no_prompt_yet_says_nothing_either_way(self):
         self.history.chat(None)

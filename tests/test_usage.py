@@ -1,66 +1,23 @@
-"""--usage: what the user's own chats saved and left unused, and advice whose commands give what they promise."""
+"""--usage: what the user's own chats saved. Its other parts are in test_usage_unused.py and test_usage_advice.py."""
 
 import itertools
 import json
 import re
-import shlex
 import time
 
-from support import PreparedCase, lean, slow, stamps, write
-from toy_history import DAY, JOURNALS, LAYOUTS, PRIVATE, History
+from support import BASIC, lean, slow, stamps, write
+from toy_history import JOURNALS, LAYOUTS, PRIVATE, History
+from usage_support import IDLE_SKILLS, MCP_TOOLS, SETTINGS, USED, UsageCase, tokens
 
-WORDY = "It has a long description, as tools from elsewhere tend to have, and says the same thing in several ways"
-SERVERS = {"sums": ("add_up", "average"), "mail": [f"send_{kind}" for kind in "abcdefghijkl"]}
-USED = [
-    "terminal",
-    ("tool_call", {"name": "mcp__sums__add_up", "arguments": {"name": "delegate_task"}}),
-    ("execute_code", {"code": "from hermes_tools import read_file\nprint(read_file('memory'))"}),
-]
-SETTINGS = {
-    "mcp_servers": {name: {} for name in SERVERS},
-    "platform_toolsets": {
-        "cli": ["terminal", "read_file", "delegate_task", "memory", "skill_view", "todo_list", *SERVERS]
-    },
-}
+COUNTS = ("chats", "short_chats", "requests", "input_tokens")
 
 
-def tokens(sent):
-    tools = [{"type": "function", "function": each} for each in sent.tools.values()]
-    return lean.estimate_tokens(sent.prompt + json.dumps(tools, ensure_ascii=False, separators=(",", ":")))
+def by_platform(usage, *keys):
+    return {each["name"]: [each[key] for key in keys] for each in usage["platforms"]}
 
 
-class UsageCase(PreparedCase):
-    prompts = None  # the long one and the short one
-
-    def setUp(self):
-        super().setUp()
-        cache = {
-            server: {"tools": [{"name": name, "description": f"{WORDY}. {WORDY}."} for name in names]}
-            for server, names in SERVERS.items()
-        }
-        write(self.home / "cache/mcp_schema_cache.json", cache)
-        for number in range(6):
-            write(self.home / f"skills/work/idle-skill-{number}/SKILL.md", "---\ndescription: Waits.\n---\n")
-        self.settings(**SETTINGS)
-        long = self.prompts or self.request().prompt
-        self.given("--yes")
-        self.long, self.short = UsageCase.prompts = self.prompts or (long, self.request().prompt)
-        self.history = History(self.home)
-
-    def note_skills(self, **days_ago):
-        def noted(days):
-            when = time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime(time.time() - days * DAY))
-            return {"use_count": 3, "view_count": 3, "last_used_at": when, "created_by": None}
-
-        write(self.home / "skills/.usage.json", {name: noted(days) for name, days in days_ago.items()})
-
-    def fill(self, chats=20, days=8):
-        for number in range(chats):
-            self.history.chat(self.short, days_ago=days - number / 100, requests=4, calls=USED)
-        self.note_skills(poems=1, songs=90)
-
-    def usage(self, *arguments):
-        return self.json("--usage", *arguments)["usage"]
+def saving_in(answer):
+    return answer["saving"]["before"]["tokens"] - answer["saving"]["after"]["tokens"]
 
 
 class Counts(UsageCase):
@@ -69,7 +26,7 @@ class Counts(UsageCase):
         history.chat(self.long, days_ago=9, requests=5, calls=USED)
         first = history.chat(self.short, days_ago=2, requests=3, end_reason="compression")
         history.chat(self.short, days_ago=2, requests=4, parent_session_id=first)
-        history.chat(self.short, "cron", days_ago=1, requests=2, calls=[("skill_view", {"name": "idle-skill-0"})])
+        history.chat(self.short, "cron", days_ago=1, requests=2, calls=[("skill_view", {"name": IDLE_SKILLS[0]})])
         history.chat(None, "telegram", requests=0)
         self.note_skills(poems=1, songs=90)
         before = stamps(self.scratch)
@@ -77,18 +34,17 @@ class Counts(UsageCase):
         self.assertEqual(stamps(self.scratch), before)
         self.assertNotIn(PRIVATE, json.dumps(answer))
 
-        usage, counts = answer["usage"], ("chats", "short_chats", "requests", "input_tokens")
-        by_platform = {each["name"]: [each[key] for key in counts] for each in usage["platforms"]}
-        self.assertEqual(by_platform, {"cli": [2, 1, 12, 12000], "cron": [1, 1, 2, 2000], "telegram": [1, 0, 0, 0]})
-        self.assertEqual([usage[key] for key in counts], [4, 2, 14, 14000])
+        usage = answer["usage"]
+        expected = {"cli": [2, 1, 12, 12000], "cron": [1, 1, 2, 2000], "telegram": [1, 0, 0, 0]}
+        self.assertEqual(by_platform(usage, *COUNTS), expected)
+        self.assertEqual([usage[key] for key in (*COUNTS, "cached_tokens")], [4, 2, 14, 14000, 9800])
         self.assertEqual([each["chats"] for each in usage["daily"]], [1, 1, 1, 1])
-        saved = answer["saving"]["before"]["tokens"] - answer["saving"]["after"]["tokens"]
-        self.assertEqual(usage["platforms"][0]["tokens_saved"], 7 * saved)
+        self.assertEqual(usage["platforms"][0]["tokens_saved"], 7 * saving_in(answer))
         self.assertEqual(usage["tokens_saved"], sum(each["tokens_saved"] for each in usage["platforms"]))
-        unused = ["delegate_task", "memory", "todo_list", "mcp__sums__average"]
-        self.assertCountEqual(usage["unused_tools"], [*unused, *(f"mcp__mail__{name}" for name in SERVERS["mail"])])
-        self.assertEqual(usage["unused_servers"], ["mail"])
-        self.assertEqual(usage["unused_skills"], ["hermes-agent", *(f"idle-skill-{n}" for n in range(1, 6)), "songs"])
+        unused = "delegate_task memory todo_list write_file search_files cronjob_manage image_generate web_search"
+        self.assertCountEqual(usage["unused_tools"], {*unused.split(), *MCP_TOOLS} - {"mcp__sums__add_up"})
+        self.assertEqual(usage["unused_servers"], ["books", "mail"])
+        self.assertEqual(usage["unused_skills"], ["hermes-agent", *IDLE_SKILLS[1:], "songs"])
 
     def test_they_are_exact_and_nothing_is_written_or_quoted(self):
         self.assert_exact(self.history)
@@ -114,6 +70,21 @@ class Counts(UsageCase):
         for words in (*(["--usage", "--days", days] for days in ("0", "-1", "1.5", "x", "9" * 20)), ["--days", "3"]):
             self.cli(*words, code=2)
 
+    def test_a_chat_goes_by_the_days_of_its_messages_and_by_what_it_really_is(self):
+        ongoing = self.history.chat(self.short, "telegram", days_ago=31, requests=10)
+        self.history.go_on(ongoing, days_ago=30.5, answers=6)
+        self.history.go_on(ongoing, answers=4)
+        silent = self.history.chat(self.short, "irc", days_ago=31, requests=10)
+        self.history.go_on(silent, days_ago=30.5, answers=10)
+        parent = self.history.chat(self.short, "local", days_ago=1, created_source="desktop")
+        marked = json.dumps({"_delegate_from": parent})
+        self.history.chat(self.short, "desktop", days_ago=1, requests=2, parent_session_id=parent, model_config=marked)
+
+        usage = self.usage()
+        expected = {"telegram": [1, 1, 4, 4000], "desktop": [1, 1, 1, 1000], "subagent": [1, 1, 2, 2000]}
+        self.assertEqual(by_platform(usage, *COUNTS), expected)
+        self.assertEqual([each["requests"] for each in usage["daily"]], [3, 4])
+
     @slow
     def test_chats_under_earlier_wording_of_ours_count_as_short(self):
         self.history.chat(self.short, days_ago=2)
@@ -121,147 +92,92 @@ class Counts(UsageCase):
         self.assertEqual(self.usage()["short_chats"], 1)
 
     @slow
-    def test_without_a_usable_database_nothing_is_called_unused(self):
-        for content in (None, b"no database"):
-            self.history.path.unlink() if content is None else write(self.history.path, content)
-            write(self.home / "skills/.usage.json", content or "[]")
-            usage = self.usage()
-            self.assertEqual((usage["chats"], usage["unused_tools"], usage["unused_skills"]), (0, [], []))
+    def test_wording_that_only_drops_text_is_known_by_what_is_missing(self):
+        self.apply({"prompt_strings": {"TASK_COMPLETION_GUIDANCE": ""}, "skill_index_descriptions": "all"})
+        self.history.chat(self.request().prompt, "cli")
+        self.history.chat(self.long, "telegram")
+        self.assertEqual(by_platform(self.usage(), "short_chats"), {"cli": [1], "telegram": [0]})
 
-    @slow
-    def test_odd_rows_do_not_stop_the_count(self):
-        self.history.chat(self.short, calls=USED)
-        odd = ["{", "null", "[1]", '["tool_call"]', '{"a": "tool_call"}', '[{"function": "execute_code"}]']
+    def test_odd_rows_are_skipped_and_do_not_stop_the_count(self):
+        self.fill()
+        odd = ["{", "null", "[1]", '["tool_call"]', '{"a": "tool_call"}', '[{"function": "execute_code"}]', b"\xff"]
         odd += [
             json.dumps([{"function": {"name": "tool_call", "arguments": each}}]) for each in ("{", {"name": 1}, None)
         ]
-        with self.history.open() as database:
-            database.execute("INSERT INTO sessions (id, started_at) VALUES ('bare', ?)", [time.time()])
-            rows = [(calls, time.time()) for calls in odd]
-            database.executemany("INSERT INTO messages (session_id, tool_calls, timestamp) VALUES ('bare', ?, ?)", rows)
+        self.history.execute("INSERT INTO sessions (id, started_at) VALUES ('bare', ?)", time.time())
+        self.history.go_on("bare", messages=[("assistant", calls, None) for calls in odd])
+        self.history.execute("INSERT INTO messages (session_id, role, timestamp) VALUES ('bare', 'user', 'noon')")
+        self.history.execute("INSERT INTO messages (session_id, tool_name) VALUES ('gone', x'ff')")
+        for started_at in ("yesterday", None, 1e300, -1e300):
+            self.history.go_on(self.history.chat(self.short, days_ago=1, started_at=started_at), answers=1)
+        self.history.chat(self.short, b"\xff", days_ago=1, requests=0, model_config="{")
+        self.history.chat(self.short, "irc", days_ago=1, requests=0, input_tokens="many", cache_read_tokens=-5)
+        self.history.execute("UPDATE sessions SET api_call_count = 9e999 WHERE source = 'irc'")
+
         usage = self.usage()
-        self.assertEqual((usage["chats"], usage["unused_servers"]), (2, ["mail"]))
+        expected = {"cli": [20, 20, 80, 80000], "unknown": [2, 1, 0, 0], "irc": [1, 1, 0, 0]}
+        self.assertEqual(by_platform(usage, *COUNTS), expected)
+        self.assertEqual((usage["incomplete"], usage["unused_servers"]), ([], ["books", "mail"]))
 
     @slow
-    def test_the_output_fits_a_screen_and_calls_the_saving_an_estimate(self):
+    def test_the_output_fits_a_screen_has_headings_and_calls_the_saving_an_estimate(self):
         self.fill()
+        self.history.chat(self.long, "telegram", days_ago=1, requests=20, cache_read_tokens=0, input_tokens=16000)
         out = self.cli("--usage").out
         self.assertLess(len(out.splitlines()), 40)
-        self.assertRegex(
-            out, r"(?s)estimate.*cli +20 +20 +80 +80,000.*Unused MCP servers.*mail \d+.*Removes an ability"
-        )
+        self.assertRegex(out, r"(?s)estimate.*Unused MCP servers.*mail \d+.*Removes an ability")
         self.assertNotRegex(out, r"[$€]\s?\d")
 
+        lines = re.search(r"(?m)^platform.*\n.*\n.*\n.*", out)[0].splitlines()
+        headings, *rows = (re.split(r"  +", line) for line in lines)
+        plain = ["platform", "chats", "short chats", "requests", "input tokens", "cached", "tokens saved"]
+        self.assertEqual(headings, [*plain, "share saved"])
+        self.assertEqual([len(row) for row in rows], 3 * [len(headings)])
+        self.assertEqual(rows[0][:6], ["cli", "20", "20", "80", "80,000", "70%"])
+        self.assertEqual(rows[1], ["telegram", "1", "0", "20", "20,000", "0%", "0", "0%"])
+        self.assertEqual(rows[2][:6], ["all together", "21", "20", "100", "100,000", "56%"])
 
-class Advice(UsageCase):
-    def follow(self, command):
-        """Run a line as a shell would cut it."""
-        program, *words = (word.strip('"') for word in shlex.split(command, posix=False))
-        if program == "hermes":
-            self.in_hermes("-m", "hermes_cli.main", *words)
-        else:
-            self.cli(*words[1:])
 
-    def assert_as_promised(self, answer):
-        """Each step gives its figure, what was used stays, and undoing it all brings the request back."""
-        start, promised = self.request(), answer["saving"]["after"]["tokens"]
-        for advice in answer["advice"]:
-            for command in advice["commands"]:
-                self.follow(command)
-            promised -= advice["tokens_saved"]
-            sent = self.request()
-            self.assertAlmostEqual(tokens(sent) / promised, 1, delta=0.03, msg=advice)
-            reachable = {*sent.tools, *re.findall(r"\w+", sent.tools.get("tool_search", {}).get("description", ""))}
-            used = {"terminal", "read_file", "mcp__sums__add_up"}
-            self.assertLessEqual(used if advice["removes_ability"] else used & set(start.tools), reachable)
-            self.assertIn("- poems", sent.prompt)
-        for advice in reversed(answer["advice"]):
-            for command in advice["undo"]:
-                self.follow(command)
-        self.assertEqual(self.request(), start)
+class ThePast(UsageCase):
+    def saved_by_day(self):
+        return [each["tokens_saved"] for each in self.usage()["daily"]]
 
-    @slow
-    def test_its_commands_give_the_promised_figure_and_can_be_undone(self):
-        self.fill()
+    def switch_skills_off(self, names):
+        """Which leaves less to shorten."""
+        self.settings(**SETTINGS, skills={"disabled": names})
+
+    def test_a_change_of_settings_counts_only_for_the_chats_after_it(self):
+        saving = saving_in(self.json("--check"))
+        self.history.chat(self.short, days_ago=3, requests=10)
+        self.switch_skills_off(IDLE_SKILLS)
+        self.history.chat(self.request().prompt, requests=100)
         answer = self.json("--usage")
-        kinds = [each["kind"] for each in answer["advice"]]
-        self.assertLessEqual({"defer", "catalog", "servers", "skills", "descriptions"}, set(kinds))
-        self.assert_as_promised(answer)
+        self.assertLess(saving_in(answer), saving / 2)
+        saved = [each["tokens_saved"] for each in answer["usage"]["daily"]]
+        self.assertEqual(saved, [10 * saving, 100 * saving_in(answer)])
 
     @slow
-    def test_they_keep_what_the_user_has_set_and_the_undo_gives_that_back(self):
-        mine = {"tools": {"tool_search": {"defer": ["memory"], "listing_max_tokens": 3000}}}
-        self.settings(
-            **SETTINGS, **mine, skills={"disabled": ["idle-skill-0"]}, agent={"disabled_toolsets": ["todo_list"]}
-        )
-        self.fill()
-        self.assert_as_promised(self.json("--usage"))
+    def test_each_chat_keeps_the_saving_of_its_own_wording_through_later_applies(self):
+        savings = []
+        for text in ("Finish.", "Finish each job, and say how it went.", "Finish each job."):
+            self.configure({**BASIC, "prompt_strings": {"TASK_COMPLETION_GUIDANCE": text}})
+            savings.append(saving_in(self.json("--yes")))
+            self.history.chat(self.request().prompt, requests=100 ** len(savings))
+        self.switch_skills_off(IDLE_SKILLS)
+        self.cli("--yes")
+        self.assertEqual(len(set(savings)), 3)
+        self.assertEqual(self.usage()["tokens_saved"], 100 * savings[0] + 100**2 * savings[1] + 100**3 * savings[2])
 
-    @slow
-    def test_what_keeps_every_ability_comes_first_and_nothing_that_is_used_is_touched(self):
-        self.fill()
-        before = stamps(self.home)
-        advice = [each for each in self.usage()["advice"] if each["kind"] != "descriptions"]
-        self.assertEqual(stamps(self.home), before)
-        self.assertEqual(advice, sorted(advice, key=lambda each: (each["removes_ability"], -each["tokens_saved"])))
-        self.assertTrue(all(each["tokens_saved"] > 0 and each["cost"] and each["undo"] for each in advice))
-        names = {each["kind"]: each["names"] for each in advice}
-        self.assertEqual(names["servers"], ["mail"])
-        self.assertEqual(names["skills"], [*(f"idle-skill-{number}" for number in range(6)), "songs"])
-        self.assertIn("mcp__sums__average", names["defer"])
-        self.assertNotIn("mcp__sums__add_up", names["defer"])
-
-    @slow
-    def test_with_under_20_chats_or_7_days_it_is_too_early_to_switch_anything_off(self):
-        for chats, days in ((19, 8), (20, 6.5)):
-            self.history = History(self.home)
-            self.fill(chats, days)
-            usage = self.usage()
-            self.assertTrue(usage["too_early"])
-            self.assertEqual({each["removes_ability"] for each in usage["advice"]}, {False})
-        self.assertIn("too early", self.cli("--usage").out)
-
-    def test_a_report_ends_with_it_and_its_commands_name_the_profile(self):
-        write(self.home / "active_profile", "job")  # without -p, Hermes would change this one
-        write(self.home / "profiles/job/config.yaml", {})
-        answer = self.json("--report", "--profile", "default")
-        self.assertIn(answer["deferral"]["command"], answer["advice"][0]["commands"])
-        self.follow(answer["deferral"]["command"])
-        self.assertEqual((self.home / "profiles/job/config.yaml").read_text(), "{}")
-        self.assertTrue(set(answer["deferral"]["tools"]).isdisjoint(self.request().tools))
-
-    @slow
-    def test_a_report_has_the_same_advice_and_lists_deferred_tools_only_if_verbose(self):
-        self.fill()
-        for reported, advised in itertools.zip_longest(self.json("--report")["advice"], self.usage()["advice"]):
-            self.assertAlmostEqual(reported.pop("tokens_saved"), advised.pop("tokens_saved"), delta=2)  # rounding
-            self.assertEqual(reported, advised)
-        self.assertNotIn("todo_list:", self.cli("--report").out)
-        self.assertIn("todo_list:", self.cli("--report", "--verbose").out)
-
-
-class UsedSkills(UsageCase):
-    def kept(self):
-        return [skill.name for skill in lean.skill_settings(self.options).skills if skill.kept]
-
-    def test_one_flag_keeps_their_descriptions_and_takes_back_only_what_it_did(self):
-        private = write(self.data / lean.PRIVATE_FILE, '{"skill_description_exception_skills": ["songs" /* mine */]}')
-        self.note_skills(**{"poems": 1, "songs": 1, "uninstalled": 1, "idle-skill-0": 90})
-        self.assertEqual(self.json("--keep-used-skills")["cause"], "config_changed")
-        self.assertEqual(self.kept(), ["poems", "songs"])
-        self.cli("--keep-used-skills", "off")
-        self.assertEqual(self.kept(), ["songs"])
-        self.assertIn("/* mine */", private.read_text())
-
-    def test_those_that_the_agent_wrote_come_first(self):
-        names = [f"skill-{number}" for number in range(40)]
-        for name in names:
-            write(self.home / f"skills/work/{name}/SKILL.md", "---\ndescription: Helps.\n---\n")
-        notes = {name: {"use_count": 9} for name in names}
-        write(self.home / "skills/.usage.json", {**notes, "songs": {"use_count": 1, "created_by": "agent"}})
-        self.cli("--keep-used-skills")
-        self.assertIn("songs", self.kept())
-        self.assertLess(len(self.kept()), len(names))
+    def test_a_chat_from_before_the_apply_whose_prompt_was_rewritten_saved_nothing(self):
+        for platform in ("compressed", "resumed"):
+            chat = self.history.chat(self.short, platform, days_ago=9, requests=1000)
+            self.history.go_on(chat, days_ago=8, answers=5)
+            if platform == "compressed":
+                self.history.execute("UPDATE messages SET compacted = 1")
+            else:
+                self.history.go_on(chat, answers=1)
+        saved = by_platform(self.usage(), "requests", "tokens_saved")
+        self.assertEqual(saved, {"compressed": [1000, 0], "resumed": [1000, 0]})
 
 
 class Platforms(UsageCase):

@@ -13,14 +13,17 @@ JOURNALS = ("WAL", "DELETE")
 TABLES = """
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, source TEXT, system_prompt TEXT, parent_session_id TEXT, started_at REAL, end_reason TEXT,
-    api_call_count INTEGER, input_tokens INTEGER, cache_read_tokens INTEGER, cache_write_tokens INTEGER, title TEXT
+    api_call_count INTEGER, input_tokens INTEGER, cache_read_tokens INTEGER, cache_write_tokens INTEGER, title TEXT,
+    ended_at REAL, model_config TEXT, tool_call_count INTEGER
 );
 CREATE TABLE messages (
-    id INTEGER PRIMARY KEY, session_id TEXT, role TEXT, content TEXT, tool_calls TEXT, tool_name TEXT, timestamp REAL
+    id INTEGER PRIMARY KEY AUTOINCREMENT, session_id TEXT, role TEXT, content TEXT, tool_calls TEXT, tool_name TEXT,
+    timestamp REAL, compacted INTEGER DEFAULT 0
 );
 """
 BY_HASH = """
 ALTER TABLE sessions ADD COLUMN system_prompt_hash TEXT;
+ALTER TABLE sessions ADD COLUMN created_source TEXT;
 CREATE TABLE system_prompts (hash TEXT PRIMARY KEY, prompt TEXT);
 """
 PRIVATE = "Nobody-else-may-read-this"  # every prompt, title and message has it
@@ -45,7 +48,8 @@ class History:
         started = time.time() - days_ago * DAY
         row = {"id": uuid.uuid4().hex, "source": platform, "started_at": started, "title": PRIVATE}
         row.update(api_call_count=requests, input_tokens=100 * requests)
-        row.update(cache_read_tokens=700 * requests, cache_write_tokens=200 * requests, **columns)
+        row.update(cache_read_tokens=700 * requests, cache_write_tokens=200 * requests)
+        row.update(columns)
         prompt = prompt and f"{prompt}\n\n{PRIVATE}"
         with self.open() as database:
             if prompt and self.layout == "by hash":
@@ -55,10 +59,28 @@ class History:
                 row["system_prompt"] = prompt
             database.execute(f"INSERT INTO sessions ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
             for call in calls:
-                messages = [(row["id"], role, PRIVATE, *rest, started) for role, *rest in call_messages(call)]
-                database.executemany("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?)", messages)
+                insert_messages(database, row["id"], call_messages(call), row["started_at"])
         time.sleep(0 if days_ago else 0.02)  # Windows's clock is coarse, and the next thing must come later
         return row["id"]
+
+    def go_on(self, chat, *, days_ago=0, answers=0, calls=(), messages=()):
+        """Add to a chat: plain answers, calls, and messages as `call_messages` gives them."""
+        messages = [*messages, *[("assistant", None, None)] * answers]
+        for call in calls:
+            messages += call_messages(call)
+        with self.open() as database:
+            insert_messages(database, chat, messages, time.time() - days_ago * DAY)
+
+    def execute(self, statement, *values):
+        with self.open() as database:
+            database.execute(statement, values)
+
+
+def insert_messages(database, chat, messages, when):
+    database.executemany(
+        "INSERT INTO messages (session_id, content, timestamp, role, tool_calls, tool_name) VALUES (?, ?, ?, ?, ?, ?)",
+        [(chat, PRIVATE, when, *message) for message in messages],
+    )
 
 
 def call_messages(call):

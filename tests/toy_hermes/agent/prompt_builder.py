@@ -39,7 +39,7 @@ def build_environment_hints():
 
 def build_skills_system_prompt(available_tools=None, compact_categories=None):
     lines, folded = [], compact_categories or ()
-    found = _find_all_skills()
+    found = _find_all_skills(available_tools)
     for category in sorted({skill["category"] for skill in found}):
         skills = {skill["name"]: skill["description"] for skill in found if skill["category"] == category}
         if category in folded:

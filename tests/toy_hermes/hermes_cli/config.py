@@ -33,8 +33,10 @@ def set_config_value(key, value):
         holder = holder.setdefault(section, {})
     if value is None:
         del holder[name]
+    elif value.startswith("["):
+        holder[name] = re.findall(r"[\w/-]+", value)
     else:
-        holder[name] = re.findall(r"[\w/-]+", value) if value.startswith("[") else json.loads(value)
+        holder[name] = json.loads(value) if re.fullmatch(r"true|false|\d+", value) else value.strip("'")
     path.write_text("\n".join([*comments, json.dumps(config, indent=1)]), "utf-8")
 
 

@@ -5,6 +5,8 @@ from hermes_cli import config
 
 from tools.registry import registry
 
+ALWAYS_DEFERRED = ()  # how their names start; Hermes has its MCP tools here
+
 
 def load_config():
     settings = config.load_config().get("tools", {}).get("tool_search", {})
@@ -18,8 +20,8 @@ def load_config():
 def with_search(schemas):
     """The deferred tools give way to one that lists them: by a row each or, if that is too long, by name."""
     settings = load_config()
-    deferred = [name for name in schemas if name in settings.effective_defer_tools and settings.enabled != "off"]
-    if not deferred:
+    deferred = [name for name in schemas if name in settings.effective_defer_tools or name.startswith(ALWAYS_DEFERRED)]
+    if not deferred or settings.enabled == "off":
         return schemas
     rows = "\n".join(f"- {name}: {schemas[name]['description'].split('. ')[0].rstrip('.')}." for name in deferred)
     listing = rows if len(rows) / 4 <= settings.listing_max_tokens else ", ".join(deferred)
