@@ -304,6 +304,7 @@ class Session:
         self.asking_plan = ""  # the last one that plan_asking made
         self.is_drafting = False  # the draft's window is open
         self._stop_asking = threading.Event()
+        self._last_tick: object = None
         self._worker = ThreadPoolExecutor(max_workers=1)
         self._jobs: list[Job] = []
         self._jobs_started = 0
@@ -585,9 +586,13 @@ class Session:
             if draft := self.snapshot.draft:
                 pairs = {each.ids: each for each in draft.pairs}
                 pairs[pair.ids] = replace(pair, refused="" if ticked else UNTICKED)
-                self._set(draft=lean.with_pairs(draft, pairs.values()))
+                draft = replace(draft, pairs=tuple(pairs.values()))
+                if self._last_tick is work:  # working out the saving is slow, so once serves a run of ticks
+                    draft = lean.with_pairs(draft, draft.pairs)
+                self._set(draft=draft)
 
         if not is_refused(pair):
+            self._last_tick = work
             self._clicked["pair", pair.ids[0]] = ticked
             self._start(WEIGHING, work)
 
@@ -948,7 +953,10 @@ def advice_notes(advice: Optional[lean.Advice]) -> list[Paragraph]:
         notes.append(Paragraph(say('It is too long to read here: press "Copy the command".')))
     else:
         notes += map(Paragraph, advice.commands)
-    return [*notes, Paragraph(line(say("To undo it:")), "quiet"), *map(Paragraph, advice.undo)]
+    notes += [Paragraph(line(say("To undo it:")), "quiet"), *map(Paragraph, advice.undo)]
+    if advice.kind == "skills":  # its summary only counts them
+        notes += [Paragraph(line(say("Skills")), "quiet"), Paragraph(", ".join(advice.names))]
+    return notes
 
 
 class Question(NamedTuple):
@@ -1394,6 +1402,17 @@ def _scroll(box: ttk.Frame, widget: Any) -> None:
     widget.configure(yscrollcommand=bar.set)
     bar.pack(side="right", fill="y")
     widget.pack(side="left", fill="both", expand=True)
+
+
+def _bind_wheel(widget: tk.Misc, scrolled: tk.Canvas | tk.Text) -> None:
+    """Have the wheel move `scrolled` while the pointer is over something inside it, which Tk does not."""
+
+    def turn(event: tk.Event[tk.Misc]) -> None:
+        if str(event.widget).startswith(str(scrolled)):
+            scrolled.yview_scroll(-1 if event.num == 4 or event.delta > 0 else 1, "units")
+
+    for wheel in ("<MouseWheel>", "<Button-4>", "<Button-5>"):  # X11 reports a wheel as two buttons
+        widget.bind(wheel, turn)
 
 
 def _text_box(box: ttk.Frame, look: Look) -> tk.Text:
@@ -1941,14 +1960,9 @@ class SwitchesTab:
             canvas.itemconfigure(item, width=canvas.winfo_width())
             canvas.configure(scrollregion=(0, 0, 1, height))
 
-        def turn_wheel(event: tk.Event[tk.Misc]) -> None:
-            if str(event.widget).startswith(str(canvas)):
-                canvas.yview_scroll(-1 if event.num == 4 or event.delta > 0 else 1, "units")
-
         canvas.bind("<Configure>", resize)
         page.bind("<Configure>", resize)
-        for wheel in ("<MouseWheel>", "<Button-4>", "<Button-5>"):  # X11 reports a wheel as two buttons
-            frame.winfo_toplevel().bind(wheel, turn_wheel)
+        _bind_wheel(frame.winfo_toplevel(), canvas)
         _scroll(frame, canvas)
         return page
 
@@ -2347,10 +2361,11 @@ class DraftWindow:
         box.grid(sticky="nsew", pady=self.look.gap)
         self.text = text = _text_box(box, self.look)
         text.configure(background=PAPER, highlightbackground=LINE, state="disabled")
-        text.tag_configure("names", font=self.look.font(10, "bold"), spacing1=self.look.px(10))
+        text.tag_configure("names", font=self.look.font(9, "bold"), spacing1=self.look.px(10))
         text.tag_configure("hermes", foreground=QUIET, lmargin2=indent, spacing1=self.look.px(6))
         for tone in ("added", "removed"):
             text.tag_configure(tone, foreground=TEXT_TONES[tone], lmargin1=indent, lmargin2=indent)
+        _bind_wheel(self.window, text)
         self.boxes: list[ttk.Checkbutton] = []
         self._listed: list[lean.Pair] = []
 
@@ -2504,7 +2519,7 @@ class MainWindow:
         root = self.root
         root.update_idletasks()
         left = (root.winfo_screenwidth() - root.winfo_reqwidth()) // 2
-        top = (root.winfo_screenheight() - root.winfo_reqheight()) // 6  # a failure makes the window taller
+        top = (root.winfo_screenheight() - root.winfo_reqheight()) // 12  # a failure or a note makes the window taller
         root.geometry(f"+{max(0, left)}+{max(0, top)}")
         root.deiconify()
         self.button.focus_set()

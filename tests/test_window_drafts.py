@@ -98,9 +98,14 @@ class Drafting(SessionCase):
 
     def test_what_is_ticked_is_sent_and_a_refused_pair_cannot_be_ticked(self):
         draft = self.paste()
+        release = self.hold_the_worker()
         for number, ticked in ((0, False), (1, False), (0, True), (2, True)):
             self.session.tick_pair(draft.pairs[number], ticked)
-        self.assertTrue(0 < wait(self.session).draft.tokens_saved < draft.tokens_saved)
+        self.assertEqual(list(map(self.session.is_pair_ticked, draft.pairs)), [True, False, False], "shown at once")
+        with mock.patch.object(lean, "with_pairs", wraps=lean.with_pairs) as weigh:
+            release.set()
+            self.assertTrue(0 < wait(self.session).draft.tokens_saved < draft.tokens_saved)
+        weigh.assert_called_once()  # for the whole run of ticks, as it is slow
         self.assertIn("Ticked: 1. Unticked: 1. Refused: 1.", ui.draft_summary(self.session.snapshot.draft))
         state = self.after("adopt")
         self.assertIn(" ".join(["Rule 0 holds.", *SENTENCES[1:3]]), self.request().tools["read_file"]["description"])
@@ -182,11 +187,13 @@ class Widgets(WidgetCase):
         self.answer(ui.Drafter.DROP)
         self.assertEqual((dialog.window.state(), self.session.snapshot.draft), ("withdrawn", None))
 
-    def test_the_last_of_400_long_pairs_is_whole(self):
+    def test_400_long_pairs_are_whole_and_the_wheel_works_over_a_box(self):
         pairs = tuple(lean.Pair((str(number),), f"{'Word ' * 200}{number}.", "Short.") for number in range(400))
-        snapshot = replace(self.session.snapshot, draft=lean.Draft(400, 1, "", 1, False, pairs))
+        self.session.snapshot = replace(self.session.snapshot, draft=lean.Draft(400, 1, "", 1, False, pairs))
         dialog = self.window.drafts
-        self.session.is_drafting = True
-        dialog.show(snapshot, None)
+        dialog.open()
+        self.settle()
         self.assertEqual((len(dialog.boxes), dialog.text["wrap"]), (400, "word"))
         self.assertIn(pairs[-1].hermes_text, content(dialog))
+        dialog.boxes[0].event_generate("<MouseWheel>", delta=-120)
+        self.assertGreater(dialog.text.yview()[0], 0)

@@ -16,7 +16,7 @@ HERMES_SAID = "Refusing to restart: two jobs are still at work."
 
 def old_gateway(case, ending="restarts", *, supervised=False):
     """A made-up one, which "restarts", "refuses" or "drains". Returns the mock that stands for Hermes's restart."""
-    old = lean.Gateway(profile=case.home, pid=1, started=time.time() - 60, state="running", is_supervised=supervised)
+    old = lean.Gateway(profile=case.home, pid=1, started=0, state="running", is_supervised=supervised)
     after = {
         "restarts": old._replace(pid=2, started=math.inf),
         "refuses": old,
@@ -157,9 +157,9 @@ class Savings(SessionCase):
     def test_a_command_too_long_to_read_is_left_to_the_copy_button_and_its_undo_is_not(self):
         for length, is_shown in ((lean.LONGEST_COMMAND, True), (lean.LONGEST_COMMAND + 1, False)):
             command = f"hermes config {'x' * length}"
-            shown = self.shown(lean.Advice("skills", "", "", (), (command,), ("hermes config unset",)))
+            shown = self.shown(lean.Advice("skills", "", "", ("poems", "songs"), (command,), ("hermes config unset",)))
             self.assertEqual((command in shown, "Copy the command" not in shown), (is_shown, is_shown))
-            self.assertIn("hermes config unset", shown)
+            self.assertRegex(shown, "(?s)hermes config unset.*poems, songs")
 
 
 class Widgets(WidgetCase):
