@@ -2328,7 +2328,7 @@ class AdvancedWindow:
 
 
 class DraftWindow:
-    SIZE = (860, 760)
+    SIZE = (930, 760)
     INVITATION = say(
         "A model can shorten what Hermes still sends in full, MCP tools included. Ask the one that Hermes is set up "
         "with, or copy the worksheet to any chat and paste its reply. You then read what it wrote, and choose."
