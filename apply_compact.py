@@ -8754,7 +8754,8 @@ def _result(plan: Plan, action: str, diagnosis: Diagnosis, message: str, review:
     if diagnosis.cause in ("", "restored", "not_sent") or diagnosis.unconfirmed:  # else an apply comes first
         result = _with_gateways(result, plan.hermes, _changed_at(plan.hermes))
     if diagnosis.cause in ("", "not_sent") or diagnosis.unconfirmed:
-        result = _with_long_chats(result, plan.hermes, may_be_mixed=not diagnosis.is_verified)
+        with contextlib.suppress(LeanError):  # a note is not worth failing an apply that has been written
+            result = _with_long_chats(result, plan.hermes, may_be_mixed=not diagnosis.is_verified)
     if review is None:
         return result
     return replace(
@@ -9352,6 +9353,9 @@ def restart(options: Options, progress: Progress = _silent, *, after: Optional[R
             )
         except LeanError as error:  # its command could not be started
             endings[name] = Restart(False, error.message)
+        except KeyboardInterrupt:
+            problem = say("Interrupted while the gateway was restarting, so it may be down.")
+            raise LeanError(problem, say("See `{command}`.", command="hermes gateway status"), "interrupted") from None
     outcomes = {ending.is_running for ending in endings.values()}
     news = _in_turn(*(_about(name, ending.news) if len(due) > 1 else ending.news for name, ending in endings.items()))
     running = [gateway.pid for gateway in _gateways(hermes.home)]
