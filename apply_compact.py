@@ -5270,7 +5270,23 @@ def _calls(log: ChatLog, since: float, known: list[str]) -> Calls:
         f"SELECT 1 FROM (SELECT m.id, {at} AS at FROM messages m ORDER BY m.id LIMIT 1) WHERE id > 1 AND at > :since"
     )
     was_pruned = log.since(since, query).fetchone()  # the first messages are gone, and some may have been recent
-    return Calls(chats, odd >= ODD_ROWS or 2 * odd > rows or bool(has_lost_calls), bool(was_pruned))
+    has_unknown_shape = odd >= ODD_ROWS or 2 * odd > rows or bool(has_lost_calls) or _has_unknown_times(log)
+    return Calls(chats, has_unknown_shape, bool(was_pruned) or _has_lost_messages(log, since))
+
+
+def _has_unknown_times(log: ChatLog) -> bool:
+    query = f"""SELECT (SELECT avg((started_at BETWEEN :since AND :until) IS 1) FROM sessions) < 0.5
+        OR (SELECT avg(({log.column("m.timestamp")} BETWEEN :since AND :until) IS 1) FROM messages m) < 0.5"""
+    return bool(log.since(0, query).fetchone()[0])
+
+
+def _has_lost_messages(log: ChatLog, since: float) -> bool:
+    """Pruning spares open chats, so it may show only as holes in the numbering. Hermes itself leaves a few."""
+    query = f"""SELECT count(*) < 0.8 * (max(id) - last_old) FROM messages, (
+            SELECT max(id) AS last_old FROM messages
+            WHERE id < (SELECT min(m.id) FROM messages m WHERE {log.column("m.timestamp")} >= :since)
+        ) WHERE id > last_old"""
+    return bool(log.since(since, query).fetchone()[0])
 
 
 # ---- Skills and jobs ----
@@ -5875,7 +5891,7 @@ WINDOW_FILE = "hermes-lean-window.json"
 
 
 class Measurement(NamedTuple):
-    """What a request saved from this time on, by platform. Saved state has one for each apply that found news."""
+    """What a request saved from this time on, by platform. Saved state has one for each time that this changed."""
 
     time: float
     tokens: dict[str, int]
@@ -7911,12 +7927,12 @@ def _named_by_orders(evidence: Evidence, spellings: dict[str, set[str]], skills:
 
 
 def _named_by_skill(file: Path, evidence: Evidence, spellings: dict[str, set[str]], skills: dict[str, str]) -> set[str]:
-    """A skill is long prose. So a name that is one short word counts only beside "skill" or "MCP"."""
+    """A skill is long prose. So a name that is one English word counts only beside "skill" or "MCP"."""
     text = "\n".join(map(_text_of, _files_under(file.parent, lambda name: name.endswith(".md"))))
     identifiers, words = set(re.findall(r"\w+", text.replace("-", "_"), re.ASCII)), _as_words(text)
 
     def is_named(name: str, *beside: str) -> bool:
-        if not name.isalpha() or len(name) > 7:
+        if not (name.isascii() and name.isalpha()):
             return _as_words(name) in words
         return any(_as_words(phrase.format(name)) in words for phrase in beside)
 
@@ -8039,21 +8055,11 @@ def _remaining(evidence: Evidence) -> dict[str, int]:
     }
 
 
-def _unmeasured_since(hermes: Hermes) -> float:
-    """When Hermes or its settings last changed. From then on, an earlier measurement may no longer hold."""
-    times = [source.status.st_mtime for source in _source_files(hermes.root, _targets(hermes.root))]
-    with contextlib.suppress(OSError):
-        times.append((hermes.profile / "config.yaml").stat().st_mtime)
-    return max(times)
-
-
 def _saving_counter(evidence: Evidence, saved: SavedInstall) -> Callable[[ChatDay], int]:
     """Gives what each request of a chat saved. A chat keeps its text, so that is the saving that held as it began."""
     measurements = _measurements(saved, evidence.hermes.profile_name)
     changes = [each.time for name in saved.savings or [""] for each in _measurements(saved, name) if each.is_change]
-    today = Measurement(_unmeasured_since(evidence.hermes), _savings_by_platform(evidence), False)
-    if not measurements or measurements[-1].time < today.time:
-        measurements.append(today)
+    measurements = measurements or [Measurement(0, _savings_by_platform(evidence), False)]
 
     def saved_by_request(chat: ChatDay) -> int:
         is_older = chat.started < min(changes, default=math.inf)
@@ -8997,16 +9003,25 @@ def _all_texts(plan: Plan, evidence: Evidence, review: Review) -> tuple[Override
     return tuple(texts)
 
 
-def _with_measurement(plan: Plan, evidence: Evidence) -> list[Measurement]:
-    """Where the apply changes nothing, a new figure has held since Hermes or its settings changed."""
-    earlier, tokens = _measurements(plan.saved, plan.hermes.profile_name), _savings_by_platform(evidence)
-    if plan.due or not earlier:
-        return [*earlier, Measurement(time.time(), tokens, bool(plan.due))][-MEASUREMENTS_KEPT:]
-    if tokens == earlier[-1].tokens:
-        return earlier
-    since = _unmeasured_since(plan.hermes)
-    held_since = since if earlier[-1].time < since < time.time() else time.time()
-    return [*earlier, Measurement(held_since, tokens, False)][-MEASUREMENTS_KEPT:]
+def _unmeasured_since(hermes: Hermes) -> float:
+    """When Hermes or its settings last changed. From then on, an earlier measurement may no longer hold."""
+    times = [source.status.st_mtime for source in _source_files(hermes.root, _targets(hermes.root))]
+    with contextlib.suppress(OSError):
+        times.append((hermes.profile / "config.yaml").stat().st_mtime)
+    return max(times)
+
+
+def _with_measurement(plan: Plan, evidence: Evidence) -> dict[str, list[Any]]:
+    """The saved savings, with today's if that is news. With no apply due, it has held since the settings changed."""
+    profile, tokens = plan.hermes.profile_name, _savings_by_platform(evidence)
+    earlier, since = _measurements(plan.saved, profile), time.time()
+    if earlier and not plan.due:
+        last, changed_at = earlier[-1], _unmeasured_since(plan.hermes)
+        if all(abs(last.tokens.get(platform, saved) - saved) < LEAST_SAVING for platform, saved in tokens.items()):
+            return plan.saved.savings
+        tokens, since = {**last.tokens, **tokens}, changed_at if last.time < changed_at < since else since
+    measurements = [*earlier, Measurement(since, tokens, bool(plan.due))]
+    return {**plan.saved.savings, profile: measurements[-MEASUREMENTS_KEPT:]}
 
 
 def _verified_install(plan: Plan, evidence: Evidence, review: Review, sources: list[Source]) -> SavedInstall:
@@ -9023,7 +9038,7 @@ def _verified_install(plan: Plan, evidence: Evidence, review: Review, sources: l
         config_files=_users_files(plan),
         restored=False,
         marks=_marks(evidence),
-        savings={**plan.saved.savings, plan.hermes.profile_name: _with_measurement(plan, evidence)},
+        savings=_with_measurement(plan, evidence),
     )
 
 
@@ -9214,7 +9229,7 @@ def _files_to_restore(root: Path) -> dict[str, bytes]:
 
 
 def _amend_saved(hermes: Hermes, **changes: Any) -> None:
-    """After a restore. It only helps a later check or purge, so it may fail."""
+    """It only helps a later check, purge or count, so it may fail."""
     with contextlib.suppress(LeanError):
         saved = _saved_install(hermes)
         if saved not in (SavedInstall(), replace(saved, **changes)):
@@ -9411,7 +9426,11 @@ def _advised(result: Result, plan: Plan, evidence: Evidence, days: int, progress
     history = _history(evidence, days)
     progress(say("Trying what else would save"))
     advice = tuple(_advice(plan, evidence, history, days))
-    result = replace(result, advice=advice, usage=_usage(evidence, plan.saved, history, days, advice))
+    saved = plan.saved
+    if saved.verified and not plan.due:  # a figure that has been shown must not change with the next setting
+        saved = replace(saved, savings=_with_measurement(plan, evidence))
+        _amend_saved(plan.hermes, savings=_storable(saved.savings))
+    result = replace(result, advice=advice, usage=_usage(evidence, saved, history, days, advice))
     if not _command_for_user(plan.hermes, plan.options.python):
         note = say("There is no advice on Hermes's settings, as the command `hermes` would change another install's.")
         result = replace(result, notes=(*result.notes, note))
@@ -9434,7 +9453,10 @@ def report(options: Options, progress: Progress = _silent, days: int = USUAL_DAY
 
 
 def usage(options: Options, progress: Progress = _silent, days: int = USUAL_DAYS) -> Result:
-    """What the short wording saved in this profile's chats, what went unused, and advice. Writes nothing."""
+    """What the short wording saved in this profile's chats, what went unused, and advice.
+
+    It changes nothing of Hermes's. Where a request now saves another figure than was last noted, our state gets that.
+    """
     _days_ago(days)
     plan = _plan(options, _hermes_of(options))
     evidence = _gather_evidence(plan, progress, _job_with_platforms(plan))
