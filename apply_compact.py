@@ -1381,9 +1381,15 @@ CAUTION = (  # small words, which are no filler here
 )
 
 
+def _description(schema: Schema) -> str:
+    """An MCP server can put anything there."""
+    text = schema.get("description")
+    return text if isinstance(text, str) else ""
+
+
 def _split_catalog(function: Schema) -> tuple[str, str]:
     """A tool's description, and the catalog of deferred tools that follows it in tool_search."""
-    text = function.get("description") or ""
+    text = _description(function)
     if function.get("name") != "tool_search":
         return text, ""
     head, gap, catalog = text.partition("\n\n")
@@ -1445,7 +1451,7 @@ def _descriptions(function: Optional[Schema], path: str) -> list[str]:
         return []
     if not path:
         return [_split_catalog(function)[0]]
-    return [each.get("description", "") for at, each in _parameters(function.get("parameters")) if at == path]
+    return [_description(each) for at, each in _parameters(function.get("parameters")) if at == path]
 
 
 def _worded_descriptions(functions: Iterable[Schema], settings: Settings) -> Iterator[tuple[Wording, str]]:
@@ -1456,7 +1462,7 @@ def _worded_descriptions(functions: Iterable[Schema], settings: Settings) -> Ite
         by_path = settings["parameter_descriptions"].get(function["name"], {})
         for path, parameter in _parameters(function.get("parameters")):
             if path in by_path:
-                yield by_path[path], parameter.get("description", "")
+                yield by_path[path], _description(parameter)
 
 
 def _drop_schema_keyword(schema: Any) -> None:
@@ -1486,7 +1492,7 @@ def _reword_tool(function: Schema, settings: Settings, tools: ToolNames) -> Sche
             continue
         if "release_1_0" in wording and _is_outdated(wording, "\n".join(_descriptions(function, path)), {}):
             continue
-        parameter["description"] = _render(wording, parameter.get("description", ""), tools)
+        parameter["description"] = _render(wording, _description(parameter), tools)
         if not parameter["description"]:
             del parameter["description"]
     return reworded
@@ -6736,7 +6742,7 @@ def _required_warnings(entry: Entry, original: str, function: Schema) -> Iterato
         return
     leaf = entry.path.rpartition(".")[2]
     for path, schema in [("", function), *_parameters(function.get("parameters"))]:
-        text = schema.get("description", "")
+        text = _description(schema)
         is_about_it = (
             path.rpartition(".")[2] == leaf
             or not leaf
@@ -6990,7 +6996,7 @@ def _sent_texts(evidence: Evidence) -> Iterator[tuple[tuple[str, ...], str, list
             holder = holders.get(outer, {})
             required = _as_list(holder.get("required")) + _as_list(_nested(holder, ["items", "required"]))
             marks = ["required"] * (leaf in required) + ["enum"] * ("enum" in parameter)
-            yield (SECTIONS["parameter"], name, path), parameter.get("description") or "", marks
+            yield (SECTIONS["parameter"], name, path), _description(parameter), marks
     in_prompt = {}
     for name in [*evidence.constants, *(name for name in REWRITES if not REWRITES[name].placeholders)]:
         if (use := evidence.use_in("user", name)) and len(use.original) >= SHORTEST_CONSTANT:
@@ -7606,7 +7612,7 @@ def _new_parameters(evidence: Evidence) -> Iterator[Override]:
     known = {f"{each.kind} {each.name}" for each in entries} | evidence.config.recorded
     for tool in tools:
         for path, parameter in dict(_parameters(evidence.original_listed[tool].get("parameters"))).items():
-            text = parameter.get("description")
+            text = _description(parameter)
             if text and f"parameter {tool}.{path}" not in known:
                 sentences = tuple(sentence.text for sentence in _split_sentences(text))
                 yield Override(
@@ -7772,7 +7778,7 @@ def _captured(installed: dict[str, Any], live: Observation, unpatched: Observati
     for name, function in _by_name(live["after"]["user"]["side"] + live["after"]["user"]["tools"]).items():
         if function.get("description", "").strip():
             tools[name] = _captured_entry(function, "", unpatched)
-        described = [path for path, each in _parameters(function.get("parameters")) if each.get("description")]
+        described = [path for path, each in _parameters(function.get("parameters")) if _description(each)]
         parameters[name] = {path: _captured_entry(function, path, unpatched) for path in described}
     prompts = "\n".join(request["prompt"] for name, request in live["after"].items() if name != "user")
     constants = {
