@@ -5818,6 +5818,10 @@ class Transaction:
             if _bytes_of(change.path) != change.new:
                 raise LeanError(say("{path} does not hold what was written to it.", path=change.path), CLOSE_THE_FILE)
 
+    def keep(self) -> None:
+        """What has been written so far stays, whatever follows."""
+        self._begun.clear()
+
     def protect(self, path: Path) -> None:
         """Back up a file that another program is about to change, so that a failure puts it back too.
 
@@ -6891,10 +6895,11 @@ Answer each line that starts with an ID in brackets, in one of three ways:
   [ID] -              drop it
 
 - Be bold: each title says how many words to aim at. Merge lines, and write in fragments. Drop reasons, examples,
-  reassurance, repeats, what a result will show, and whatever a name, a type or another text here already says.
+  reassurance, what a result will show, and whatever a name, a type or another line of that text already says.
 - Keep each rule, prohibition, limit, format and condition, with qualifiers such as "only", "unless" and "by default".
 - Add nothing. Use no number, identifier or address that the lines you answer lack. Copy signatures exactly: f(a, b).
 - A line that starts with "|" is there for context, and stays. Headings stay too.
+- A sentence that stands in several texts is asked once, and shown later as (ID). Your answer is used in all of them.
 - What is marked (required) must keep a few words. Keep the values that a parameter takes, unless it is marked (enum).
 - Write in the language of the line. End each statement with a full stop.
 - Reply with the answers alone, one to a line, in one code block.
@@ -6907,14 +6912,14 @@ SENT_AS_WRITTEN = re.compile(
     r"|overwrit|delet|destr(?:oy|uct)|irreversib|permanent|\b(?:erase|wipe|purge)|[刪删]除|覆[寫写蓋盖]"
     r"|^\W*(?:def )?[\w.]+\((?!e?s\))|\w\(\w+: |\) *->"  # a function's signature
 )
-SIGNATURE = re.compile(r"\w+\((?!e?s\))\w+(?:, \w+(?:=\w+)?)*\)")  # one in the middle of a sentence
+SIGNATURE = re.compile(r"\w+\((?!e?s\))\w+(?:, ?\w+(?:=[^,()]+)?)*\)")  # one in the middle of a sentence
 ANSWER_LINE = re.compile(  # after any bullet or number, "[ID ID]" or "[ID] [ID]"
     r"(?i)\W*(?:\d+[.)]\W*)?[\[\u3010](?P<ids>(?:[0-9a-f]{8}\W*?)+)[\]\u3011](?!\s*\[[0-9a-f]{8})(?P<text>.*)"
 )
 FACTS = re.compile(
     r"\w+://\S*[\w/]|[\w.+-]+@[\w.-]*\w|(?<![\w.)])[~.]{0,2}[/\\][\w./\\-]*\w"  # an address
     r"|--\w[\w-]*|\{\w+\}|(?<=`)[^`\s]+(?=`)|\w*_\w*|[A-Za-z]*[a-z][A-Z]\w*"  # an identifier
-    r"|[A-Za-z][\w-]+(?:\.[a-z][\w-]+)+"  # a file or a host
+    r"|[A-Za-z][\w-]*(?:\.[A-Za-z][\w-]+)+"  # a file or a host
     r"|\d+(?:\.\d+)?",
     re.ASCII,
 )
@@ -6954,10 +6959,11 @@ def _sentence_id(sentence: Sentence) -> str:
 
 
 def _without_folders(text: str, hermes: Hermes) -> str:
-    """With a value in place of each of the user's folders. A real chat may spell one with "~"."""
+    """With a value in place of each path in the user's folders. A real chat may spell one with "~"."""
     numbers = itertools.count(1)
     folders = [re.escape(str(folder)) for folder in (hermes.profile, hermes.home, Path.home()) if folder.name]
-    return re.sub("|".join(folders), lambda _: f"{{folder{next(numbers)}}}", text)
+    path = rf"(?:{'|'.join(folders)})(?:[/\\]\S*\w)?"
+    return re.sub(path, lambda _: f"{{folder{next(numbers)}}}", text)
 
 
 def _drafted_tie(quotes: list[str], sentences: list[Sentence], statement: Optional[str]) -> dict[str, Any]:
@@ -7001,12 +7007,10 @@ def _sent_texts(evidence: Evidence) -> Iterator[tuple[tuple[str, ...], str, list
     for name in [*evidence.constants, *(name for name in REWRITES if not REWRITES[name].placeholders)]:
         if (use := evidence.use_in("user", name)) and len(use.original) >= SHORTEST_CONSTANT:
             in_prompt[name] = use.original
-    for name, original in in_prompt.items():
-        if not any(
-            original.strip() in other and len(other.strip()) > len(original.strip()) for other in in_prompt.values()
-        ):
-            section = SECTIONS["rewrite" if name in REWRITES else "prompt"]
-            yield (section, name), _with_inner_constants(evidence, original), []
+    for name, original in in_prompt.items():  # one constant may be built into another
+        is_inner = any(original.strip() in other.strip() != original.strip() for other in in_prompt.values())
+        if not is_inner and _with_inner_constants(evidence, original) == original:
+            yield (SECTIONS["rewrite" if name in REWRITES else "prompt"], name), original, []
 
 
 def _stored_draft(folder: Path) -> dict[str, Any]:
@@ -7023,6 +7027,8 @@ def _open_texts(evidence: Evidence, folder: Path) -> list[OpenText]:
         if wording is None and f"parameter {'.'.join(keys[1:])}" in evidence.config.recorded:
             continue  # we have read it, and left it alone
         wording = wording or Wording(ties=[])
+        if re.search("[\ud800-\udfff]", original):  # no file could hold its quotes
+            continue
         if "ties" not in wording or ".".join(keys[1:]) in lapsed or _outranking_file(later, keys, but_additions=True):
             continue
         asked_again = _ties_of([item for item in _nested(stored, [*keys, "add"]) or [] if UNANSWERED in item])
@@ -7035,19 +7041,35 @@ def _open_texts(evidence: Evidence, folder: Path) -> list[OpenText]:
     return sorted(texts, key=lambda text: -text.tokens)
 
 
+def _guarded_positions(text: OpenText) -> set[int]:
+    """A sentence that is broken over lines is guarded whole."""
+    read_by_hermes = "\n".join(re.findall(READ_BY_HERMES.get(text.name, "$^"), text.original))
+    wholes: list[list[int]] = []
+    for position, sentence in enumerate(text.sentences):
+        is_unfinished = position and text.sentences[position - 1].text[-1] not in ".!?:)"
+        if is_unfinished and sentence.gap.count("\n") == 1 and not LIST_MARK.match(sentence.text):
+            wholes[-1].append(position)
+        else:
+            wholes.append([position])
+    guarded: set[int] = set()
+    for positions in wholes:
+        lines = [text.sentences[position].text for position in positions]
+        if any(SENT_AS_WRITTEN.search(line) or line in read_by_hermes for line in lines):
+            guarded.update(positions)
+    return guarded
+
+
 def _note_open_sentences(text: OpenText, hermes: Hermes) -> None:
     """Headings and lead-ins are never asked about, so a drafted statement always stands under its own."""
-    heads = {head for sentence in text.sentences for head in sentence.above}
-    read_by_hermes = "\n".join(re.findall(READ_BY_HERMES.get(text.name, "$^"), text.original))
+    kept = _guarded_positions(text).union(*(sentence.above for sentence in text.sentences))
     for position in _open_positions(text.ties, text.sentences):
         sentence = text.sentences[position]
         quote = _without_folders(sentence.text, hermes)
-        if quote != sentence.text and QUOTE_MARKS.search(sentence.text):  # one quote cannot be literal and hold a value
-            continue
+        has_path = quote != sentence.text
+        if has_path and (QUOTE_MARKS.search(sentence.text) or not QUOTE_MARKS.sub("", quote).strip()):
+            continue  # a quote with a value needs words, and cannot be literal
         text.quotes[position] = quote
-        is_structure = position in heads or sentence.depth < 0 or not re.search(r"[^\W\d]", quote)
-        is_guarded = SENT_AS_WRITTEN.search(quote) or quote in read_by_hermes or quote != sentence.text
-        if not is_structure and not is_guarded:
+        if position not in kept and sentence.depth >= 0 and not has_path and re.search(r"[^\W\d]", quote):
             text.ids[position] = _sentence_id(sentence)
 
 
@@ -7084,41 +7106,41 @@ def _example_lines(evidence: Evidence) -> list[str]:
     return ["## Examples\n", *lines] if lines else []
 
 
-def _text_lines(text: OpenText, asked: set[str], hermes: Hermes) -> Iterator[str]:
+def _text_lines(text: OpenText, asked: set[str], hermes: Hermes) -> dict[int, str]:
     """The paragraphs with sentences that are not in `asked` yet, and their headings. Adds those sentences to it."""
-    new = [position for position, key in text.ids.items() if key not in asked]
-    paragraphs = {text.sentences[position].paragraph for position in new}
-    heads = {head for position in new for head in text.sentences[position].above}
-    previous = None
+    new = [text.sentences[position] for position, key in text.ids.items() if key not in asked]
+    paragraphs, heads = {each.paragraph for each in new}, {head for each in new for head in each.above}
+    lines: dict[int, str] = {}
     for position, sentence in enumerate(text.sentences):
-        if sentence.paragraph not in paragraphs and position not in heads:
-            continue
-        if previous and previous.paragraph != sentence.paragraph:
-            yield ""
-        previous, words = sentence, " ".join(_without_folders(sentence.text, hermes).split())
-        if position in new and text.ids[position] not in asked:
-            asked.add(text.ids[position])
-            yield f"[{text.ids[position]}] {words}"
-        else:
-            yield f"| {words}"
+        if sentence.paragraph in paragraphs or position in heads:
+            key, start = text.ids.get(position), "|"
+            if key:
+                start = f"({key})" if key in asked else f"[{key}]"
+                asked.add(key)
+            gap = "\n" if lines and text.sentences[max(lines)].paragraph != sentence.paragraph else ""
+            lines[position] = f"{gap}{start} {' '.join(_without_folders(sentence.text, hermes).split())}\n"
+    return lines
 
 
 def _worksheet_parts(texts: list[OpenText], hermes: Hermes, most_tokens: float) -> list[str]:
-    """The texts to shorten, in as few parts as fit. A text that runs on in the next part has its title there too."""
+    """The texts to shorten, in as few parts as fit. One that runs on has its title and lead-ins again."""
     parts, tokens = [""], 0
     asked: set[str] = set()
     for text in texts:
         kind = next(kind for kind in SECTIONS if SECTIONS[kind] == text.keys[0])
         marks = "".join(f" ({mark})" for mark in text.marks)
-        words = sum(len(text.sentences[at].text.split()) for at, key in text.ids.items() if key not in asked)
-        title = heading = f"\n## {kind} {' '.join(text.name.split())}{marks}: {math.ceil(words * SHARE)} words\n"
-        for line in _text_lines(text, asked, hermes):
-            tokens += estimate_tokens(heading + line)
+        new = " ".join(text.sentences[position].text for position, key in text.ids.items() if key not in asked)
+        words = max(len(new.split()), len("".join(re.findall(CJK_RUN, new))) / 2)
+        title = opening = f"\n## {kind} {' '.join(text.name.split())}{marks}: {math.ceil(words * SHARE)} words\n"
+        lines = _text_lines(text, asked, hermes)
+        for position, line in lines.items():
+            tokens += estimate_tokens(opening + line)
             if tokens > most_tokens and parts[-1]:
                 parts.append("")
-                heading, tokens = title, estimate_tokens(title + line)
-            parts[-1] += f"{heading}{line}\n"
-            heading = ""
+                opening = title + "".join(lines.get(head, "") for head in text.sentences[position].above)
+                tokens = estimate_tokens(opening + line)
+            parts[-1] += opening + line
+            opening = ""
     return [part for part in parts if "\n[" in part]
 
 
@@ -7152,8 +7174,14 @@ def _blank_draft(evidence: Evidence, texts: list[OpenText]) -> Draft:
 # ---- The answer ----
 
 
+def _without_list_mark(text: str) -> str:
+    mark = LIST_MARK.match(text)
+    return text[mark.end() :] if mark else text
+
+
 def _why_refused(source: str, statement: str) -> str:
     """Or "" if the statement may stand for its source."""
+    source = _without_list_mark(source)
     if len(statement) >= len(source) or estimate_tokens(statement) > estimate_tokens(source):
         return say("it is no shorter")
     if not statement.isprintable():
@@ -7163,25 +7191,42 @@ def _why_refused(source: str, statement: str) -> str:
             return say("it does not keep {signature} as written", signature=signature)
     source = _without_digit_groups(source)
     for fact in FACTS.findall(_without_digit_groups(statement)):
-        edge = r"\d" if fact[0].isdigit() else "[A-Za-z0-9_]"
-        if not re.search(rf"(?<!{edge}){re.escape(fact)}(?!{edge})", source):
+        whole = r"(?<!\d)(?<!\d\.){}(?!\.?\d)" if fact[0].isdigit() else r"(?<!\w){}(?!\w)"
+        if not re.search(whole.format(re.escape(fact)), source, re.ASCII):
             return say("it has {fact}, which Hermes's text lacks", fact=fact)
     return ""
 
 
-def _answers_in(reply: str) -> Iterator[tuple[tuple[str, ...], str]]:
-    """The IDs and the statement of each answer, which is empty for a drop. Other lines are chatter."""
-    lines = reply.strip().splitlines()
-    if lines and not re.search(r"(?:[.!?\u3002\uff01\uff1f]\W*|\] [-\u2013\u2014])$", lines[-1]):
+def _answer_lines(reply: str) -> list[re.Match[str]]:
+    """Those in a code block, where one has any: a model's thoughts and comments may name IDs too."""
+    lines = reply.rpartition("</think>")[2].strip().splitlines()
+    if lines and not re.search(r"(?:[.!?\u3002\uff01\uff1f]\W*|\] [-\u2013\u2014]|```)$", lines[-1]):
         lines.pop()  # the reply may have been cut off in the middle of this one
-    for found in filter(None, map(ANSWER_LINE.match, lines)):
+    answers: dict[bool, list[re.Match[str]]] = {True: [], False: []}
+    is_fenced = False
+    for line in lines:
+        if line.lstrip().startswith("```"):
+            is_fenced = not is_fenced
+        elif found := ANSWER_LINE.match(line):
+            answers[is_fenced].append(found)
+    return answers[True] or answers[False]
+
+
+def _answers_in(reply: str) -> Iterator[tuple[tuple[str, ...], str]]:
+    """The IDs and the statement of each answer, which is empty for a drop."""
+    for found in _answer_lines(reply):
         ids = tuple(dict.fromkeys(re.findall("[0-9a-f]{8}", found["ids"].lower())))
-        statement = " ".join(re.sub(r"^[*`]*:?\s", "", found["text"]).split())
-        if re.search(r"\w", statement):
-            mark = LIST_MARK.match(statement)
-            yield ids, statement.removeprefix(mark[0] if mark else "")
-        elif re.search("[-\u2013\u2014]", statement):
+        statement = re.sub(
+            r"^(?:[*`]*[\s:|\uff1a\u2192]+|=>|->)*|\s+\|\s*$", "", found["text"]
+        )  # of Markdown, or a table
+        for mark in ("`", "**"):
+            if statement.count(mark) % 2:  # it closes what opened before the ID
+                statement = statement.removesuffix(mark)
+        statement = " ".join(statement.split())
+        if re.fullmatch(r"\W*[-\u2013\u2014]\W*|[-\u2013\u2014] \(.*\)\.?", statement):
             yield ids, ""
+        elif not re.fullmatch(r"(?i)\W*(?:keep|kept|unchanged|same|as is|no change)?\W*", statement):
+            yield ids, _without_list_mark(statement)
 
 
 def _places_of(ids: Sequence[str], text: OpenText) -> Iterator[list[int]]:
@@ -9680,17 +9725,26 @@ def ask_model(options: Options, draft: Draft, progress: Progress = _silent) -> D
 
 def adopt(options: Options, draft: Draft, progress: Progress = _silent) -> Result:
     """Add the pairs that are not refused to the file of drafts, and apply. If that fails, the file is put back."""
-    folder = data_folder(_hermes_of(options))
+    hermes = _hermes_of(options)
+    folder = data_folder(hermes)
     _refuse_unwritable_data(folder)
     change = _draft_change(draft, folder)
     with Transaction() as transaction:
         transaction.write([change])
-        result = apply(options, progress)
+        try:
+            result = apply(options, progress)
+        except LeanError as error:
+            if not error.nothing_changed:  # Hermes may hold the draft, so its file stays
+                transaction.keep()
+            raise
     note = say(
         "The draft is model-written and unreviewed. To undo it, delete {path} and apply again.", path=change.path
     )
-    changed = (str(change.path), *result.changed)
-    return replace(result, action="adopt", changed=changed, notes=(note, *result.notes), draft=draft)
+    result = replace(result, action="adopt", changed=(str(change.path), *result.changed), draft=draft)
+    if lapsed := ", ".join(_saved_install(hermes).lapsed):
+        warning = say("The draft is not used for these, as Hermes would not send it as it is: {names}.", names=lapsed)
+        result = replace(result, warnings=(warning, *result.warnings))
+    return replace(result, notes=(note, *result.notes))
 
 
 def _run_update(hermes: Hermes, given_python: Optional[Path], output: Optional[int]) -> Optional[LeanError]:

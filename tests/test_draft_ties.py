@@ -93,6 +93,18 @@ class Life(DraftCase):
         self.cli("--check", "--exit-code")
         self.assertIn(f"\n{FINISH}\n", self.request().prompt)
         self.assertTrue(self.sent().startswith("Search."))
+        self.assertIn("not used for these", self.adopt({LIMIT: "Max 20."}).warnings[0])
+
+    @slow
+    def test_odd_texts_fail_nothing_and_the_users_wording_of_an_inner_constant_is_not_asked(self):
+        edit(self.root / "tools/registry.py", '"The command line to run."', '{"en": "The command."}')
+        edit(self.root / "agent/prompt_builder.py", 'how it went."\n', f'how it went. {MORE}"\nINNER = "{FINISH}"\n')
+        self.configure({"compact_tool_search_schemas": True, "prompt_strings": {"INNER": f"Zebedee's way. {MORE}"}})
+        self.serve({"find": f"{FIND}\n\nAllowed:\n\n{self.home}", "show": f"{LIMIT} \ud800"})
+        self.cli("--draft", self.user / "sheet.txt")
+        self.assertNotIn("Zebedee", (self.user / "sheet.txt").read_text("utf-8"))
+        self.adopt({FIND: "Search."})
+        self.assertEqual(self.sent(), f"Search.\n\nAllowed:\n\n{self.home}")
 
 
 class BesideShippedTies(DraftCase):
