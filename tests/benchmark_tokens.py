@@ -1,6 +1,5 @@
 """The tables of benchmark.py that count tokens on the wire. Each is {column: {row: cell}}."""
 
-import json
 import re
 import shutil
 import sys
@@ -8,7 +7,7 @@ import sys
 import hermes_lab
 import lab_model
 import real
-from support import PROJECT, SCRIPT, SHIPPED, lean, run, write
+from support import run, write
 
 CLAUDE = "claude-sonnet-4-5"
 BUSY_CHATS = {
@@ -43,13 +42,8 @@ def error_of(saving, own, ours):
 
 def tokens_when_unread(case):
     """With the release left out of the records, as it was before anyone read it."""
-    project = case.scratch / "project"
-    records = json.loads((PROJECT / lean.RECORDS_NAME).read_bytes())
-    for name, rows in records["records"].items():
-        records["records"][name] = [row for row in rows if row[3] != case.release]
-    write(project / lean.RECORDS_NAME, records)
-    shutil.copy(SHIPPED, project)
-    done = run(*real.OFFLINE, sys.executable, shutil.copy(SCRIPT, project), "--yes", "--hermes-root", case.home)
+    script = real.copy_with_records_up_to(real.RELEASES[-2], case.scratch / "project")
+    done = run(*real.OFFLINE, sys.executable, script, "--yes", "--hermes-root", case.home)
     assert done.returncode == 0, done.stderr
     return case.wire().tokens
 

@@ -155,7 +155,7 @@ def use_quoted_sentences(root):
     """Give two of the toy's texts sentences of Hermes's that the shipped wording quotes whole."""
     registry = root / "tools/registry.py"
     edit(registry, "Runs one command in a shell and waits for it.", "Execute shell commands.")
-    edit(registry, "The folder stays the same between calls.", "Avoid blind sleep loops. Local backend only.")
+    edit(registry, "The folder stays the same between calls.", "Avoid blind sleep loops.")
     edit(registry, "The note itself. Required when the action is add.", "The entry content. Alias: 'new_text'.")
 
 

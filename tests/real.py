@@ -29,7 +29,7 @@ from types import SimpleNamespace
 import hermes_lab
 import lab_chat
 import lab_gateway
-from support import SCRIPT, TESTS, ScratchCase, by_name, edit, lean, need, run, write
+from support import PROJECT, SCRIPT, SHIPPED, SLIM, TESTS, ScratchCase, by_name, edit, lean, need, run, write
 
 RELEASES = ("0.17.0", "0.19.0", "0.21.5", "0.22.2", *hermes_lab.STAND_INS)
 OFFLINE = hermes_lab.OFFLINE
@@ -65,6 +65,24 @@ def need_release(release):
         raise unittest.SkipTest(f"needs the stand-in for Hermes {release}, built from HERMES_LAB_RECORDINGS")
     need(release in HOMES, f"Hermes {release} in HERMES_LEAN_TEST_HOMES")
     return HOMES[release]
+
+
+def copy_with_records_up_to(last, folder):
+    """A copy of hermes-lean as if no later release had been read. Returns its script."""
+    records = json.loads((PROJECT / lean.RECORDS_NAME).read_bytes())
+    read = records["releases"] = records["releases"][: records["releases"].index(last) + 1]
+    for name, rows in list(records["records"].items()):
+        for row in rows:
+            row[-1] = " ".join(release for release in row[-1].split() if release in read)
+            if not row[-1]:
+                row[2] = "no sentence"  # the quote stays on record, or it would be taken for a user's slip
+        records["records"][name] = [row for row in rows if row[0] or row[-1]]
+        if not records["records"][name]:
+            del records["records"][name]
+    write(folder / lean.RECORDS_NAME, records)
+    for path in (SHIPPED, SLIM):
+        write(folder / path.relative_to(PROJECT), path.read_bytes())
+    return shutil.copy(SCRIPT, folder)
 
 
 def for_each_release(namespace, releases=None):

@@ -4,13 +4,12 @@ import json
 import os
 import random
 import re
-import shutil
 import sys
 
 import placement
 import real
 from facts import prose
-from support import PROJECT, SCRIPT, SHIPPED, SLIM, edit, lean, run, write
+from support import PROJECT, SHIPPED, edit, lean, run
 
 TRIALS = 1500 * int(os.environ.get("HERMES_LEAN_TEST_ROUNDS", "1"))
 
@@ -125,22 +124,6 @@ class EditedHermes(real.RealCase):
 class UnreadRelease(real.RealCase):
     release = "0.23.5"
 
-    def copy_without_its_records(self):
-        """A copy of hermes-lean as it was before this release was read. Returns its script."""
-        copy = self.scratch / "unread"
-        records = json.loads((PROJECT / lean.RECORDS_NAME).read_bytes())
-        records["releases"].remove(self.release)
-        for name, rows in records["records"].items():
-            for row in rows:
-                row[-1] = row[-1].replace(self.release, "").strip()
-                if not row[-1]:
-                    row[2] = "no sentence"  # the quote stays on record, or it would be taken for a user's slip
-            records["records"][name] = [row for row in rows if row[0] or row[-1]]
-        write(copy / lean.RECORDS_NAME, records)
-        for path in (SHIPPED, SLIM):
-            write(copy / path.relative_to(PROJECT), path.read_bytes())
-        return shutil.copy(SCRIPT, copy)
-
     def new_sentences(self, own):
         """The sentences of a request that only this release's records know."""
         rows = json.loads((PROJECT / lean.RECORDS_NAME).read_bytes())["records"]
@@ -162,7 +145,13 @@ class UnreadRelease(real.RealCase):
                     yield sentence.text
 
     def test_before_it_was_read_it_shrank_and_lost_no_new_sentence(self):
-        command = [*real.OFFLINE, sys.executable, self.copy_without_its_records(), "--hermes-root", self.home]
+        command = [
+            *real.OFFLINE,
+            sys.executable,
+            real.copy_with_records_up_to("0.22.2", self.scratch / "unread"),
+            "--hermes-root",
+            self.home,
+        ]
         own = self.wire()
         applied = json.loads(run(*command, "--json", "--yes").stdout)
         ours = self.wire()
