@@ -110,17 +110,20 @@ class Gaps(UsageCase):
         self.assertFalse(usage["too_early"])
 
     def meeting_writes(self, times):
-        """Another program saves a chat in the middle of each of the first few reads of the calls."""
+        """Another program saves a chat during each of the first few reads, just too late for its calls to be seen."""
         connect, self.writes = sqlite3.connect, 0
+        statements = []
 
         def write_midway(statement):
-            if "tool_calls" in statement and self.writes < times:
+            if any("tool_calls" in each for each in statements) and self.writes < times:
                 self.writes += 1
                 self.history.chat(self.short, calls=["mcp__mail__send_a_letter_to_office_0"])
+            statements.append(statement)
 
         def watched(*args, **options):
             database = connect(*args, **options)
-            if options.get("uri"):
+            if options.get("uri"):  # not the writer's
+                statements.clear()
                 database.set_trace_callback(write_midway)
             return database
 
