@@ -168,6 +168,14 @@ class ThePast(UsageCase):
         self.assertEqual(len(set(savings)), 3)
         self.assertEqual(self.usage()["tokens_saved"], 100 * savings[0] + 100**2 * savings[1] + 100**3 * savings[2])
 
+    @slow
+    def test_it_stays_as_it_is_where_the_settings_have_changed_before(self):
+        self.switch_skills_off(IDLE_SKILLS[:20])
+        self.history.chat(self.request().prompt, requests=10)
+        before = self.usage()["tokens_saved"]
+        self.switch_skills_off(IDLE_SKILLS)
+        self.assertEqual(self.usage()["tokens_saved"], before)
+
     def test_a_chat_from_before_the_apply_whose_prompt_was_rewritten_saved_nothing(self):
         for platform in ("compressed", "resumed"):
             chat = self.history.chat(self.short, platform, days_ago=9, requests=1000)

@@ -180,6 +180,17 @@ class Gaps(UsageCase):
         self.assert_incomplete("pruned")
 
     @slow
+    def test_pruned_chats_beside_an_older_one_that_is_still_open(self):
+        self.history = History(self.home)
+        self.history.chat(self.short, "telegram", days_ago=60, calls=["terminal"])
+        calls = ["mcp__mail__send_a_letter_to_office_0"]
+        pruned = [self.history.chat(self.short, days_ago=days, calls=calls) for days in range(29, 9, -1)]
+        self.fill()
+        for chat in pruned:
+            self.prune(chat)
+        self.assert_incomplete("pruned")
+
+    @slow
     def test_chats_that_were_pruned_long_ago_are_no_gap(self):
         self.history = History(self.home)
         pruned = self.history.chat(self.short, days_ago=100, calls=["memory"])
@@ -205,3 +216,9 @@ class Gaps(UsageCase):
             with self.subTest(change[0]):
                 self.history.execute(*change)
                 self.assert_incomplete("form")
+
+    @slow
+    def test_times_in_a_form_that_we_do_not_know(self):
+        self.history.execute("UPDATE sessions SET started_at = datetime(started_at, 'unixepoch')")
+        self.history.execute("UPDATE messages SET timestamp = datetime(timestamp, 'unixepoch')")
+        self.assert_incomplete("form")
