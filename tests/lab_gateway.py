@@ -34,6 +34,7 @@ IRC_SETTINGS = {
     "IRC_NICKNAME": "hermes",
     "IRC_ALLOW_ALL_USERS": "true",
 }
+SUPERVISOR = ["sh", "-c", 'while :; do "$@" --external-supervisor; done', "sh"]
 # The shell stays as process 1, which reaps the processes that lose their parent.
 APART = ["unshare", "-rnpf", "--mount-proc", "--kill-child", "sh", "-c", 'ip link set lo up && "$@"; exit', "sh"]
 
@@ -67,6 +68,20 @@ class IrcHandler(socketserver.StreamRequestHandler):
                 self.server.bot = None
 
 
+class SlowModel(Model):
+    """It keeps each chat waiting while `may_answer` is clear."""
+
+    def __init__(self) -> None:
+        self.may_answer = threading.Event()
+        self.may_answer.set()
+        super().__init__([])
+
+    def answer(self, request: dict[str, Any]) -> dict[str, Any]:
+        message = super().answer(request)
+        self.may_answer.wait()
+        return message
+
+
 class Gateway:
     """The steps. config.yaml is used as it is, so write it first, with lab_chat.write_config."""
 
@@ -74,7 +89,7 @@ class Gateway:
         self.home, self.user = home, user
         self.hermes = str(home / "hermes-agent/venv/bin/hermes")
         self.log = home / "lab-gateway.log"
-        self.model, self.irc = Model([]), Irc()
+        self.model, self.irc = SlowModel(), Irc()
         with (home / ".env").open("a", encoding="utf-8") as file:  # so a restarted gateway has them too
             file.writelines(f"{name}={value}\n" for name, value in IRC_SETTINGS.items())
 
@@ -86,22 +101,39 @@ class Gateway:
                 sys.exit(f"Waited in vain for {what}. The bot said {self.irc.heard}. The gateway printed:\n{printed}")
             time.sleep(0.1)
 
-    def start(self) -> None:
-        """Start `hermes gateway run` in the background, and wait until it is on IRC."""
+    def start(self, variables: dict[str, str] | None = None, supervised: bool = False) -> None:
+        """Start `hermes gateway run` in the background, and wait until it is on IRC. Only it gets the `variables`."""
+        env = {**environment(self.home, self.user), **(variables or {})}
         with self.log.open("ab") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            command = ["setsid", "--fork", self.hermes, "gateway", "run"]
-            subprocess.run(command, cwd=self.user, env=environment(self.home, self.user), check=True, **streams)
+            command = ["setsid", "--fork", *SUPERVISOR * supervised, self.hermes, "gateway", "run"]
+            subprocess.run(command, cwd=self.user, env=env, check=True, **streams)
         self.wait_for("the bot to join", lambda: self.irc.bot)
 
-    def say(self, nick: str, text: str, reply: str = ANSWER) -> dict[str, Any]:
-        """Send the bot a private message, and wait for that reply. Each nick has a chat of its own."""
+    def send(self, nick: str, text: str) -> None:
         self.wait_for("the bot to join", lambda: self.irc.bot)
         self.model.requests.clear()
         self.irc.heard.clear()
         self.irc.bot.sendall(f":{nick}!{nick}@lab PRIVMSG hermes :{text}\r\n".encode())
+
+    def say(self, nick: str, text: str, reply: str = ANSWER) -> dict[str, Any]:
+        """Send the bot a private message, and wait for that reply. Each nick has a chat of its own."""
+        self.send(nick, text)
         self.wait_for(f"{reply!r} from the bot", lambda: re.search(reply, "\n".join(self.irc.heard)))
         return {"requests": self.model.requests, "screen": "\n".join(self.irc.heard)}
+
+    def begin_work(self, nick: str) -> None:
+        """Have the gateway wait for the model, until `end_work`."""
+        self.model.may_answer.clear()
+        self.send(nick, "take your time")
+        self.wait_for("a request", lambda: self.model.requests)
+
+    def end_work(self) -> None:
+        """For a gateway that was told to restart: wait until it has answered, and its successor is on IRC."""
+        old = self.irc.bot
+        self.model.may_answer.set()
+        self.wait_for("the answer", lambda: ANSWER in self.irc.heard)
+        self.wait_for("a new bot to join", lambda: self.irc.bot not in (old, None))
 
     def cron(self) -> dict[str, Any]:
         """Make a cron job, and have Hermes's scheduler run it now."""

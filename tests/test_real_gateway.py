@@ -2,15 +2,20 @@
 
 import json
 import re
+import secrets
+import sys
 
 import real
 from lab_gateway import PLATFORM
-from support import PROJECT, git
+from support import PROJECT, TESTS, git, write
 
 
 class Running(real.WithGateway):
     def pid(self):
         return json.loads((self.home / "gateway.pid").read_bytes())["pid"]
+
+    def environment_of_gateway(self):
+        return self.offline("cat", f"/proc/{self.pid()}/environ")
 
     def assert_restart(self, answer, needed):
         self.assertEqual((answer["restart_needed"], answer["gateways"]), (needed, ["default"] * needed))
@@ -25,10 +30,11 @@ class FromAFreshClone(Running):
     def test_an_apply_reaches_the_gateway_with_the_restart_that_it_asks_for(self):
         git(self.scratch, "clone", "-q", PROJECT, "clone")
         self.environ(HERMES_HOME=self.home)
+        self.write_settings({"approvals": {"destructive_slash_confirm": False}})  # or /new asks first
         self.gateway.step("start")
         own, first_pid = self.say("ann"), self.pid()
 
-        self.assertIn("hermes gateway restart", self.cli("--yes"))
+        self.assertIn("--restart", self.cli("--yes"))
         checked = self.json("--check", "--exit-code")
         self.assertEqual(checked["state"], "ok")
         self.assert_restart(checked, needed=True)
@@ -39,12 +45,22 @@ class FromAFreshClone(Running):
         self.assertEqual((checked["state"], checked["cause"]), ("needs_apply", "not_sent"))
         self.assertEqual(checked["unsent_platforms"], [PLATFORM])
 
-        restarted = self.json("--restart")
+        self.environ(HERMES_YOLO_MODE=1, NOT_OF_HERMES=1)
+        restarted = self.json("--restart")  # for lack of aiohttp, the restart of 0.22.2 itself crashes
         self.assertIs(restarted["restarted"], True)
         self.assert_restart(restarted, needed=False)
         self.assertNotEqual(self.pid(), first_pid)
+        self.assertIn("NOT_OF_HERMES=1", self.environment_of_gateway())
+        self.assertNotIn("HERMES_YOLO_MODE", self.environment_of_gateway())
         self.assertLess(self.say("cai").tokens, own.tokens / 2)
-        self.assert_restart(self.json("--check", "--exit-code"), needed=False)
+
+        self.assertIn(own.prompt[:3000], self.say("bob", "again").prompt)
+        checked = self.json("--check", "--exit-code")
+        self.assert_restart(checked, needed=False)
+        self.assertEqual(checked["long_chats"], {PLATFORM: 1}, "that of bob, for ann has been silent since the apply")
+        self.say("bob", "/new", reply="reset|[Ss]ession")
+        self.assertEqual(self.json("--check", "--exit-code")["long_chats"], {})
+        self.assertLess(self.say("bob").tokens, own.tokens / 2)
 
         self.assertIs(self.json("--restore", "--restart")["restarted"], True)
         self.assertEqual(self.say("dee").tools, own.tools)
@@ -57,6 +73,7 @@ class FromAFreshClone(Running):
 
 class InAutomaticMode(Running, real.RealCase):
     def test_after_a_restart_each_chat_is_short_and_lean_speaks_of_its_own(self):
+        self.add_package("aiohttp")  # with it, Hermes's own restart works
         self.gateway.step("start")
         own = self.say("ann")
         self.assert_restart(self.json("--auto", "on", "--yes"), needed=True)
@@ -70,6 +87,32 @@ class InAutomaticMode(Running, real.RealCase):
         self.assertAlmostEqual(int(saved[1].replace(",", "")) / (own.tokens - ours.tokens), 1, delta=0.15)
         for nick in ("ann", "cai"):  # a chat from before the change, and one that has not begun
             self.assertIn("cannot tell", self.say(nick, "/lean", reply="hermes-lean").screen)
+
+
+class HardRestarts(Running, real.RealCase):
+    def test_one_whose_key_was_only_in_its_terminal_is_reported_as_down(self):
+        self.add_package("aiohttp")
+        self.write_settings({"platforms": {"api_server": {"enabled": True}}})
+        self.gateway.step("start", {"API_SERVER_KEY": secrets.token_hex(32)})
+        write(self.home / ".env", "")  # the new one has no IRC to fall back on
+        answer = self.json("--restart", code=1)
+        self.assertEqual((answer["state"], answer["restarted"]), ("error", False))
+        self.assertRegex(answer["message"], "(?s)messaging and cron jobs are down.*API_SERVER_KEY.*gateway run")
+        self.assertEqual(json.loads((self.home / "gateway_state.json").read_bytes())["gateway_state"], "startup_failed")
+
+    def test_a_supervised_one_finishes_its_work_and_then_has_the_short_wording(self):
+        self.gateway.step("start", {}, True)
+        own = self.say("ann")
+        self.assertEqual(self.json("--yes")["restart_caution"], "")
+        self.gateway.step("begin_work", "ann")
+        command = [sys.executable, TESTS / "impatient.py", "--hermes-root", self.home, "--restart", "--json"]
+        restarted = json.loads(self.offline(*command))
+        for answer in (restarted, self.json("--check", "--exit-code")):
+            self.assertEqual((answer["state"], answer["finishing"], answer["restarted"]), ("ok", True, None))
+            self.assertIn("finishing its work", answer["message"])
+        self.gateway.step("end_work")
+        self.assertLess(self.say("bob").tokens, own.tokens / 2)
+        self.assert_restart(self.json("--check", "--exit-code"), needed=False)
 
 
 class Platforms(real.WithGateway):
