@@ -1,5 +1,7 @@
 """A restart that goes wrong, or takes long, does no harm and is reported as what it is."""
 
+from unittest import mock
+
 from impatient import impatience
 from support import edit, lean, slow, write
 from test_gateway import COMMAND, GatewayCase
@@ -117,6 +119,13 @@ class Outcomes(GatewayCase):
 
         result = lean.restart(self.options, end_work)
         self.assertEqual((result.restarted, result.finishing, gateway.state()), (True, False, "running"))
+
+    def test_an_interrupt_says_that_it_may_be_down(self):
+        self.older_gateway()
+        with mock.patch.object(lean, "_restart_gateway", side_effect=KeyboardInterrupt):
+            said = self.cli("--restart", code=130).err
+        self.assertRegex(said, "(?s)may be down.*gateway status")
+        self.assertNotIn("Nothing was changed", said)
 
     @slow
     def test_of_two_gateways_the_one_that_failed_is_named(self):
