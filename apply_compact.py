@@ -782,19 +782,25 @@ def _match_ties(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieMatc
     return matches
 
 
+def _unread_positions(ties: list[Tie], sentences: list[Sentence], matches: dict[int, TieMatch]) -> list[int]:
+    """A draft may merge a new sentence with one of ours, whose tie has yet to give way. Then it has been read too."""
+    unread = [position for position in range(len(sentences)) if position not in matches]
+    drafted = _match_ties([tie for tie in ties if tie["by"] == "model"], sentences) if unread else {}
+    return [position for position in unread if position not in drafted]
+
+
 def _replaced(matches: dict[int, TieMatch]) -> dict[int, str]:
     """The sentences that are not sent as written, each with the author of its tie."""
     return {position: match.tie["by"] for position, match in matches.items() if match.tie["say"] is not None}
 
 
-def _beside_unread(sentences: list[Sentence], matches: dict[int, TieMatch]) -> set[int]:
+def _beside_unread(sentences: list[Sentence], unread: list[int]) -> set[int]:
     """An unread sentence may speak of those around it: the positions of its paragraph, and of its neighbours' lines."""
     line_of = list(itertools.accumulate("\n" in sentence.gap for sentence in sentences))
     paragraphs, lines = set(), set()
-    for position, sentence in enumerate(sentences):
-        if position not in matches:
-            paragraphs.add(sentence.paragraph)
-            lines.update(line_of[max(0, position - 1) : position + 2])
+    for position in unread:
+        paragraphs.add(sentences[position].paragraph)
+        lines.update(line_of[max(0, position - 1) : position + 2])
     return {at for at, sentence in enumerate(sentences) if sentence.paragraph in paragraphs or line_of[at] in lines}
 
 
@@ -819,7 +825,7 @@ def _out_of_place(sentences: list[Sentence], matches: dict[int, TieMatch], at_fi
 def _ties_in_force(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieMatch]:
     """The ties that apply, less those that give way. A later tie may then take their sentences."""
     matches = _match_ties(ties, sentences)
-    at_first, unsure = _replaced(matches), _beside_unread(sentences, matches)
+    at_first, unsure = _replaced(matches), _beside_unread(sentences, _unread_positions(ties, sentences, matches))
     while True:
         positions = set(_out_of_place(sentences, matches, at_first))
         for position, author in _replaced(matches).items():
@@ -882,8 +888,7 @@ def _shorten(ties: list[Tie], original: str, tools: ToolNames) -> str:
 def _unread(ties: list[Tie], original: str) -> list[str]:
     """The sentences that no tie accounts for, and which are therefore sent in full."""
     sentences = _split_sentences(original)
-    matches = _match_ties(ties, sentences)
-    return [sentence.text for position, sentence in enumerate(sentences) if position not in matches]
+    return [sentences[position].text for position in _unread_positions(ties, sentences, _match_ties(ties, sentences))]
 
 
 # ---- Wording of any form ----
@@ -6980,7 +6985,7 @@ def _drafted_tie(quotes: list[str], sentences: list[Sentence], statement: Option
 def _open_positions(ties: list[Tie], sentences: list[Sentence]) -> list[int]:
     """The unread sentences, and those that would come back with a heading or lead-in once these have ties."""
     matches = _match_ties(ties, sentences)
-    unread = [position for position in range(len(sentences)) if position not in matches]
+    unread = _unread_positions(ties, sentences, matches)
     if not unread and _ties_in_force(ties, sentences) == matches:
         return []
     kept = _ties_of([_drafted_tie([sentences[position].text], [sentences[position]], None) for position in unread])

@@ -140,6 +140,10 @@ class BesideShippedTies(DraftCase):
         self.adopt({old: "Soup.", new: "Dishes."})
         self.assertEqual(self.sent(), f"{lead_in}\n- Soup.\n- Dishes.")
 
+        self.draft_file.unlink()
+        self.assertEqual(self.adopt({(old, new): "Soup, dishes."}).overrides[0].unread, ())
+        self.assertEqual(self.sent(), f"{lead_in}\n- Soup, dishes.")
+
 
 @slow
 class Invitation(DraftCase):

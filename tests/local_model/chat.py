@@ -21,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from lab_chat import environment, write_config
 
-QUESTION = "Read the file note.txt with your read_file tool, and tell me the number in it."
+QUESTION = "Read the file notes.txt with your read_file tool, and tell me the number in it."
 
 
 def last_request(home):
@@ -59,7 +59,7 @@ def main():
     check_server(args.address, args.model)
 
     number = str(random.randrange(10**5, 10**6))
-    (user / "note.txt").write_text(f"The number is {number}.\n", encoding="utf-8")
+    (user / "notes.txt").write_text(f"The number is {number}.\n", encoding="utf-8")
     model = {"default": args.model, "provider": "custom", "base_url": args.address, "api_key": "none"}
     model["context_length"] = 64_000  # the least that Hermes accepts
     no_title = {"title_generation": {"enabled": False}}  # that request would push the chat out of the server's cache
