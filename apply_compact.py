@@ -2391,12 +2391,16 @@ def _original_text(name: str) -> list[str]:
 def _note_missed_hooks(lean: _Patcher, chat: Chat) -> None:
     """A hook that is in place may still be bypassed, so look at what this chat is about to send."""
     called = {name for patcher in _patchers() for name in patcher.called}
-    in_use = [module for module in STEPS if _loaded(module) or chat.tools]  # an agent with tools uses them all
-    missed = [module for module in in_use if not hasattr(_loaded(module), PATCHER_NAME)]
+    missed = []
+    for module in STEPS:
+        is_in_use = _loaded(module) or chat.tools  # an agent with tools uses them all
+        if is_in_use and not hasattr(_loaded(module), PATCHER_NAME):
+            missed.append(module)
     names = _tool_names(sent for _, sent in chat.tools)
-    as_built = any(built == sent != _reword_tool(built, lean.settings, names) for built, sent in chat.tools)
-    if chat.tools and (as_built or Inside.TOOL_LIST.where not in called):
-        missed.append(Inside.TOOL_LIST.keys[0])
+    for built, sent in chat.tools:
+        if Inside.TOOL_LIST.where not in called or built == sent != _reword_tool(built, lean.settings, names):
+            missed.append(Inside.TOOL_LIST.keys[0])
+            break
     has_index = "\n</available_skills>" in chat.prompt and Inside.SKILLS_PROMPT.where not in _gathered("names_gone")
     if has_index and Inside.SKILLS_PROMPT.where not in called:
         missed.append(Inside.SKILLS_PROMPT.keys[0])
@@ -2404,7 +2408,9 @@ def _note_missed_hooks(lean: _Patcher, chat: Chat) -> None:
         original, text = use.original.strip(), use.text.strip()
         if original in chat.prompt and original not in text and text not in chat.prompt:
             missed.append(use.name)
-    lean.errors += [line for name in missed if (line := f"{name}: bypassed") not in lean.errors]
+    for name in missed:
+        if f"{name}: bypassed" not in lean.errors:
+            lean.errors.append(f"{name}: bypassed")
 
 
 def _faults(baseline: Baseline) -> list[str]:
@@ -7253,28 +7259,33 @@ def _judged_pair(ids: tuple[str, ...], statement: str, texts: Sequence[OpenText]
     return Pair(ids, source, statement, tuple(dict.fromkeys(names)), saved, refused)
 
 
+def _statements_for(text: OpenText, pairs: Sequence[Pair]) -> dict[tuple[int, ...], Optional[str]]:
+    """By the positions that each stands for. None keeps a sentence."""
+    statements: dict[tuple[int, ...], Optional[str]] = {(position,): None for position in text.quotes}
+    for pair in pairs:
+        if pair.refused:
+            continue
+        for positions in _places_of(pair.ids, text):
+            for position in positions:
+                del statements[position,]
+            statements[tuple(positions)] = pair.text
+    drops_all = len(statements) == len(text.sentences) and set(statements.values()) == {""}
+    if drops_all and "required" in text.marks:  # a provider rejects such a tool, and a server may drop the parameter
+        statements[0,] = None
+    return statements
+
+
 def _drafted_ties(text: OpenText, pairs: Sequence[Pair]) -> list[dict[str, Any]]:
     """A tie for each open sentence, once any is answered. Without one, a sentence would hold up its paragraph."""
     answered = {key for pair in pairs for key in pair.ids}
     if answered.isdisjoint(text.ids.values()):
         return []
-    starts: dict[int, tuple[list[int], Optional[str]]] = {position: ([position], None) for position in text.quotes}
-    for pair in pairs:
-        for positions in _places_of(pair.ids, text) if not pair.refused else ():
-            for position in positions:
-                del starts[position]
-            starts[positions[0]] = positions, pair.text
-    if (
-        "required" in text.marks
-        and len(starts) == len(text.sentences)
-        and all(said == "" for _, said in starts.values())
-    ):
-        starts[0] = [0], None  # a provider rejects a tool with no description, and a server may drop such a parameter
     ties = []
-    for first, (positions, statement) in sorted(starts.items()):
+    for positions, statement in sorted(_statements_for(text, pairs).items()):
         tie = _drafted_tie([text.quotes[at] for at in positions], [text.sentences[at] for at in positions], statement)
-        is_unanswered = first in text.ids and text.ids[first] not in answered
-        ties.append({**tie, UNANSWERED: True} if is_unanswered else tie)
+        if positions[0] in text.ids and text.ids[positions[0]] not in answered:
+            tie[UNANSWERED] = True
+        ties.append(tie)
     return ties
 
 
@@ -7292,8 +7303,19 @@ def with_pairs(draft: Draft, pairs: Iterable[Pair]) -> Draft:
     )
 
 
+def _best_of(answers: list[Pair]) -> list[Pair]:
+    """Where a sentence has several, the last good one counts."""
+    pairs: list[Pair] = []
+    taken: set[str] = set()
+    for pair in sorted(reversed(answers), key=lambda pair: bool(pair.refused)):
+        if taken.isdisjoint(pair.ids):
+            taken.update(pair.ids)
+            pairs.append(pair)
+    return pairs
+
+
 def read_answer(draft: Draft, *replies: str) -> Draft:
-    """The draft with the pairs in a model's replies. Where a sentence has several answers, the last good one counts."""
+    """The draft with the pairs in a model's replies."""
     sources = {key: text.sentences[at].text for text in draft.texts for at, key in text.ids.items()}
     unknown: set[str] = set()
     answers = []
@@ -7302,12 +7324,7 @@ def read_answer(draft: Draft, *replies: str) -> Draft:
         for keys in [ids] if statement else [(key,) for key in ids]:  # a drop is of each sentence by itself
             if all(key in sources for key in keys):
                 answers.append(_judged_pair(keys, statement, draft.texts, sources))
-    pairs: list[Pair] = []
-    taken: set[str] = set()
-    for pair in sorted(reversed(answers), key=lambda pair: bool(pair.refused)):
-        if taken.isdisjoint(pair.ids):
-            taken.update(pair.ids)
-            pairs.append(pair)
+    pairs = _best_of(answers)
     if all(pair.refused for pair in pairs):
         template = "The answer has nothing that can be used. Refused: {refused}. Unknown IDs: {unknown}."
         remedy = say(
@@ -9296,8 +9313,10 @@ def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = F
     """Remove the blocks, the plugin and, with `purge`, our backups. Needs no config and no working Hermes."""
     hermes = _hermes_or_leftovers(options)
     folders = [str(_plugin_folder(profile)) for profile in _profiles_with_plugin(hermes.home)]
-    purged = tuple(map(str, _leftovers(hermes))) if purge else ()
-    notes = tuple(_stash_notes(hermes.root)) if purge else ()
+    purged: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    if purge:
+        purged, notes = tuple(map(str, _leftovers(hermes))), tuple(_stash_notes(hermes.root))
     if dry_run:
         files = _files_to_restore(hermes.root)
         message = say("A restore would remove the short wording.") if files or folders else NOTHING_TO_RESTORE
@@ -9338,17 +9357,22 @@ def _await_new_gateway(process: subprocess.Popen[bytes], old: Gateway, progress:
     Without a service, Hermes's command becomes that process, and never ends.
     """
     threading.Thread(target=process.wait, daemon=True).start()
-    give_up, was_seen, state = time.monotonic() + _time_limit(), False, ""
+    give_up = time.monotonic() + _time_limit()
+    was_seen = was_draining = False
     while time.monotonic() < give_up:
-        has_ended, gateway = process.returncode is not None, _gateway_of(old.profile)
-        is_new = gateway is not None and gateway.pid != old.pid
-        if gateway and gateway.state == "draining" != state:
-            progress(say("The gateway is finishing its work first"))
-        was_seen, state = was_seen or is_new, gateway.state if gateway else ""
-        if is_new and state in RUNNING_STATES:
+        exit_code, gateway = process.returncode, _gateway_of(old.profile)
+        if gateway and gateway.pid != old.pid:
+            was_seen = True
+            if gateway.state in RUNNING_STATES:
+                break
+        elif exit_code:
             break
-        if has_ended and not is_new and state != "draining":  # a service takes a while to start what was stopped
-            give_up = min(give_up, time.monotonic() + (0 if process.returncode else SERVICE_START_SECONDS))
+        elif gateway and gateway.state == "draining":
+            if not was_draining:
+                progress(say("The gateway is finishing its work first"))
+            was_draining = True
+        elif exit_code == 0:  # a service takes a while to start what the command has stopped
+            give_up = min(give_up, time.monotonic() + SERVICE_START_SECONDS)
         time.sleep(0.2)
     return was_seen
 
@@ -9401,6 +9425,37 @@ def _how_it_ended(old: Gateway, hermes_command: str, said: str) -> Restart:
     return Restart(False, say(template, problem=problem, said=said, remedy=remedy))
 
 
+def _restart_each(hermes: Hermes, python: Optional[Path], due: dict[str, Gateway], progress: Progress) -> list[Restart]:
+    """`due` has the gateways by their profile's name."""
+    step: str = say("Restarting Hermes's gateway")
+    if not all(gateway.is_supervised for gateway in due.values()):
+        step = _in_turn(BY_HAND, step)
+    progress(step)
+    endings = []
+    for name, gateway in due.items():
+        try:
+            ending = _restart_gateway(replace(hermes, profile=gateway.profile), python, gateway, progress)
+        except LeanError as error:  # its command could not be started
+            ending = Restart(False, error.message)
+        except KeyboardInterrupt:
+            problem = say("Interrupted while the gateway was restarting, so it may be down.")
+            raise LeanError(problem, say("See `{command}`.", command="hermes gateway status"), "interrupted") from None
+        if len(due) > 1:
+            ending = ending._replace(news=_about(name, ending.news))
+        endings.append(ending)
+    return endings
+
+
+def _with_restarts(result: Result, endings: list[Restart], still_old: tuple[str, ...]) -> Result:
+    outcomes = {ending.is_running for ending in endings}
+    result = replace(result, restart_needed=bool(still_old), gateways=still_old, finishing=None in outcomes)
+    if False in outcomes:
+        return replace(result, state="error", restarted=False)
+    if result.finishing:
+        return replace(result, restart_caution="")
+    return replace(result, restarted=True, restart_caution="")
+
+
 def restart(options: Options, progress: Progress = _silent, *, after: Optional[Result] = None) -> Result:
     """Have Hermes restart each gateway that is older than the last change; by itself, every one if none is.
 
@@ -9409,34 +9464,21 @@ def restart(options: Options, progress: Progress = _silent, *, after: Optional[R
     hermes = _hermes_of(options)
     live = {replace(hermes, profile=each.profile).profile_name: each for each in _gateways(hermes.home)}
     result = after or _with_gateways(Result("restart", "ok", "", str(hermes.root)), hermes, _changed_at(hermes))
-    due = [name for name in result.gateways if name in live] or ([] if after else list(live))
-    if not due:
-        return after or replace(result, message=say("No gateway is running, so there is nothing to restart."))
+    outdated = {name: live[name] for name in result.gateways if name in live}
+    if after and not outdated:
+        return after
+    if not live:
+        return replace(result, message=say("No gateway is running, so there is nothing to restart."))
     _time_limit()  # a wrong one is to be refused before anything is done
-    step: str = say("Restarting Hermes's gateway")
-    progress(step if all(live[name].is_supervised for name in due) else _in_turn(BY_HAND, step))
 
-    endings: dict[str, Restart] = {}
-    for name in due:
-        try:
-            endings[name] = _restart_gateway(
-                replace(hermes, profile=live[name].profile), options.python, live[name], progress
-            )
-        except LeanError as error:  # its command could not be started
-            endings[name] = Restart(False, error.message)
-        except KeyboardInterrupt:
-            problem = say("Interrupted while the gateway was restarting, so it may be down.")
-            raise LeanError(problem, say("See `{command}`.", command="hermes gateway status"), "interrupted") from None
-    outcomes = {ending.is_running for ending in endings.values()}
-    news = _in_turn(*(_about(name, ending.news) if len(due) > 1 else ending.news for name, ending in endings.items()))
-    running = [gateway.pid for gateway in _gateways(hermes.home)]
-    still_old = tuple(name for name in result.gateways if name in live and live[name].pid in running)
-
-    result = _with_next_step(result, news) if after else replace(result, message=news, outcome="", next_step="")
-    result = replace(result, restart_needed=bool(still_old), gateways=still_old, finishing=None in outcomes)
-    if False in outcomes:
-        return replace(result, state="error", restarted=False)
-    return replace(result, restarted=None if result.finishing else True, restart_caution="")
+    endings = _restart_each(hermes, options.python, outdated or live, progress)
+    news = _in_turn(*(ending.news for ending in endings))
+    if after:
+        result = _with_next_step(result, news)
+    else:
+        result = replace(result, message=news, outcome="", next_step="")
+    running = {gateway.pid for gateway in _gateways(hermes.home)}
+    return _with_restarts(result, endings, tuple(name for name in outdated if outdated[name].pid in running))
 
 
 def _our_command(options: Options, *words: str) -> str:
@@ -10067,15 +10109,17 @@ def _attention_lines(result: Result, *, verbose: bool) -> list[str]:
 
 
 def _summed_by_server(parts: Sequence[Part]) -> tuple[Part, ...]:
-    def total(sizes: list[Size]) -> Size:
-        return Size(sum(size.chars for size in sizes), sum(size.tokens for size in sizes))
+    def plus(first: Size, second: Size) -> Size:
+        return Size(first.chars + second.chars, first.tokens + second.tokens)
 
-    summed = [part for part in parts if not part.server]
-    for server in {part.server for part in parts if part.server}:
-        tools = [part for part in parts if part.server == server]
-        before, after = total([part.before for part in tools]), total([part.after for part in tools])
-        summed.append(Part(f"{server} ({len(tools)})", "server", before, after))
-    return _largest_first(summed)
+    counts = Counter(part.server for part in parts)
+    summed: dict[tuple[str, str], Part] = {}
+    for part in parts:
+        row = replace(part, kind="server", name=f"{part.server} ({counts[part.server]})") if part.server else part
+        if so_far := summed.get((row.kind, row.name)):
+            row = replace(row, before=plus(so_far.before, row.before), after=plus(so_far.after, row.after))
+        summed[row.kind, row.name] = row
+    return _largest_first(summed.values())
 
 
 def _report_lines(result: Result, verbose: bool) -> Iterator[str]:

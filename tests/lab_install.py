@@ -114,7 +114,7 @@ def source(version: str) -> Path:
 
 
 def publish(version: str, origin: Path) -> None:
-    """Commit a release on top of the stand-in upstream repository."""
+    """Commit a release on top of the lab's upstream repository."""
     if (origin / ".git").exists():
         run(*GIT, "rm", "-rq", ".", cwd=origin)
     else:

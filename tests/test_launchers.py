@@ -13,7 +13,7 @@ from unittest import mock
 from support import ODD_NAME, PROJECT, WINDOWS, ToyCase, lean, run, slow, write
 
 SUFFIX = ".bat" if WINDOWS else ".sh"
-STAND_IN = """
+FAKE_WINDOW = """
 import json, os, sys
 with open(__file__ + '.part', 'w') as file:
     json.dump([sys.executable, sys.argv[1:]], file)
@@ -73,7 +73,7 @@ class Launchers(ToyCase):
     def test_the_window_starts_with_no_console(self):
         if run(sys.executable, "-c", "import tkinter").returncode:
             self.skipTest("needs Tk")
-        started = Path(f"{write(self.copy / 'compact_ui.py', STAND_IN)}.json")
+        started = Path(f"{write(self.copy / 'compact_ui.py', FAKE_WINDOW)}.json")
         self.assertEqual(self.launch("compact_ui", "--hermes-root", self.home).returncode, 0)
         for _ in range(600):
             time.sleep(0 if started.exists() else 0.1)

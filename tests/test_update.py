@@ -1,4 +1,4 @@
-"""--update, with a stand-in for `hermes update`."""
+"""--update, with a fake for `hermes update`."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from unittest import mock
 from support import PROJECT, SCRIPT, WINDOWS, ToyCase, lean, run, slow, write
 from toy_gateway import Gateway
 
-STAND_IN = """
+FAKE = """
 import json, os, signal, sys, time
 seen = {"words": sys.argv[1:], "home": os.environ["HERMES_HOME"], "blocks": "hermes-lean" in open(%r).read()}
 json.dump(seen, open(%r, "w"))
@@ -20,9 +20,9 @@ print("noise", flush=True)
 
 
 class Update(ToyCase):
-    def install_stand_in(self, ending):
+    def install_fake(self, ending):
         seen = self.scratch / "seen.json"
-        program = write(self.scratch / "bin/up.py", STAND_IN % (str(self.root / "model_tools.py"), str(seen), ending))
+        program = write(self.scratch / "bin/up.py", FAKE % (str(self.root / "model_tools.py"), str(seen), ending))
         script = (
             f'@"{sys.executable}" "{program}" %*' if WINDOWS else f'#!/bin/sh\nexec "{sys.executable}" "{program}" "$@"'
         )
@@ -31,8 +31,8 @@ class Update(ToyCase):
         return seen
 
     def update(self, ending="", code=0):
-        """Returns what the stand-in saw, and our JSON."""
-        seen = self.install_stand_in(ending)
+        """Returns what the fake saw, and our JSON."""
+        seen = self.install_fake(ending)
         done = run(sys.executable, SCRIPT, *self.where, "--update", "--json")
         self.assertEqual(done.returncode, code, done.stderr)
         self.assertIn("noise", done.stderr)
@@ -63,7 +63,7 @@ class Update(ToyCase):
     @unittest.skipIf(WINDOWS, "sends a signal")
     def test_after_a_hangup_the_update_runs_to_its_end_and_the_wording_is_put_in(self):
         done = self.scratch / "done"
-        self.install_stand_in(f"os.kill(os.getppid(), signal.SIGHUP); time.sleep(1.5); open({str(done)!r}, 'w')")
+        self.install_fake(f"os.kill(os.getppid(), signal.SIGHUP); time.sleep(1.5); open({str(done)!r}, 'w')")
         reader, gone = os.pipe()
         os.close(reader)
         self.addCleanup(os.close, gone)
@@ -76,7 +76,7 @@ class Update(ToyCase):
     @slow
     def test_a_data_folder_that_cannot_be_written_stops_it_before_the_wording_is_out(self):
         self.cli("--yes")
-        self.install_stand_in("")
+        self.install_fake("")
         with mock.patch.object(lean, "_is_writable", lambda path: path != self.data):
             self.assertIn("HERMES_LEAN_HOME", self.refused("--update"))
         self.assertFalse((self.scratch / "seen.json").exists())
