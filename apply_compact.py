@@ -5115,7 +5115,8 @@ def _ask_chat_log(
     with contextlib.suppress(OSError, sqlite3.Error, TypeError, ValueError):
         written_at = path.stat().st_mtime_ns
         with path.open("rb") as file:
-            has_log = file.read(20)[18:] == b"\2\2"  # a write-ahead log, which "ro" would create if it were absent
+            # With a write-ahead log, by the header or by its file, "ro" would create whichever side file is absent.
+            has_log = file.read(20)[18:] == b"\2\2" or os.path.exists(f"{path}-wal")
         is_open = has_log and all(os.path.exists(f"{path}-{side}") for side in ("wal", "shm"))
         if not has_log:
             with connect("mode=ro") as database:  # fails in the middle of a write; a longer read would block one

@@ -143,6 +143,13 @@ class Reading(HistoryCase):
             self.assert_not_sent("cli")
             self.assertEqual((stamps(self.scratch), tree(self.scratch)), before)
 
+    def test_it_creates_no_file_beside_a_damaged_database_with_a_log(self):
+        for name in ("state.db", "state.db-wal"):
+            write(self.home / name, "damaged")
+        before = stamps(self.home)
+        self.assert_green()
+        self.assertEqual(stamps(self.home), before)
+
     def test_it_sees_the_chats_that_are_only_in_the_log_of_a_running_hermes(self):
         with self.history.open() as running:
             running.execute("SELECT count(*) FROM sessions")
