@@ -222,7 +222,7 @@ class Widgets(WidgetCase):
         with mock.patch.object(lean, "usage", return_value=measured), mock.patch("subprocess.Popen") as start:
             self.press(tab.measure_button)
             self.assertEqual(tab.table.tree.set("defer", "#1"), "-1,200 tokens")
-            self.assertIn("Turn tool search on", tab.table.tree.item("search", "text"))
+            self.assertIn("開啟工具搜尋", tab.table.tree.item("search", "text"))  # a wide font cuts the English short
             self.assertNotIn("Removes an ability", content(tab.detail))
             tab.table.choose("skills")
             self.settle()

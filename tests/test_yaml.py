@@ -12,7 +12,7 @@ FOLDERS = {  # what follows "external_dirs:", and what that means
     ' "' + LONG.replace(" to be", "\\\n    \\ to be") + '"': [LONG],
     " \n    " + LONG: [LONG],
     " >-\n    " + LONG.replace(" to be", "\n    to be"): [LONG],
-    "\n    - C:\\Users\\Ann Lee\\new\n    - '\\\\nas\\team'": ["C:\\Users\\Ann Lee\\new", "\\\\nas\\team"],
+    "\n    - C:\\Teams\\Ann Lee\\new\n    - '\\\\nas\\team'": ["C:\\Teams\\Ann Lee\\new", "\\\\nas\\team"],
     ' ["D:\\\\new\\\\u1234", "/say \\"hi\\""]': ["D:\\new\\u1234", '/say "hi"'],
     ' "D:\\\\team\\\\\n    skills"': ["D:\\team\\ skills"],
     '\n    - /技能 庫\n    - "/\\u6280\\u80FD \\xD8 \\U0001F600"': ["/技能 庫", "/技能 Ø \U0001f600"],
