@@ -21,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from lab_chat import environment, write_config
 
-QUESTION = "Read the file notes.txt with your read_file tool, and tell me the number in it."
+QUESTION = "Read the file {} with your read_file tool, and tell me the number in it."
 
 
 def last_request(home):
@@ -59,13 +59,14 @@ def main():
     check_server(args.address, args.model)
 
     number = str(random.randrange(10**5, 10**6))
-    (user / "notes.txt").write_text(f"The number is {number}.\n", encoding="utf-8")
+    notes = user / "notes.txt"  # named in full, as a small model guesses the folder wrong
+    notes.write_text(f"The number is {number}.\n", encoding="utf-8")
     model = {"default": args.model, "provider": "custom", "base_url": args.address, "api_key": "none"}
     model["context_length"] = 64_000  # the least that Hermes accepts
     no_title = {"title_generation": {"enabled": False}}  # that request would push the chat out of the server's cache
     write_config(home, args.model, {"model": model, "auxiliary": no_title})
 
-    command = [home / "hermes-agent/venv/bin/hermes", "chat", "--max-turns", "3", "-q", QUESTION]
+    command = [home / "hermes-agent/venv/bin/hermes", "chat", "--max-turns", "3", "-q", QUESTION.format(notes)]
     env = environment(home, user) | {"HERMES_DUMP_REQUESTS": "1"}
     done = subprocess.run(command, cwd=user, env=env, stdin=subprocess.DEVNULL, check=False)
 
