@@ -173,7 +173,7 @@ class Plugin(real.RealCase):
             self.assertTrue(saved, screen)
             self.assertAlmostEqual(int(saved[1].replace(",", "")) / (own.tokens - chat.tokens), 1, delta=0.15)
         self.assertIn("cannot tell what this chat is sent", before)
-        self.assertNotIn("wording is on", before)
+        self.assertNotRegex(before, "(?<!whether the short )wording is on")  # the menu of commands may be drawn too
         self.assertIn("sent in full: 0", after)
 
     def test_lean_names_a_sentence_that_is_sent_in_full(self):
