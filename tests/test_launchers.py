@@ -83,6 +83,6 @@ class Launchers(ToyCase):
     @unittest.skipUnless(WINDOWS, "only Windows has these")
     def test_a_double_click_pauses_and_the_verifier_gets_no_console(self):
         self.assertIn("any key", self.launch("apply_compact").stdout.lower().replace("return key", "any key"))
-        with mock.patch("subprocess.run", wraps=subprocess.run) as start:
+        with mock.patch("subprocess.Popen", wraps=subprocess.Popen) as start:
             self.apply()
         self.assertEqual(start.call_args.kwargs["creationflags"], subprocess.CREATE_NO_WINDOW)
