@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import functools
 import json
 import os
 import subprocess
@@ -14,6 +16,12 @@ from typing import Any
 
 CACHE = Path(os.environ.get("HERMES_LAB_CACHE") or Path.home() / ".cache" / "hermes-lab")
 O200K_FILE = "fb374d419588a4632f3f557e76b4b70aebbca790"  # tiktoken's cache name for o200k_base
+COUNT_EACH_LINE = """
+import json, sys, tiktoken
+encoding = tiktoken.get_encoding("o200k_base")
+for line in sys.stdin:
+    print(json.dumps([len(encoding.encode_ordinary(text)) for text in json.loads(line)]), flush=True)
+"""
 
 
 def run(*command: object, cwd: Path | None = None) -> str:
@@ -44,11 +52,16 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return json.loads(run(toolbox() / "python", "-c", read, path))
 
 
+@functools.cache
+def tokenizer() -> subprocess.Popen[str]:
+    """One process for all counts, as its vocabulary is slow to load."""
+    command, env = [toolbox() / "python", "-c", COUNT_EACH_LINE], {"TIKTOKEN_CACHE_DIR": str(CACHE)}
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env)
+    atexit.register(process.communicate)
+    return process
+
+
 def count_tokens(*texts: str) -> list[int]:
     """The o200k_base tokens of each text."""
-    program = (
-        "import json,sys,tiktoken; e=tiktoken.get_encoding('o200k_base');"
-        "print(json.dumps([len(e.encode_ordinary(t)) for t in json.load(sys.stdin)]))"
-    )
-    command, env = [toolbox() / "python", "-c", program], {"TIKTOKEN_CACHE_DIR": str(CACHE)}
-    return json.loads(subprocess.check_output(command, input=json.dumps(texts), text=True, env=env))
+    print(json.dumps(texts), file=tokenizer().stdin, flush=True)
+    return json.loads(tokenizer().stdout.readline())
