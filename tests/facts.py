@@ -217,3 +217,22 @@ def prose(sent, where):
     function = sent.tools[where]
     parameters = (each.get("description", "") for _, each in lean._parameters(function["parameters"]))
     return "\n".join([function["description"], *parameters])
+
+
+def described_and_required(schema, path):
+    """The paths of such parameters, at any depth. One inside an optional object counts too."""
+    found = set()
+    for name, parameter in schema.get("properties", {}).items():
+        if name in schema.get("required", []) and parameter.get("description", "").strip():
+            found.add(f"{path}.{name}")
+        found |= described_and_required(parameter, f"{path}.{name}")
+    if "items" in schema:
+        found |= described_and_required(schema["items"], path)
+    for keyword in ("anyOf", "oneOf", "allOf"):
+        for number, branch in enumerate(schema.get(keyword, [])):
+            found |= described_and_required(branch, f"{path}({number})")
+    return found
+
+
+def required_with_text(tools):
+    return {path for name, tool in tools.items() for path in described_and_required(tool["parameters"], name)}

@@ -72,6 +72,7 @@ class Wording(WordingChecks):
         self.assertEqual((self.applied["warnings"], self.applied["notes"]), ([], []))
         self.assert_kept(facts.LIVE + facts.DEFAULT_CHAT, lambda at: prose(own, at), lambda at: prose(ours, at))
         self.assert_every_name_kept(own, ours)
+        self.assertLessEqual(facts.required_with_text(own.tools), facts.required_with_text(ours.tools))
         overrides = {each["name"]: each for each in self.applied["overrides"]}
         self.assert_kept(facts.ELSEWHERE, lambda at: overrides[at]["hermes_text"], lambda at: overrides[at]["text"])
         for each in self.applied["overrides"]:
