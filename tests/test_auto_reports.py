@@ -157,6 +157,7 @@ class Lean(ReportCase):
             self.assertIn("cannot tell", answer)
             self.assertNotIn("is on", answer)
 
+    @slow
     def test_its_figure_leaves_out_text_that_this_chat_is_not_sent(self):
         names = ("GOOGLE_MODEL_OPERATIONAL_GUIDANCE", "CODING_AGENT_GUIDANCE", "PLATFORM_HINTS__desktop")
         self.configure({**BASIC, "prompt_strings": dict(zip(names, ("Paths.", "Test.", "Pictures.")))})

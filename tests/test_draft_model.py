@@ -64,6 +64,7 @@ class Asking(DraftCase):
         self.typing("y\ny\n", 0)
         self.assertEqual(self.sent(), "Short.")
 
+    @slow
     def test_it_goes_in_parts_that_a_small_context_holds(self):
         self.serve_many()
         shown = self.cli("--draft", "--yes", "--json")

@@ -12,6 +12,7 @@ MORE = "Use the terminal for each and every one of the things that you do."
 
 
 class Life(DraftCase):
+    @slow
     def test_it_is_sent_asked_about_once_and_lapses_quietly(self):
         catalog = self.request().tools["tool_search"]["description"]
         self.adopt({FIND: "Search tickets.", LIMIT: f"{LIMIT} Really.", FOLDER: "Allowed folders only."})
@@ -122,6 +123,7 @@ class BesideShippedTies(DraftCase):
         self.addCleanup(patch.stop)
         self.configure({"compact_tool_search_schemas": True, "tool_descriptions": {"mcp__desk__find": ties}})
 
+    @slow
     def test_it_brings_them_back_and_they_are_its_examples(self):
         long = "The folder stays the same between calls, so one change of folder is quite enough."
         self.ship([TERMINAL[0], {"for": long, "say": "cwd persists."}], f"{TERMINAL[0]['for']} {long}")

@@ -87,6 +87,7 @@ class Outcomes(GatewayCase):
         self.assertNotIn("not-for-any-eyes", answer["message"])
         self.assertEqual((answer["gateways"], gateway.was_restarted()), (["default"], False))
 
+    @slow
     def test_the_newest_hermes_refuses_while_work_runs_and_then_detaches(self):
         gateway = self.older_gateway(conditions=["newest", "busy"])
         answer = self.json("--yes", "--restart", code=1)  # our --yes is for the apply
@@ -120,6 +121,7 @@ class Outcomes(GatewayCase):
         result = lean.restart(self.options, end_work)
         self.assertEqual((result.restarted, result.finishing, gateway.state()), (True, False, "running"))
 
+    @slow
     def test_an_interrupt_says_that_it_may_be_down(self):
         self.older_gateway()
         with mock.patch.object(lean, "_restart_gateway", side_effect=KeyboardInterrupt):

@@ -32,6 +32,7 @@ class Styles(IndexCase):
     def test_all_keeps_hermes_rows(self):
         self.assertIn("    - poems: Writes verse.", self.index({"skill_index_descriptions": "all"}))
 
+    @slow
     def test_hints_take_telling_words_and_a_written_one_wins(self):
         self.skill("work/tax", "Use this when the user wants to file tax forms for a firm, or pay.")
         self.skill("work/bill", "用於整理發票，並產生每月報表")

@@ -36,6 +36,7 @@ class NewRows(ToyCase):
         self.assertEqual(done.returncode, code, done.stdout + done.stderr)
         return done.stdout + done.stderr
 
+    @slow
     def test_an_action(self):
         edit(self.script, "\nACTIONS = (\n", f"\nACTIONS = ({NEW_ACTION}")
         before = tree(self.home)
@@ -170,6 +171,7 @@ class HermesNames(ToyCase):
             self.assertEqual(json.loads(done.stdout).get("warnings"), [], done.stderr)
             self.assertEqual(self.parts_lost(), set())
 
+    @slow
     def test_a_rename_is_followed_without_dropping_the_older_release(self):
         self.assert_followed(lean.Inside.SKILLS_PROMPT)
 

@@ -29,6 +29,7 @@ class States(SessionCase):
         self.assertEqual((state.kind, state.title), ("needs_apply", "Restored"))
         self.assertEqual(self.targets(), self.original)
 
+    @slow
     def test_a_recheck_notices_an_update_without_looking_busy(self):
         self.after("apply")
         self.update_hermes()
@@ -102,6 +103,7 @@ class States(SessionCase):
         state = self.after("apply", offer.attempt)
         self.assertEqual((state.title, state.offer, self.session.snapshot.result.mode), ("All good", None, "auto"))
 
+    @slow
     def test_automatic_mode_is_not_offered_where_it_is_what_failed(self):
         self.after("apply")
         write(self.root / ".install_method", "docker")
@@ -428,6 +430,7 @@ class Start(unittest.TestCase):
                 self.assertGreaterEqual(width, 780)
                 self.assertTrue(min(main, left) >= 0 and max(main + 410, left + width) <= screen)
 
+    @slow
     def test_one_sentence_without_tk_or_a_display(self):
         starts = ["import sys; sys.modules['tkinter'] = None"] + ["pass"] * (not WINDOWS and sys.platform != "darwin")
         for start in starts:

@@ -70,6 +70,7 @@ class Counts(UsageCase):
         for words in (*(["--usage", "--days", days] for days in ("0", "-1", "1.5", "x", "9" * 20)), ["--days", "3"]):
             self.cli(*words, code=2)
 
+    @slow
     def test_a_chat_goes_by_the_days_of_its_messages_and_by_what_it_really_is(self):
         ongoing = self.history.chat(self.short, "telegram", days_ago=31, requests=10)
         self.history.go_on(ongoing, days_ago=30.5, answers=6)
@@ -98,6 +99,7 @@ class Counts(UsageCase):
         self.history.chat(self.long, "telegram")
         self.assertEqual(by_platform(self.usage(), "short_chats"), {"cli": [1], "telegram": [0]})
 
+    @slow
     def test_odd_rows_are_skipped_and_do_not_stop_the_count(self):
         self.fill()
         odd = ["{", "null", "[1]", '["tool_call"]', '{"a": "tool_call"}', '[{"function": "execute_code"}]', b"\xff"]
@@ -146,6 +148,7 @@ class ThePast(UsageCase):
         """Which leaves less to shorten."""
         self.settings(**SETTINGS, skills={"disabled": names})
 
+    @slow
     def test_a_change_of_settings_counts_only_for_the_chats_after_it(self):
         saving = saving_in(self.json("--check"))
         self.history.chat(self.short, days_ago=3, requests=10)
@@ -176,6 +179,7 @@ class ThePast(UsageCase):
         self.switch_skills_off(IDLE_SKILLS)
         self.assertEqual(self.usage()["tokens_saved"], before)
 
+    @slow
     def test_a_chat_from_before_the_apply_whose_prompt_was_rewritten_saved_nothing(self):
         for platform in ("compressed", "resumed"):
             chat = self.history.chat(self.short, platform, days_ago=9, requests=1000)

@@ -90,6 +90,7 @@ class Following(UsageCase):
 
 
 class WhatIsAdvised(UsageCase):
+    @slow
     def test_what_keeps_every_ability_comes_first_and_nothing_that_is_used_is_touched(self):
         self.settings(**SETTINGS, **SEARCH_OFF)
         self.skill("work/leader", "requires_toolsets: [delegation]\n")
@@ -214,6 +215,7 @@ class WhichHermes(ToyCase):
 
 
 class WhichProfile(UsageCase):
+    @slow
     def test_a_report_ends_with_the_advice_and_its_commands_name_the_profile(self):
         write(self.home / "active_profile", "job")  # without -p, Hermes would change this one
         write(self.home / "profiles/job/config.yaml", {})

@@ -77,6 +77,7 @@ class InUse(UsageCase):
     def test_a_skill_that_is_loaded_by_a_folder_whose_name_is_not_its_own(self):
         self.assert_in_use("name-of-job", "name-of-note", "name-of-view")
 
+    @slow
     def test_a_pinned_skill(self):
         self.assert_in_use("pinned")
 
@@ -129,6 +130,7 @@ class Gaps(UsageCase):
 
         return mock.patch("sqlite3.connect", watched)
 
+    @slow
     def test_a_read_that_meets_a_write_is_made_again(self):
         with self.meeting_writes(1):
             usage = self.usage()
@@ -172,6 +174,7 @@ class Gaps(UsageCase):
         self.history.execute("DELETE FROM messages WHERE session_id = ?", chat)
         self.history.execute("DELETE FROM sessions WHERE id = ?", chat)
 
+    @slow
     def test_pruned_chats(self):
         self.history = History(self.home)
         pruned = self.history.chat(self.short, days_ago=20, calls=["mcp__mail__send_a_letter_to_office_0"])

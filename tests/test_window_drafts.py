@@ -5,7 +5,7 @@ import threading
 from dataclasses import replace
 from unittest import mock
 
-from support import BASIC, edit, lean, write
+from support import BASIC, edit, lean, slow, write
 from window_support import SessionCase, WidgetCase, content, wait
 
 import compact_ui as ui
@@ -67,6 +67,7 @@ class Drafting(SessionCase):
         self.assertIn("1,234", link(1234))
         self.assertEqual(link(1234, check_failure=ui.Failure("Sealed.", "", "unwritable")), "")
 
+    @slow
     def test_the_model_is_asked_only_after_a_yes_to_a_plan_that_is_up_to_date(self):
         model = stand_in_model(self)
         self.settings(model={"default": "another-model", "provider": "custom"})
@@ -77,12 +78,14 @@ class Drafting(SessionCase):
         self.assertEqual(len(self.answer(ui.Drafter.SEND).draft.pairs), 3)
         self.assertFalse((self.data / lean.DRAFT_FILE).exists())
 
+    @slow
     def test_without_a_model_there_is_no_question_but_another_way(self):
         self.settings()
         self.drafter.ask_model()
         self.assertIn("copy the worksheet", ui.lines(wait(self.session).notice[-1]))
         self.assertEqual(self.questions, [])
 
+    @slow
     def test_a_provider_s_error_or_a_useless_paste_is_shown_and_the_earlier_reply_stays(self):
         draft = self.paste()
         stand_in_model(self).side_effect = lean.LeanError("Error 401.", lean.USE_ANOTHER_CHAT)
@@ -112,6 +115,7 @@ class Drafting(SessionCase):
         self.assertIn("model-written and unreviewed", state.notes[0])
         self.assertFalse(self.session.holds_reply)
 
+    @slow
     def test_names_that_were_skipped_stay_skipped(self):
         self.configure({**BASIC, "tool_descriptions": {"todo": "x"}})
         self.after("apply", ui.Attempt(skip_missing=True))

@@ -40,6 +40,7 @@ class States(SessionCase):
     def status_icon(self, name):
         return ui.row_status(self.row(name), self.session.snapshot).icon
 
+    @slow
     def test_amber_until_an_old_gateway_has_restarted(self):
         restart = old_gateway(self)
         state = self.after("apply")
@@ -120,6 +121,7 @@ class States(SessionCase):
             self.assertEqual((state.kind, state.title), ("needs_apply", "One step is left"))
             self.assertIn("settings.plugins.enabled", state.failure.next_step)
 
+    @slow
     def test_a_history_whose_chats_cannot_be_told_apart_says_so(self):
         self.configure({"tool_descriptions": {"terminal": "Run it."}, "skill_index_descriptions": "all"})
         self.after("measure")
@@ -140,6 +142,7 @@ class Savings(SessionCase):
     def shown(self, advice):
         return "\n".join(ui.lines(paragraph.text) for paragraph in ui.advice_notes(advice))
 
+    @slow
     def test_a_history_with_a_gap_says_so_and_is_not_too_early(self):
         write(self.home / "state.db", "This is no database.")
         self.after("measure")

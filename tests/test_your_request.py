@@ -59,6 +59,7 @@ class Busy(ToyCase):
         [warning] = self.json("--yes")["warnings"]
         self.assertIn('Did you mean "mcp__sums__add_up"?', warning)
 
+    @slow
     def test_a_wildcard_matches_nothing_and_a_verification_says_so(self):
         for name in ("mcp__sums__*", "mcp__playwright__*"):
             with self.subTest(name):
