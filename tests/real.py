@@ -29,7 +29,7 @@ from types import SimpleNamespace
 import hermes_lab
 import lab_chat
 import lab_gateway
-from support import PROJECT, SCRIPT, SHIPPED, SLIM, TESTS, ScratchCase, by_name, edit, lean, need, run, write
+from support import PROJECT, SCRIPT, SHIPPED, SLIM, TESTS, ScratchCase, all_tests, by_name, edit, lean, need, run, write
 
 RELEASES = ("0.17.0", "0.19.0", "0.21.5", "0.22.2", *hermes_lab.STAND_INS)
 OFFLINE = hermes_lab.OFFLINE
@@ -335,14 +335,7 @@ def scratch_home(kind, release="0.22.2"):
 def list_real_cases():
     import real  # the module that the tests know, not this script
 
-    def tests_in(suite):
-        for each in suite:
-            yield from tests_in(each) if isinstance(each, unittest.TestSuite) else [each]
-
-    loader = unittest.TestLoader()
-    cases = collections.Counter(type(test) for test in tests_in(loader.discover(TESTS)))
-    if loader.errors:
-        sys.exit("\n".join(loader.errors))
+    cases = collections.Counter(map(type, all_tests()))
 
     def rough_length(case):
         if issubclass(case, (real.MovingCase, real.WithGateway)):

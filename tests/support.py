@@ -42,6 +42,18 @@ def need(present, what):
         raise unittest.SkipTest(f"needs {what}")
 
 
+def all_tests():
+    def tests_in(suite):
+        for each in suite:
+            yield from tests_in(each) if isinstance(each, unittest.TestSuite) else [each]
+
+    loader = unittest.TestLoader()
+    tests = list(tests_in(loader.discover(str(TESTS))))
+    if loader.errors:
+        sys.exit("\n".join(loader.errors))
+    return tests
+
+
 def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     text = content if isinstance(content, (str, bytes)) else json.dumps(content)

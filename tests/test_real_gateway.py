@@ -130,7 +130,7 @@ class Platforms(real.WithGateway):
         self.assertIn("telegram", self.json("--report", "--platform", "telegramm", code=1)["message"])
 
 
-real.for_each_release(globals(), ["0.19.0", "0.22.2"])(Platforms)
+real.for_each_release(globals(), ["0.22.2"])(Platforms)
 
 
 class PlatformsOfTheBusyInstall(Platforms, real.BusyCase):

@@ -83,7 +83,10 @@ class Wording(WordingChecks):
         self.assertAlmostEqual(self.applied["saving"]["before"]["tokens"] / own.tokens, 1, delta=0.1)
         self.assertAlmostEqual(self.applied["saving"]["after"]["tokens"] / ours.tokens, 1, delta=0.1)
 
-    def test_the_slim_layer(self):
+
+@real.for_each_release(globals(), real.OLD_AND_NEW)
+class SlimLayer:
+    def test_its_rules_are_kept(self):
         write(self.data / "overrides.d/90-private.json", {"slim_layer": True})
         self.json("--yes", "--strict")
         prompt = self.wire().prompt
