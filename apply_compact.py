@@ -8594,6 +8594,8 @@ NEEDS_WRITING_ONCE = say("Hermes's files hold short wording, which has to be tak
 RESTORE_INSTEAD = say("Keep automatic mode, or remove the short wording altogether with --restore.")
 AUTO_IS_ON = say("Automatic mode is on.")
 SERVICE_START_SECONDS = 30
+# In the output of a restart that crashed, or that stopped the gateway itself. We cannot see every kind of service.
+NO_SERVICE_TOOK_OVER = ("Traceback (most recent call last)", "Stopped gateway")
 RUNNING_STATES = ("running", "degraded")  # of a gateway whose start has come to an end
 ANSWER_SECONDS = 900  # for one part of a worksheet: a local model may be slow
 USE_ANOTHER_CHAT = say("Check that Hermes itself can chat. Or give the worksheet to another chat: see --draft FILE.")
@@ -9394,9 +9396,9 @@ def _restart_gateway(hermes: Hermes, given_python: Optional[Path], old: Gateway,
     was_seen, output = run("restart", "--detach")
     if not was_seen and "unrecognized arguments: --detach" in output:
         was_seen, output = run("restart")
-    has_crashed = not was_seen and "Traceback (most recent call last)" in output
-    if has_crashed and not old.is_supervised and _gateway_of(old.profile) is None:  # as 0.22 does without aiohttp
-        progress(say("Hermes's restart stopped the gateway and crashed. Starting it with `hermes gateway run`"))
+    was_abandoned = not was_seen and any(sign in output for sign in NO_SERVICE_TOOK_OVER)
+    if was_abandoned and not old.is_supervised and _gateway_of(old.profile) is None:
+        progress(say("Hermes's restart stopped the gateway and started none. Starting it with `hermes gateway run`"))
         was_seen, output = run("run")
     status = _gateway_record(old.profile / GATEWAY_FILES[-1])
     if status.get("pid") != old.pid and status.get("exit_reason"):

@@ -73,7 +73,7 @@ class FromAFreshClone(Running):
 
 class InAutomaticMode(Running, real.RealCase):
     def test_after_a_restart_each_chat_is_short_and_lean_speaks_of_its_own(self):
-        self.add_package("aiohttp")  # with it, Hermes's own restart works
+        self.add_package("aiohttp")  # with it, Hermes's own restart does not crash
         self.gateway.step("start")
         own = self.say("ann")
         self.assert_restart(self.json("--auto", "on", "--yes"), needed=True)
@@ -99,6 +99,16 @@ class HardRestarts(Running, real.RealCase):
         self.assertEqual((answer["state"], answer["restarted"]), ("error", False))
         self.assertRegex(answer["message"], "(?s)messaging and cron jobs are down.*API_SERVER_KEY.*gateway run")
         self.assertEqual(json.loads((self.home / "gateway_state.json").read_bytes())["gateway_state"], "startup_failed")
+
+    def test_one_that_hermes_has_stopped_and_takes_for_running_comes_back(self):
+        self.add_package("aiohttp")
+        # Hermes remembers a live gateway for 2 s, in which an idle one often stops. This makes that certain.
+        self.alter("gateway/host_attach.py", "HOST_GATEWAY_CACHE_TTL_S = 2.0", "HOST_GATEWAY_CACHE_TTL_S = 600.0")
+        self.gateway.step("start")
+        first_pid = self.pid()
+        self.assertIs(self.json("--restart")["restarted"], True)
+        self.assertNotEqual(self.pid(), first_pid)
+        self.assertIn("terminal", self.say("ann").tools)
 
     def test_a_supervised_one_finishes_its_work_and_then_has_the_short_wording(self):
         self.gateway.step("start", {}, True)

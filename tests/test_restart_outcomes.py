@@ -63,8 +63,20 @@ class Outcomes(GatewayCase):
         gateway = self.older_gateway(conditions=["no-aiohttp"])
         self.assert_restarted(self.json("--restart"), gateway)
 
+    @mock.patch.object(lean, "SERVICE_START_SECONDS", 0)
+    def test_so_does_one_that_stops_it_and_sees_nothing_to_start(self):
+        gateway = self.older_gateway(conditions=["stale-view"])
+        self.assert_restarted(self.json("--restart"), gateway)
+
     @slow
-    def test_also_where_another_profile_has_a_service(self):
+    @mock.patch.object(lean, "SERVICE_START_SECONDS", 0)
+    def test_but_none_is_started_in_place_of_a_service_that_we_cannot_see(self):
+        gateway = self.older_gateway(conditions=["system-service"])
+        self.assert_failed(self.json("--restart", code=1), "are down")
+        self.assertNotIn("run", gateway.commands())
+
+    @slow
+    def test_another_profiles_service_does_not_keep_it_down(self):
         self.install_service("hermes-gateway-bot")
         gateway = self.older_gateway(conditions=["no-aiohttp"])
         self.assertIn("by hand", self.json("--check")["restart_caution"])

@@ -7,6 +7,8 @@ busy            Work is running. A supervised gateway finishes that before it en
 needs-key       A gateway fails soon after "starting", unless TOY_KEY is in its environment.
 degraded        It runs, but says that one of its platforms does not.
 no-aiohttp      A restart crashes once it has stopped the old gateway.
+stale-view      A restart stops the old gateway, takes it for still running, and exits 0.
+system-service  A restart is left to a service of the whole system, which stops the gateway and brings none back.
 newest          A restart has --detach, and refuses without --yes while work is running.
 power-cut       A gateway that ends leaves its files as they are.
 """
@@ -128,6 +130,11 @@ def restart(options):
     stop()
     if has("no-aiohttp"):
         raise ModuleNotFoundError("No module named 'aiohttp'")
+    if has("system-service"):
+        return
+    print("Stopped gateway")
+    if has("stale-view"):
+        return
     if has("newest") and options.detach:
         start_another()
     else:  # with no service, the command becomes the gateway, and stays in the foreground
