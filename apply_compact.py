@@ -1096,7 +1096,11 @@ class Inside(_HermesName):
 
     SKILLS_PROMPT = "agent.prompt_builder:build_skills_system_prompt", OPTIONAL, "the skill index"
     FOLDED = "agent.prompt_builder:build_skills_system_prompt(compact_categories)", OPTIONAL, "the skill index"
-    ALL_SKILLS = "tools.skills_tool:_find_all_skills", OPTIONAL, "descriptions of several lines"
+    ALL_SKILLS = (
+        "tools.skills_tool:find_all_skills or tools.skills_tool:_find_all_skills",
+        OPTIONAL,
+        "descriptions of several lines",
+    )
     SKILL_FOLDERS = "agent.skill_utils:get_all_skills_dirs", IF_PRESENT, "descriptions of several lines"
     INDEX_ROWS = "agent.skills_index_delta:index_entries", IF_PRESENT, "news of a skill in mid-chat"
     IS_ONE_SHOT = "agent.oneshot_footprint:is_single_query_session", IF_PRESENT, "one-shot runs"
