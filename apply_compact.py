@@ -1502,7 +1502,7 @@ def _reword_tool(function: Schema, settings: Settings, tools: ToolNames) -> Sche
         if "release_1_0" in wording and _is_outdated(wording, "\n".join(_descriptions(function, path)), {}):
             continue
         parameter["description"] = _render(wording, _description(parameter), tools)
-        if not parameter["description"]:
+        if not parameter["description"] and "pieces" in wording:  # after ties it stays, as some chat templates need it
             del parameter["description"]
     return reworded
 
@@ -2099,11 +2099,12 @@ def _derived_hint(name: str, description: str) -> str:
 
 
 def _skill_row(skill: IndexLine, settings: Settings) -> str:
+    style = settings["skill_index_descriptions"]
     if skill.name in settings["skill_description_exception_skills"]:
         text = skill.description
     elif skill.name in settings["skill_hints"]:
         text = settings["skill_hints"][skill.name]
-    elif settings["skill_index_descriptions"] == "hints":
+    elif style == "hints" or (style == "own" and skill.name not in settings["hermes_skills"]):
         text = _derived_hint(skill.name, skill.description)
     else:
         text = ""
@@ -3970,7 +3971,8 @@ STYLE = "skill_index_descriptions"
 # The keys that are no wording. The code in Hermes gets each under its name, and a function marked @_checks verifies it.
 SWITCHES = {
     "skill_description_exception_skills": Key(_list_of(_text), []),
-    "skill_index_descriptions": Key(_choice("exceptions", "hints", "all"), "exceptions"),
+    "skill_index_descriptions": Key(_choice("exceptions", "own", "hints", "all"), "exceptions"),
+    "hermes_skills": Key(_list_of(_text), []),
     "skill_hints": Key(_by_any_name(_text), {}),
     "skill_index_gate": Key(_choice("focus", "focus_and_coding"), "focus"),
     "skill_index_categories": Key(_list_of(_text), None),
@@ -7190,6 +7192,29 @@ def _blank_draft(evidence: Evidence, texts: list[OpenText]) -> Draft:
 # ---- The answer ----
 
 
+LIMITS = {  # the kinds of word that narrow a rule
+    "negation": r"\b(?:not?|never|cannot|none|nothing|nobody|neither|nor|without|avoid)\b|n['\u2019]t\b"
+    r"|[不無无沒没勿未非別别莫禁否免]",
+    "only": r"\b(?:only|solely|exclusively)\b|[只僅仅唯限]",
+    "unless": r"\b(?:unless|except)\b|除了|除非|以外|之外|除外",
+}
+
+
+def _numbers_in(text: str) -> list[str]:
+    return re.findall(r"\d+(?:\.\d+)*", _without_digit_groups(text))
+
+
+def _lost_limits(source: str, statement: str) -> list[str]:
+    """The negations, limits and numbers of a text that its statement lacks. One word of a kind may stand for another."""
+    lost = []
+    for pattern in LIMITS.values():
+        words = re.findall(pattern, source, re.IGNORECASE)
+        if words and not re.search(pattern, statement, re.IGNORECASE):
+            lost.append(words[0])
+    kept_numbers = _numbers_in(statement)
+    return lost + [number for number in _numbers_in(source) if number not in kept_numbers]
+
+
 def _without_list_mark(text: str) -> str:
     mark = LIST_MARK.match(text)
     return text[mark.end() :] if mark else text
@@ -7457,7 +7482,7 @@ def _index_works(evidence: Evidence) -> bool:
     row = re.search(r"(?m)^ *- made-up-sample-1(?:: (.*))?$", sample)
     if not row:
         return "sample [names only]: hermes-agent, made-up-sample-1" in sample
-    if settings["skill_index_descriptions"] == "hints":
+    if settings["skill_index_descriptions"] in ("own", "hints"):
         return bool(row[1]) and row[1] != SAMPLE_DESCRIPTION
     return (row[1] or "") == (SAMPLE_DESCRIPTION if settings["skill_index_descriptions"] == "all" else "")
 
@@ -9585,7 +9610,7 @@ def _switch_alternatives(plan: Plan) -> dict[str, tuple[Settings, Settings]]:
     )
     alternatives = {"slim_layer": (without_slim.settings, with_slim.settings)}
     alternatives["memory_read_only"] = {**settings, "memory_read_only": False}, {**settings, "memory_read_only": True}
-    for style in ("exceptions", "hints", "all"):
+    for style in ("exceptions", "own", "hints", "all"):
         alternatives[style] = {**settings, STYLE: "exceptions"}, {**settings, STYLE: style}
     return alternatives
 
