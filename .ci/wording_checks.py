@@ -134,6 +134,17 @@ def taken_by(alternatives: list[str], match: lean.TieMatch, sentences: list[lean
                 break
 
 
+def limits_lost(match: lean.TieMatch, sentences: list[lean.Sentence]) -> Iterator[tuple[list[str], str]]:
+    """Each sentence of a match whose negation, "only", "unless" or number the statement lacks, after those words."""
+    if match.tie["say"] is None:
+        return
+    statement = lean._fill(lean._compose(["", *match.tie["say"]], "", None), match.values)
+    for position in match.positions:
+        sentence = lean._without_list_mark(sentences[position].text)
+        if lost := lean._lost_limits(sentence, statement):
+            yield list(dict.fromkeys(lost)), sentence
+
+
 def rows_for(quotes: list[str], statement_key: str, known: Records) -> Records:
     """The rows of these quotes with this statement. One that is not on record takes over those of the others."""
     found: Records = {}
@@ -175,6 +186,7 @@ class EntryCheck:
             match = next((match for match in matches.values() if match.tie is each), None)
             if match:
                 self.check_match(position, match, sentences, releases)
+                self.check_limits(self.ties[position], match, sentences, releases)
         self.judge_result(text, lean._shorten([each for _, each in parsed], text, None), releases)
 
     def check_match(
@@ -202,6 +214,15 @@ class EntryCheck:
             self.records.setdefault(row, set()).update(releases)
             self.taken[row] = taken._replace(sentence=f"(merged over {spread})")
             self.statements[row] = statement_of(tie)
+
+    def check_limits(
+        self, tie: WrittenTie, match: lean.TieMatch, sentences: list[lean.Sentence], releases: set[str]
+    ) -> None:
+        if str(tie.get("_why") or "").strip():
+            return
+        for lost, sentence in limits_lost(match, sentences):
+            remedy = 'keep that, or say in a "_why" where the rule still stands'
+            self.fault(f"{statement_of(tie)} loses {one_line(lost)} ({remedy}) of: {sentence}", releases)
 
     def judge_result(self, text: str, result: str, releases: set[str]) -> None:
         if not result.strip() and self.entry.startswith("tool "):
