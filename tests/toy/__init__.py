@@ -1,0 +1,1 @@
+"""Tests on a scratch copy of the toy Hermes, fixtures/toy_hermes."""
