@@ -133,14 +133,14 @@ class InItsPlace(unittest.TestCase):
         self.assertIn("USE FOR:\n- soup\n- stew\n- ice\n", sent)
         self.assertNotIn("Not for ice", sent)
 
-    def test_so_is_a_sentence_that_moves_behind_another_label(self):
+    def test_a_sentence_that_moves_behind_another_label_is_sent_as_written(self):
         ties = [{"keep": ["HOW: Stir.", "IF BURNT: Stop."]}, {"for": "Add water.", "say": "Water."}]
         read = as_shipped(ties, "HOW: Stir. Add water.\nIF BURNT: Stop.", {})
         self.assertIn("Water.", lean._shorten(read, "HOW: Stir. Add water.\nIF BURNT: Stop.", None))
         moved = "HOW: Stir.\nIF BURNT: Stop. Add water."
         self.assertEqual(lean._shorten(read, moved, None), moved)
 
-    def test_so_are_the_items_of_a_lead_in_that_has_changed_or_gone(self):
+    def test_the_items_of_a_lead_in_that_has_changed_or_gone_are_sent_as_written(self):
         for lead_in in ("ALSO USE FOR:\n", ""):
             self.assertNotIn("Not for", self.sent(self.TEXT.replace("DO NOT USE FOR:\n", lead_in)))
 

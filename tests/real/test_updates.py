@@ -148,7 +148,7 @@ class HermesUpdate(real.MovingCase):
     release = "0.21.5"
     inside = ("unshare", "-rpf", "--kill-child", "--mount-proc")  # it restarts every Hermes process that it can see
 
-    def test_it_meets_a_conflict_with_blocks_but_none_under_our_update(self):
+    def test_it_meets_a_conflict_with_blocks_and_none_under_our_update(self):
         self.environ(PIP_NO_INDEX=1)  # or pip waits for the network
         self.write_settings()
         self.json("--yes")

@@ -28,7 +28,7 @@ class Adding(ToyCase):
         self.assertIn("Output is cut at once.", self.request().tools["terminal"]["description"])
 
     @slow
-    def test_plain_text_takes_none_and_says_so(self):
+    def test_adding_to_plain_text_is_refused_with_the_reason(self):
         self.configure({"tool_descriptions": {"terminal": "Run."}})
         self.add([{"drop": "Output is cut after a while."}])
         [warning] = self.json("--yes")["warnings"]

@@ -95,7 +95,7 @@ class Prompt(ToyCase):
         self.apply({"prompt_strings": {"TASK_COMPLETION_GUIDANCE": ""}})
         self.assertNotIn("Finish every job", self.request().prompt)
 
-    def test_the_identity_replaces_a_seeded_soul_but_never_the_users(self):
+    def test_the_identity_replaces_only_a_seeded_soul_and_never_the_users(self):
         seeded = self.request().prompt.split("\n")[0]
         write(self.home / "SOUL.md", seeded + "\r\n")
         self.assertEqual(

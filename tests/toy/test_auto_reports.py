@@ -57,7 +57,7 @@ class Unconfirmed(ReportCase):
         self.request()
         self.cli("--check", "--exit-code")
 
-    def test_nor_does_a_damaged_one(self):
+    def test_a_damaged_report_confirms_nothing(self):
         self.given_on()
         self.update_hermes()
         self.request()
@@ -91,7 +91,7 @@ class HiddenRules(ReportCase):
             self.change(file, "TASK_COMPLETION_GUIDANCE", "FINISHING_GUIDANCE")
         self.assert_warned_of("terminal", "TASK_COMPLETION_GUIDANCE")
 
-    def test_but_not_a_change_elsewhere_or_a_tool_that_is_only_switched_off(self):
+    def test_a_change_elsewhere_or_a_tool_that_is_only_switched_off_is_no_warning(self):
         self.given_on()
         self.change("tools/registry.py", "Opens one", "Opens a")
         self.settings(plugins={"enabled": ["hermes-lean"]}, agent={"disabled_toolsets": ["terminal"]})

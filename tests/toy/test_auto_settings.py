@@ -131,7 +131,7 @@ class NoSettingsYet(AutoCase):
         self.cli("--restore", "--purge")
         self.assertEqual(tree(self.home), self.before)
 
-    def test_but_not_once_the_user_has_put_something_into_it(self):
+    def test_a_purge_keeps_it_once_the_user_has_put_something_into_it(self):
         ours = self.config.read_text()
         self.cli("--restore")
         for text in (ours.replace("{", '{"model": "m",', 1), ours.replace("[", '["mine",'), f"# 我的\n{ours}"):
@@ -139,7 +139,7 @@ class NoSettingsYet(AutoCase):
             self.cli("--restore", "--purge")
             self.assertEqual(self.config.read_text("utf-8"), text)
 
-    def test_nor_one_that_the_user_makes_after_a_purge(self):
+    def test_one_that_the_user_makes_after_a_purge_outlasts_the_next(self):
         self.cli("--restore", "--purge")
         write(self.config, "{}")
         self.cli("--restore", "--purge")

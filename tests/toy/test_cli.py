@@ -210,7 +210,7 @@ class Capture(ToyCase):
                 self.assertIn(str(path), self.refused("--capture", path))
                 self.assertEqual(tree(self.scratch), before)
 
-    def test_nor_through_a_link(self):
+    def test_it_never_overwrites_a_foreign_file_through_a_link(self):
         self.settings(model={"default": "m"})
         self.link(self.user / "c.json", self.home / "config.yaml")
         self.refused("--capture", self.user / "c.json")

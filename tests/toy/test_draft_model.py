@@ -50,7 +50,7 @@ class Asking(DraftCase):
         self.assertEqual(self.questions(), [])
 
     @slow
-    def test_nor_with_no_terminal_or_no_model_or_for_a_worksheet(self):
+    def test_nothing_is_sent_with_no_terminal_or_no_model_or_for_a_worksheet(self):
         self.assertIn("no terminal", self.refused("--draft"))
         self.cli("--draft", self.user / "sheet.txt", "--yes")
         self.serve({"find": FIND})

@@ -114,7 +114,7 @@ class Meaning(ToyCase):
             self.assertEqual(named(text), [], text)
         self.assertIn('"replace"', self.warnings(parameter_descriptions={"memory": {"action": "Use replace."}}))
 
-    def test_a_limit_may_be_given_in_minutes_but_not_in_any_word_that_holds_min(self):
+    def test_a_limit_may_be_given_in_minutes_and_other_words_that_hold_min_do_not_count(self):
         for text, hermes_says, is_wrong in (
             ("Max 5 min.", "At most 300 seconds.", False),
             ("At most 300 s.", "Up to 5 minutes.", False),

@@ -90,7 +90,7 @@ class FileFaults(ToyCase):
     def test_restore(self):
         self.fail_everywhere(lean.restore, self.patched, self.original)
 
-    def test_a_rollback_that_fails_too_says_so_and_keeps_the_old_bytes(self):
+    def test_a_rollback_that_fails_too_is_reported_and_keeps_the_old_bytes(self):
         real, calls = os.replace, itertools.count()
 
         def twice_only(source, target):

@@ -20,7 +20,7 @@ class Finding(GatewayCase):
         self.assertIn(COMMAND, self.cli("--check", "--lang", "zh-TW").out)
         self.assertFalse(gateway.was_restarted())
 
-    def test_so_does_a_restore_but_not_its_dry_run(self):
+    def test_a_restore_names_it_and_its_dry_run_does_not(self):
         self.given("--yes")
         Gateway(self)
         self.assert_no_word_of_gateways("--check")
@@ -29,7 +29,7 @@ class Finding(GatewayCase):
         self.assert_named(self.json("--check"), "default")
 
     @slow
-    def test_so_does_a_change_of_mode_or_of_wording(self):
+    def test_a_change_of_mode_or_of_wording_names_it(self):
         self.given("--yes")
         for words in (["--auto", "on"], ["--config", write(self.user / "c.json", {})], ["--auto", "off"]):
             gateway = Gateway(self)
@@ -39,7 +39,7 @@ class Finding(GatewayCase):
             self.cli("--yes")
 
     @slow
-    def test_an_apply_that_changes_nothing_neither_raises_nor_clears_it(self):
+    def test_an_apply_that_changes_nothing_leaves_the_alarm_as_it_was(self):
         gateway = self.older_gateway()
         self.assert_named(self.json("--yes"), "default")
         gateway.stop()
@@ -87,7 +87,7 @@ class Finding(GatewayCase):
             write(gateway.pid_file, content)
             self.assert_no_word_of_gateways("--check")
 
-    def test_nor_is_a_reused_id_or_a_damaged_file(self):
+    def test_a_reused_id_or_a_damaged_file_is_no_alarm(self):
         gateway = self.older_gateway()
         gateway.stop()
         reused = {"pid": os.getpid(), "start_time": gateway.noted()["start_time"] + 100_000}
@@ -108,7 +108,7 @@ class Finding(GatewayCase):
 
     @slow
     @unittest.skipUnless(sys.platform == "linux", "needs /proc")
-    def test_nor_is_one_that_has_ended_and_waits_to_be_collected(self):
+    def test_one_that_has_ended_and_waits_to_be_collected_is_no_alarm(self):
         gateway = self.older_gateway(conditions=["power-cut"])
         gateway.ask_to_stop()
         os.waitid(os.P_PID, gateway.first_pid, os.WEXITED | os.WNOWAIT)
@@ -182,7 +182,7 @@ class Restarting(GatewayCase):
         self.cli("--check", "--exit-code")
 
     @slow
-    def test_so_is_one_that_exits_0_or_hangs_and_brings_no_new_process(self):
+    def test_a_command_that_exits_0_or_hangs_and_brings_no_new_process_is_a_failure(self):
         self.older_gateway()
         self.environ(HERMES_LEAN_TIMEOUT=1)
         self.break_the_command("pass")

@@ -79,7 +79,7 @@ class NotSent(HistoryCase):
         self.history.chat("You answer questions about trains.", "api_server")
         self.assert_green()
 
-    def test_nor_is_a_memory_that_quotes_a_sentence_of_the_long_text(self):
+    def test_a_memory_that_quotes_a_sentence_of_the_long_text_is_no_alarm(self):
         for line in set(self.long.splitlines()) - set(self.short.splitlines()):
             self.history.chat(f"{self.short}\n\nThe user once asked about this: {line}")
             self.assert_green()
@@ -164,7 +164,7 @@ class Reading(HistoryCase):
             self.assert_green()
         self.assert_not_sent("cli")
 
-    def test_nor_is_a_damaged_one(self):
+    def test_a_damaged_database_is_no_evidence(self):
         self.history.chat(self.long)
         whole = self.history.path.read_bytes()
         for content in (b"", b"no database", whole[:100], whole[:5000], whole[:4096] + b"\xff" * (len(whole) - 4096)):
@@ -175,7 +175,7 @@ class Reading(HistoryCase):
         self.history.path.mkdir()
         self.assert_green()
 
-    def test_nor_is_one_of_an_unknown_layout(self):
+    def test_a_database_of_an_unknown_layout_is_no_evidence(self):
         for change in (
             "DROP TABLE sessions",
             "DROP TABLE system_prompts",

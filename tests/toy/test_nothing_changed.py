@@ -66,7 +66,7 @@ class Afterwards(NothingCase):
         self.assertNotIn(NOTHING, said)
 
     @slow
-    def test_so_does_an_apply_that_fails_after_skills_were_kept(self):
+    def test_an_apply_that_fails_after_skills_were_kept_says_that_they_were_kept(self):
         self.use_a_skill()
         said = self.cli("--keep-used-skills", "--yes", "--platform", "nowhere", code=1).err
         self.assertIn("songs", said)

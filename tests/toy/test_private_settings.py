@@ -61,7 +61,7 @@ class Private(ToyCase):
         self.assertNotIn(str(SLIM), self.json("--check")["config_files"])
 
     @slow
-    def test_an_apply_that_drops_a_file_says_so(self):
+    def test_an_apply_that_drops_a_file_reports_it(self):
         added = write(self.user / "added.json", {"tool_descriptions": {"terminal": "Added."}})
         lean.apply(replace(self.options, add_configs=(added,)))
         for action in ("--check", "--yes"):
@@ -121,7 +121,7 @@ class NoMoreThanWasAsked(ToyCase):
                 lean.reset_wording(self.options, kind, name)
                 self.assertEqual({**entries(self.merged()), key: None}, {**before, key: None})
 
-    def test_nor_does_a_skill_that_is_ticked_under_one(self):
+    def test_a_skill_that_is_ticked_under_a_null_revives_no_other(self):
         self.configure({ALLOWLIST: ["poems"]})
         self.private({ALLOWLIST: None})
         with contextlib.suppress(lean.LeanError):
@@ -134,7 +134,7 @@ class NoMoreThanWasAsked(ToyCase):
         self.assertEqual(self.saved()["tool_descriptions"]["plug"], {"_why": "mine", "optional": True, "text": "New."})
         self.assertIn("/* note */", self.file.read_text())
 
-    def test_an_entry_that_was_optional_in_an_earlier_file_stays_so(self):
+    def test_an_entry_that_was_optional_in_an_earlier_file_stays_optional(self):
         self.configure({"tool_descriptions": {"plug": {"optional": True, "text": "Old."}}})
         lean.set_wording(self.options, "tool", "plug", "New.")
         self.assertEqual(self.merged()["tool_descriptions"]["plug"], (True, ["New."]))

@@ -41,7 +41,7 @@ class Outcomes(GatewayCase):
         self.assertEqual(gateway.commands(), ["restart --detach", "restart"], "it would only fail again")
 
     @slow
-    def test_nor_has_a_detached_one_whose_command_exits_0(self):
+    def test_a_detached_one_that_dies_has_not_restarted_though_its_command_exits_0(self):
         self.older_gateway(conditions=["needs-key", "newest"], variables={"TOY_KEY": "only in its terminal"})
         self.assert_failed(self.json("--restart", code=1), "are down", "The toy platform has no key.")
 
@@ -54,7 +54,7 @@ class Outcomes(GatewayCase):
         self.assertFalse(answer["restart_needed"])
 
     @slow
-    def test_but_one_that_had_lost_it_before_is_as_good_as_it_was(self):
+    def test_one_that_had_lost_a_platform_before_is_as_good_as_it_was(self):
         gateway = self.older_gateway(conditions=["degraded"])
         answer = self.json("--restart")
         self.assertEqual((answer["restarted"], gateway.was_restarted(), gateway.state()), (True, True, "degraded"))
@@ -64,13 +64,13 @@ class Outcomes(GatewayCase):
         self.assert_restarted(self.json("--restart"), gateway)
 
     @mock.patch.object(lean, "SERVICE_START_SECONDS", 0)
-    def test_so_does_one_that_stops_it_and_sees_nothing_to_start(self):
+    def test_a_restart_that_stops_it_and_sees_nothing_to_start_ends_with_a_running_gateway(self):
         gateway = self.older_gateway(conditions=["stale-view"])
         self.assert_restarted(self.json("--restart"), gateway)
 
     @slow
     @mock.patch.object(lean, "SERVICE_START_SECONDS", 0)
-    def test_but_none_is_started_in_place_of_a_service_that_we_cannot_see(self):
+    def test_none_is_started_in_place_of_a_service_that_we_cannot_see(self):
         gateway = self.older_gateway(conditions=["system-service"])
         self.assert_failed(self.json("--restart", code=1), "are down")
         self.assertNotIn("run", gateway.commands())

@@ -31,7 +31,7 @@ class Isolation(ToyCase):
             self.assertIn("offline", self.reported(f"socket.socket().connect({server.getsockname()})"))
             self.assertRaises(BlockingIOError, server.accept)
 
-    def test_no_other_program_and_so_no_install(self):
+    def test_no_other_program_or_install_can_be_started(self):
         self.assertIn("offline", self.reported("subprocess.run([sys.executable, '-V'])"))
         self.assertEqual(self.reported("os.environ['HERMES_DISABLE_LAZY_INSTALLS']"), "'1'")
 

@@ -22,7 +22,7 @@ class IndexCase(ToyCase):
 
 
 class Styles(IndexCase):
-    def test_names_only_but_for_exceptions_and_written_hints(self):
+    def test_names_stand_alone_apart_from_exceptions_and_written_hints(self):
         self.skill("creative/spike", "Tries an idea.")
         config = {"skill_description_exception_skills": ["songs"], "skill_hints": {"spike": "trial", "songs": "no"}}
         rows = ["creative:", "- poems", "- songs: Writes tunes.", "- spike: trial", "work:", HELP]
@@ -106,7 +106,7 @@ class Layouts(IndexCase):
             self.skill("work/a", description)
             self.assertEqual(self.index({}), rows)
 
-    def test_nor_are_those_of_a_categorys_description(self):
+    def test_lines_of_a_categorys_description_are_no_skills_or_headings(self):
         write(self.home / "skills/work/DESCRIPTION.md", "---\ndescription: |\n  Office:\n    - print\n  Scan.\n---\n")
         self.change_renderer("{category}: Th", "{category}: Office:\\n  - print\\nScan.\\n(new) Th")
         rows = self.index({})

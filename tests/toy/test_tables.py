@@ -176,7 +176,7 @@ class HermesNames(ToyCase):
         self.assert_followed(lean.Inside.SKILLS_PROMPT)
 
     @slow
-    def test_so_is_that_of_an_argument_a_method_an_attribute_or_a_name_of_the_probe(self):
+    def test_a_renamed_argument_method_attribute_or_name_of_the_probe_is_followed(self):
         inside = lean.Inside
         for row in (inside.ALL_TOOLS, inside.MEMORY_BLOCK, inside.TOOLS, inside.CODING_GUIDANCE, lean.Probed.SKILLS):
             with self.subTest(row.where):
@@ -190,11 +190,11 @@ class HermesNames(ToyCase):
         self.assertEqual(self.json("--yes")["warnings"], [])
         self.assertEqual(self.parts_lost(), set())
 
-    def test_an_optional_one_costs_only_its_part_and_says_so(self):
+    def test_an_optional_one_costs_only_its_part_and_is_reported(self):
         self.assert_costs_only_its_part(lean.Inside.SKILLS_PROMPT)
 
     @slow
-    def test_so_does_each(self):
+    def test_each_optional_one_costs_only_its_part(self):
         for row in (row for row in ROWS if row.need == lean.OPTIONAL):
             with self.subTest(row.where):
                 self.assert_costs_only_its_part(row)
@@ -223,7 +223,7 @@ class HermesNames(ToyCase):
         self.assert_named_in_the_error(lean.Inside.TOOL_LIST)
 
     @slow
-    def test_so_is_each(self):
+    def test_each_needed_one_is_named_in_the_error(self):
         write(self.home / "config.yaml", "# so that it is no JSON\n{}")
         write(self.root / "yaml.py", "")  # in front of any that this Python has
         for row in (row for row in ROWS if row.need == lean.NEEDED):

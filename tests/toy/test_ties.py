@@ -77,7 +77,7 @@ class InHermes(ToyCase):
         self.assertRegex(self.refused(), "TASK_COMPLETION_GUIDANCE: .*cuts out")
 
     @slow
-    def test_nor_where_it_is_cut_from_every_chat_or_by_other_means(self):
+    def test_a_rule_that_hermes_cuts_from_every_chat_or_by_other_means_is_not_sent_in_our_words(self):
         self.config["prompt_strings"]["TASK_COMPLETION_GUIDANCE"].append({"for": "Use the terminal.", "say": "Shell."})
         self.configure(self.config)
         self.cut_for_gemini('TASK_COMPLETION_GUIDANCE.partition(" Use the")[0]')
@@ -110,7 +110,7 @@ class InHermes(ToyCase):
         self.assertEqual(self.request().tools["terminal"]["description"], "Run it. Never run sudo.")
 
     @slow
-    def test_strict_fails_on_a_tool_that_has_gone_but_not_on_another_releases(self):
+    def test_strict_fails_on_a_tool_that_has_gone_and_passes_over_another_releases(self):
         def row(sentence, releases):
             return [lean.Record(sentence, "", lean._fingerprint(sentence), releases)]
 

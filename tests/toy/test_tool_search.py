@@ -102,7 +102,7 @@ class ByDefault(DeferredCase):
 
 
 class SchemaKeyword(PreparedCase):
-    def test_it_is_dropped_from_every_tool_but_a_parameter_of_that_name_stays(self):
+    def test_it_is_dropped_from_every_tool_and_a_parameter_of_that_name_stays(self):
         registry = self.root / "tools/registry.py"
         edit(registry, 'parameters = {"type"', f'parameters = {{"$schema": "{SCHEMA}", "type"')
         edit(registry, 'GOAL = {"type"', f'GOAL = {{"$schema": "{SCHEMA}", "type"')

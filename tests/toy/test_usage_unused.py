@@ -57,7 +57,7 @@ class InUse(UsageCase):
         self.assertEqual(set(names) & {*unused, *advised}, set())
         self.assertLessEqual(set(names), {key.partition(" ")[2] for key in self.found["costs"]}, "each one exists")
 
-    def test_what_nothing_calls_or_names_is_unused_and_seven_days_are_not_too_early_to_say_so(self):
+    def test_what_nothing_calls_or_names_in_seven_days_is_unused(self):
         self.assertEqual((self.found["too_early"], self.found["incomplete"]), (False, []))
         self.assertEqual(names_by_kind(self.found)["skills"], [*IDLE_SKILLS, "poems", "songs"])
         self.assertIn("mcp__mail__send_a_letter_to_office_10", self.found["unused_tools"])
@@ -87,13 +87,13 @@ class InUse(UsageCase):
     def test_a_tool_whose_call_has_no_answer_that_names_it(self):
         self.assert_in_use("mcp__sums__average")
 
-    def test_what_a_skill_in_use_requires_or_mentions_and_so_on_from_there(self):
+    def test_what_a_skill_in_use_requires_or_mentions_is_in_use_at_any_depth(self):
         self.assert_in_use("delegate_task", "image_generate", "next-step", "write_file")
 
-    def test_but_not_what_an_unused_skill_mentions(self):
+    def test_what_only_an_unused_skill_mentions_is_unused(self):
         self.assertIn("search_files", self.found["unused_tools"])
 
-    def test_what_an_old_chat_has_called_lately_but_not_what_it_called_long_ago(self):
+    def test_of_an_old_chat_only_the_recent_calls_count(self):
         self.assert_in_use("todo_list")
         self.assertIn("memory", self.found["unused_tools"])
 
@@ -138,7 +138,7 @@ class Gaps(UsageCase):
         self.assertEqual((usage["too_early"], usage["incomplete"], usage["unused_servers"]), (False, [], ["books"]))
 
     @slow
-    def test_where_every_read_meets_one_it_says_so(self):
+    def test_where_every_read_meets_one_that_is_reported(self):
         with self.meeting_writes(1000):
             self.assert_incomplete("could not be read")
 

@@ -99,7 +99,7 @@ class Harmless(ToyCase):
         self.configure({"prompt_strings": {"UNREAD_GUIDANCE": "No prompt ever holds this sentence."}})
         self.cli("--yes", "--strict")
 
-    def test_so_does_one_for_a_constant_that_cannot_be_replaced(self):
+    def test_a_constant_that_cannot_be_replaced_takes_only_an_entry_that_changes_nothing(self):
         self.assertEqual(self.apply({"prompt_strings": {"_PROBE_CMD": "uname -a"}})["_PROBE_CMD"].status, "inactive")
         self.configure({"prompt_strings": {"_PROBE_CMD": "uname -r"}})
         self.assertIn("Hermes's code reads this text", self.refused())

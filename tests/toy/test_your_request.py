@@ -60,7 +60,7 @@ class Busy(ToyCase):
         self.assertIn('Did you mean "mcp__sums__add_up"?', warning)
 
     @slow
-    def test_a_wildcard_matches_nothing_and_a_verification_says_so(self):
+    def test_a_wildcard_matches_nothing_and_a_verification_reports_it(self):
         for name in ("mcp__sums__*", "mcp__playwright__*"):
             with self.subTest(name):
                 self.configure({"tool_descriptions": {name: "Short."}})
@@ -71,7 +71,7 @@ class Busy(ToyCase):
                 self.assertIn("wildcard", warning)
 
     @slow
-    def test_a_server_that_is_named_like_a_secret_keeps_its_list_of_tools_but_not_its_secrets(self):
+    def test_a_server_that_is_named_like_a_secret_keeps_its_list_of_tools_without_its_secrets(self):
         shown = "__import__('json').dumps(load_config().get('mcp_servers'))"
         edit(self.root / "model_tools.py", '"description": text}\n    if', f'"description": {shown}}}\n    if')
         server = {"tools": {"include": ["add_up"]}, "env": {"VAULT": "hunter2"}, "token": "hunter2"}
@@ -87,7 +87,7 @@ class Busy(ToyCase):
         self.assertIn("would hang Hermes", self.refused())
 
     @slow
-    def test_so_does_one_on_another_profiles_mcp_tool(self):
+    def test_a_pattern_that_would_hang_on_another_profiles_mcp_tool_fails(self):
         self.environ(HERMES_LEAN_TIMEOUT=15 if WINDOWS else 6)
         cached = {"shop": {"tools": [{"name": "look-up", "description": "a" * 40}]}}
         write(write(self.home / "profiles/ops/.env", "").parent / "cache/mcp_schema_cache.json", cached)
@@ -95,7 +95,7 @@ class Busy(ToyCase):
         self.assertIn("would hang Hermes", self.refused())
 
     @slow
-    def test_so_does_one_on_a_tool_that_is_not_offered_yet(self):
+    def test_a_pattern_that_would_hang_on_a_tool_that_is_not_offered_yet_fails(self):
         self.environ(HERMES_LEAN_TIMEOUT=15 if WINDOWS else 6)
         edit(self.root / "tools/registry.py", "Types into a field of the page.", "a" * 40)
         self.configure({"tool_descriptions": {"browser_type": {"text": [{"copy": "(a+)+b"}]}}})

@@ -79,7 +79,7 @@ class Drafting(SessionCase):
         self.assertFalse((self.data / lean.DRAFT_FILE).exists())
 
     @slow
-    def test_without_a_model_there_is_no_question_but_another_way(self):
+    def test_without_a_model_another_way_is_offered_in_place_of_the_question(self):
         self.settings()
         self.drafter.ask_model()
         self.assertIn("copy the worksheet", ui.lines(wait(self.session).notice[-1]))

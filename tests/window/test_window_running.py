@@ -68,7 +68,7 @@ class States(SessionCase):
         self.assertEqual(ui.lines(state.failure.cause).count(HERMES_SAID), 1)
         self.assertIn("press Restart again", ui.lines(state.failure.cause))
 
-    def test_only_an_error_that_says_so_is_shown_as_having_changed_nothing(self):
+    def test_nothing_was_changed_is_shown_only_where_the_error_says_it(self):
         refusal, late = lean.LeanError("No.", "Mend it."), lean.LeanError("Applied, but no.", "Mend it.")
         late.nothing_changed = False
         for error, advice in ((refusal, "Nothing was changed."), (late, ui.SEE_BELOW), (KeyError(), ui.SEE_BELOW)):
@@ -122,7 +122,7 @@ class States(SessionCase):
             self.assertIn("settings.plugins.enabled", state.failure.next_step)
 
     @slow
-    def test_a_history_whose_chats_cannot_be_told_apart_says_so(self):
+    def test_a_history_whose_chats_cannot_be_told_apart_is_reported(self):
         self.configure({"tool_descriptions": {"terminal": "Run it."}, "skill_index_descriptions": "all"})
         self.after("measure")
         self.assertIn("no chat can be told as short", str(ui.status_line(self.session.snapshot, None)))
@@ -143,7 +143,7 @@ class Savings(SessionCase):
         return "\n".join(ui.lines(paragraph.text) for paragraph in ui.advice_notes(advice))
 
     @slow
-    def test_a_history_with_a_gap_says_so_and_is_not_too_early(self):
+    def test_a_history_with_a_gap_is_reported_and_is_not_too_early(self):
         write(self.home / "state.db", "This is no database.")
         self.after("measure")
         summary = ui.usage_summary(replace(self.session.snapshot.usage, too_early=True))
@@ -216,7 +216,7 @@ class Widgets(WidgetCase):
         self.assertEqual(lean.load_config([self.data / lean.PRIVATE_FILE])[lean.ALLOWLIST], ["poems"])
         self.assertTrue(tab.keep_button.instate(["disabled"]))
 
-    def test_advice_is_marked_and_copied_but_never_run(self):
+    def test_advice_is_marked_and_copied_and_never_run(self):
         tab, measured = self.advanced.savings, lean.usage(self.options)
         defer = lean.Advice("defer", "Defer.", "A trip.", (), ("set a",), ("unset a",), tokens_saved=1200)
         drop = lean.Advice("skills", "Drop.", "Gone.", (), ("set b", "set c"), ("unset b",), removes_ability=True)
