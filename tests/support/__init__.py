@@ -30,7 +30,8 @@ BASIC = {"tool_descriptions": {"terminal": "Run it."}, "prompt_strings": {"TASK_
 SKILLS = {"creative/poems": "Writes verse.", "creative/songs": "Writes tunes.", "work/hermes-agent": "About the toy."}
 WRITTEN_BY_COMMANDS = {}  # see PreparedCase
 
-# For a test or a class. Sweeps, waits and rarer cases take it, so that the README's command stays quick.
+# For a test or a class: a sweep, a wait or a rare case, which the README's command leaves out. Never for the only test
+# that guards a user's files, or that keeps a rule of Hermes's from being hidden.
 slow = unittest.skipUnless(os.environ.get("HERMES_LEAN_TEST_ALL"), "slow: HERMES_LEAN_TEST_ALL=1 runs it")
 
 

@@ -20,7 +20,6 @@ class Adding(ToyCase):
         self.cli("--yes", "--strict")
         self.assertEqual(self.request().tools["terminal"]["description"], "Run it. cwd persists. Output is cut.")
 
-    @slow
     def test_they_lapse_without_failing_the_next_apply(self):
         self.add([{"for": "Output is cut after a while.", "say": "Output is cut."}])
         edit(self.root / "tools/registry.py", "after a while", "at once")
@@ -57,6 +56,7 @@ class Literal(unittest.TestCase):
 
 
 class LiteralInAConfig(ToyCase):
+    @slow
     def test_the_error_names_the_key_and_with_it_the_tie_applies(self):
         edit(self.root / "tools/registry.py", "Opens one skill by its name.", "Opens {name}, or {name}/notes, for you.")
         tie = {"for": "Opens {name}, or {name}/notes, for you.", "say": "Opens {name}."}

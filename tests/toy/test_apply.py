@@ -56,7 +56,6 @@ class Tools(ToyCase):
         text = self.request().tools["delegate_task"]["description"]
         self.assertEqual(text, "Max 15. No questions. List. helpers Helpers")
 
-    @slow
     def test_a_copy_that_does_not_match_sends_hermes_own_text_and_warns(self):
         own = self.request().tools["terminal"]
         override = self.apply({"tool_descriptions": {"terminal": {"text": ["Run.", {"copy": "gone"}]}}})["terminal"]
@@ -146,7 +145,6 @@ class Prompt(ToyCase):
             self.apply({"compact_rewrites": {"host_line_template": "{cwd}"}})["host_line_template"].status, "inactive"
         )
 
-    @slow
     def test_rules_in_other_text_are_not_the_memory_frame(self):
         config = {
             "prompt_strings": {"TASK_COMPLETION_GUIDANCE": "═══\nFinish."},

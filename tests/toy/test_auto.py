@@ -14,7 +14,6 @@ from support.auto import SETTINGS, AutoCase
 
 
 class Switching(AutoCase):
-    @slow
     def test_folders_that_hermes_takes_for_no_profile_are_left_alone(self):
         for name in ("ghost/cron/tick", "old/.env", ".deleted/old", "A copy/.env"):
             write(self.home / "profiles" / name, "")
@@ -58,7 +57,6 @@ class Switching(AutoCase):
         self.assertIn(str(self.plugin), self.json("--auto", "on", "--check")["changed"])
         self.assertEqual(tree(self.scratch), before)
 
-    @slow
     def test_the_settings_are_backed_up_with_their_mode(self):
         edit(self.root / "hermes_cli/config.py", "    path.write_text(", "    path.unlink()\n    path.write_text(")
         self.config.chmod(0o640)
@@ -106,7 +104,6 @@ class Switching(AutoCase):
             self.assertIn("does no harm", self.cli("--restore").out)
             self.assertFalse(self.plugin.exists())
 
-    @slow
     def test_read_only_memory_holds(self):
         self.configure({"memory_read_only": True})
         self.turn("on")
@@ -136,7 +133,6 @@ class Refusals(AutoCase):
         edit(self.root / "hermes_cli/config.py", "[*comments, ", "[")
         self.assertIn("dropping your comments", self.refused_on())
 
-    @slow
     def test_a_command_that_fails_or_changes_more_is_undone(self):
         self.given("--yes")
         main, own = self.root / "hermes_cli/main.py", (self.root / "hermes_cli/main.py").read_text()

@@ -97,7 +97,6 @@ class HiddenRules(ReportCase):
         self.settings(plugins={"enabled": ["hermes-lean"]}, agent={"disabled_toolsets": ["terminal"]})
         self.assert_warned_of()
 
-    @slow
     def test_every_kind_of_entry(self):
         self.configure(
             {
@@ -128,7 +127,6 @@ class HiddenRules(ReportCase):
         self.settings(plugins={"enabled": ["hermes-lean"]}, delegation={"max_concurrent_children": 15})
         self.assert_warned_of()
 
-    @slow
     def test_the_warning_stands_through_an_apply_until_it_is_accepted(self):
         self.given_on()
         self.update_hermes()

@@ -23,7 +23,6 @@ class Migration(AutoCase):
         self.assertEqual(json.loads(self.config.read_text()), wanted)
         self.assertIn("memory", self.request().tools)
 
-    @slow
     def test_a_failure_afterwards_does_not_take_the_migration_back(self):
         edit(self.root / "hermes_cli/main.py", "        config.set_config_value(", "        print(")
         self.cli(*ON, code=1)
@@ -38,7 +37,6 @@ class TheList(AutoCase):
                 self.settings(plugins={"enabled": enabled})
                 self.assertRegex(self.refused(*ON), r"config\.yaml.*plugins\.enabled.*no list")
 
-    @slow
     def test_other_names_stay_in_their_order_and_one_of_another_loader_is_not_called_unloaded(self):
         write(self.home / "plugins/beta/__init__.py", "def register(context):\n    pass\n")
         names = ["model-providers/custom", "beta", "broken"]
@@ -100,7 +98,6 @@ class Links(AutoCase):
         self.assertNotIn("hermes-lean", shared.read_text())
         self.assertEqual(list(self.scratch.rglob("*.bak")), [])
 
-    @slow
     def test_where_a_third_is_refused_or_fails_nothing_was_changed(self):
         self.linked(self.home, self.home / "profiles/a")
         edit(self.root / "hermes_cli/main.py", '".managed"', '"fails"')
@@ -112,7 +109,6 @@ class Links(AutoCase):
             self.assertEqual(tree(self.scratch), before)
 
 
-@slow
 class NoSettingsYet(AutoCase):
     def setUp(self):
         super().setUp()
@@ -197,7 +193,6 @@ class Declared(AutoCase):
         self.turn("on")
         self.assertTrue(self.is_short())
 
-    @slow
     def test_a_restore_leaves_the_declared_file_alone(self):
         self.settings(plugins={"enabled": ["hermes-lean"]})
         declared = self.config.read_bytes()

@@ -58,7 +58,6 @@ class Actions(ToyCase):
         self.cli("--restore", "--python", "nowhere")
         self.assertEqual((self.root / "model_tools.py").read_bytes(), self.original["model_tools.py"])
 
-    @slow
     def test_a_purge_names_each_git_stash_that_holds_our_blocks_and_leaves_it(self):
         need(shutil.which("git"), "git")
         for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "toy"]):

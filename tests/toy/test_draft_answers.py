@@ -2,7 +2,7 @@
 
 import json
 
-from support import edit, lean, slow, tree, write
+from support import edit, lean, tree, write
 from support.toy_drafts import ASKED, FIND, FOLDER, LIMIT, TOOLS, DraftCase, asked
 
 GUARDED = [
@@ -157,7 +157,6 @@ class Files(DraftCase):
             self.assertIn("cannot be saved", self.refused("--draft", path))
         self.assertEqual((self.user / "notes.txt").read_text(), "Mine.")
 
-    @slow
     def test_a_failed_apply_puts_the_file_of_drafts_back(self):
         self.adopt({FIND: "Search."})
         before, reply = tree(self.data), write(self.user / "reply.txt", self.reply({LIMIT: "Max 20."}))

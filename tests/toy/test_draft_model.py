@@ -49,7 +49,6 @@ class Asking(DraftCase):
         self.assertRegex(shown, r"about [\d,]+ tokens to toy-7b \(custom, 127.0.0.1:9\), .*may turn to another")
         self.assertEqual(self.questions(), [])
 
-    @slow
     def test_nothing_is_sent_with_no_terminal_or_no_model_or_for_a_worksheet(self):
         self.assertIn("no terminal", self.refused("--draft"))
         self.cli("--draft", self.user / "sheet.txt", "--yes")
@@ -57,7 +56,6 @@ class Asking(DraftCase):
         self.assertIn("no model", self.refused("--draft", "--yes"))
         self.assertEqual(self.questions(), [])
 
-    @slow
     def test_it_asks_again_before_it_saves(self):
         self.typing("y\nn\n", 1)
         self.assertEqual((len(self.questions()), self.draft_file.exists()), (1, False))

@@ -12,7 +12,6 @@ MORE = "Use the terminal for each and every one of the things that you do."
 
 
 class Life(DraftCase):
-    @slow
     def test_it_is_sent_asked_about_once_and_lapses_quietly(self):
         catalog = self.request().tools["tool_search"]["description"]
         self.adopt({FIND: "Search tickets.", LIMIT: f"{LIMIT} Really.", FOLDER: "Allowed folders only."})
@@ -27,14 +26,12 @@ class Life(DraftCase):
         self.assertEqual(set(asked(self.worksheet())) & {FIND, LIMIT, FOLDER}, set())
         self.assertIn(LIMIT.replace("20", "50"), asked(self.worksheet()))
 
-    @slow
     def test_a_second_draft_asks_only_what_was_not_answered(self):
         self.adopt({FIND: "Search tickets.", LIMIT: f"{LIMIT} Really."})
         self.assertEqual(set(asked(self.worksheet())) & {FIND, LIMIT, FOLDER}, {FOLDER})
         self.adopt({FOLDER: "-"})
         self.assertEqual(self.sent(), f"Search tickets. {LIMIT}")
 
-    @slow
     def test_deleting_the_file_undoes_it_and_a_copy_or_a_capture_brings_it_back(self):
         self.adopt({(FIND, LIMIT): "Search; max 20."})
         self.cli("--capture", self.user / "c.json")
@@ -45,7 +42,6 @@ class Life(DraftCase):
             self.cli("--yes", *words)
             self.assertEqual(self.sent(), f"Search; max 20. {FOLDER}")
 
-    @slow
     def test_the_users_own_entries_outrank_it_and_are_not_asked_about(self):
         self.adopt({FIND: "Search.", FOLDER: "Allowed only."})
         mine = {"mcp__desk__find": {"add": [{"for": FIND, "say": "Mine."}]}, "mcp__desk__show": None, "terminal": None}
@@ -54,21 +50,18 @@ class Life(DraftCase):
         self.assertEqual((self.sent(), self.sent("show")), (f"Mine. {LIMIT} Allowed only.", TOOLS["show"]))
         self.assertNotRegex(self.worksheet().worksheet, "Shows one ticket|Runs one command")
 
-    @slow
     def test_odd_sentences_and_lists_keep_their_shape(self):
         odd, item = "Put {name} where {name} belongs, and so on... if you can.", "- cooking any kind of soup at all"
         self.serve({"find": f"{odd}\nDo not use it for:\n{item}\n- {FIND}\n\n{LIMIT} {LIMIT}"})
         self.adopt({odd: "Put {name} in.", item: "Soup.", f"- {FIND}": "-", LIMIT: "Max 20."})
         self.assertEqual(self.sent(), "Put {name} in.\nDo not use it for:\n- Soup.\n\nMax 20. Max 20.")
 
-    @slow
     def test_a_sentence_that_moves_under_a_lead_in_is_sent_as_written(self):
         self.serve({"find": f"Use it for:\n- {FIND}"})
         self.adopt({f"- {FIND}": "For searching."})
         self.serve({"find": f"Never use it for:\n- {FIND}"})
         self.assertEqual(self.sent(), f"Never use it for:\n- {FIND}")
 
-    @slow
     def test_a_tool_or_a_required_parameter_is_never_left_empty(self):
         self.adopt(
             {FIND: "-", LIMIT: "-", FOLDER: "-", "The command line to run.": "-", "Seconds to wait, at most 600.": "-"}
@@ -77,13 +70,11 @@ class Life(DraftCase):
         self.assertEqual((self.sent(), parameters["command"]["description"]), (FIND, "The command line to run."))
         self.assertNotIn("description", parameters["timeout"])
 
-    @slow
     def test_in_automatic_mode(self):
         self.cli("--auto", "on", "--yes")
         self.adopt({FIND: "Search."})
         self.assertEqual((self.sent(), self.targets()), (f"Search. {LIMIT} {FOLDER}", self.original))
 
-    @slow
     def test_one_that_would_fail_an_apply_is_left_out(self):
         edit(self.root / "agent/prompt_builder.py", 'how it went."\n', f'how it went. {MORE}"\n')
         self.adopt({FINISH: "Finish.", MORE: "Use the shell.", FIND: "Search."})
@@ -96,7 +87,6 @@ class Life(DraftCase):
         self.assertTrue(self.sent().startswith("Search."))
         self.assertIn("not used for these", self.adopt({LIMIT: "Max 20."}).warnings[0])
 
-    @slow
     def test_odd_texts_fail_nothing_and_the_users_wording_of_an_inner_constant_is_not_asked(self):
         edit(self.root / "tools/registry.py", '"The command line to run."', '{"en": "The command."}')
         edit(self.root / "agent/prompt_builder.py", 'how it went."\n', f'how it went. {MORE}"\nINNER = "{FINISH}"\n')
@@ -123,7 +113,6 @@ class BesideShippedTies(DraftCase):
         self.addCleanup(patch.stop)
         self.configure({"compact_tool_search_schemas": True, "tool_descriptions": {"mcp__desk__find": ties}})
 
-    @slow
     def test_it_brings_them_back_and_they_are_its_examples(self):
         long = "The folder stays the same between calls, so one change of folder is quite enough."
         self.ship([TERMINAL[0], {"for": long, "say": "cwd persists."}], f"{TERMINAL[0]['for']} {long}")
@@ -134,7 +123,6 @@ class BesideShippedTies(DraftCase):
         self.adopt({LIMIT: "Max 20."})
         self.assertEqual(self.sent(), "Run it. Max 20. cwd persists.")
 
-    @slow
     def test_a_new_item_brings_back_the_lead_in_that_they_took_away(self):
         lead_in, old, new = "Do not use it for:", "- cooking any kind of soup", "- washing all of the dishes"
         self.ship([{"for": [lead_in, old], "say": "Not for soup."}], f"{lead_in}\n{old}")

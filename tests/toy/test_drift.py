@@ -183,7 +183,6 @@ class Meaning(ToyCase):
 
 
 class ChangedSeams(ToyCase):
-    @slow
     def test_a_renamed_function_leaves_hermes_working_and_fails_the_apply(self):
         self.apply({"compact_rewrites": {"host_line_template": "{cwd}"}})
         for name in ("agent/prompt_builder.py", "agent/system_prompt.py"):

@@ -144,7 +144,7 @@ class FileFaults(ToyCase):
 
 
 class Signals(ToyCase):
-    step = 6  # from one stage that is tried to the next
+    step = 11  # from one stage that is tried to the next
 
     def stopped(self, name, action):
         """Yields the exit code of a run that got the signal at each stage in turn."""

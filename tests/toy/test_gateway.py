@@ -60,6 +60,7 @@ class Finding(GatewayCase):
         for words in (["--yes"], ["--check"], ["--restore"]):
             self.assert_no_word_of_gateways(*words)
 
+    @slow
     def test_one_whose_pid_file_is_empty_or_gone_is_known_by_its_lock_or_its_state(self):
         gateway = self.older_gateway()
         write(gateway.pid_file, "")
@@ -87,6 +88,7 @@ class Finding(GatewayCase):
             write(gateway.pid_file, content)
             self.assert_no_word_of_gateways("--check")
 
+    @slow
     def test_a_reused_id_or_a_damaged_file_is_no_alarm(self):
         gateway = self.older_gateway()
         gateway.stop()
@@ -119,6 +121,7 @@ class Restarting(GatewayCase):
     def break_the_command(self, code):
         edit(self.root / "hermes_cli/main.py", "    main(sys.argv[1:])", f"    {code}")
 
+    @slow
     def test_alone_and_it_returns_though_hermes_stays_in_the_foreground(self):
         gateway = self.older_gateway()
         self.assertIn("Runs one command", gateway.tools()["terminal"]["description"])

@@ -47,6 +47,7 @@ class NotSent(HistoryCase):
         self.history.chat(self.long, "telegram", parent_session_id=old)
         self.assert_not_sent("telegram")
 
+    @slow
     def test_a_branch_has_a_copy_of_an_old_prompt_and_is_no_evidence(self):
         old = self.history.chat(self.long, "desktop", days_ago=3)
         marked = json.dumps({"_branched_from": old})

@@ -59,6 +59,7 @@ class Brevity(ToyCase):
         write(self.home / "profiles/job/config.yaml", {})
         self.assertIn(line, self.cli("--yes").out)
 
+    @slow
     def test_diff_shows_any_text_and_no_empty_section(self):
         out = self.cli("--diff", "read_file").out
         self.assertRegex(out, r"(?s)Reads a text file.*== read_file.path ==")

@@ -64,6 +64,7 @@ class Outcomes(GatewayCase):
         self.assert_restarted(self.json("--restart"), gateway)
 
     @mock.patch.object(lean, "SERVICE_START_SECONDS", 0)
+    @slow
     def test_a_restart_that_stops_it_and_sees_nothing_to_start_ends_with_a_running_gateway(self):
         gateway = self.older_gateway(conditions=["stale-view"])
         self.assert_restarted(self.json("--restart"), gateway)
@@ -151,6 +152,7 @@ class Outcomes(GatewayCase):
 
 
 class Variables(GatewayCase):
+    @slow
     def test_those_of_one_run_stay_behind_and_the_user_hears_first_of_the_old_terminals(self):
         gateway = self.older_gateway()
         self.assertIn("that terminal's variables", self.cli("--check").out)

@@ -20,7 +20,6 @@ class Shipped(ToyCase):
             self.assertIn(line, sent.prompt)
         return original, sent
 
-    @slow
     def test_it_applies_though_only_the_heading_of_the_skills_preamble_is_left(self):
         use_quoted_sentences(self.root)
         original, sent = self.assert_hides_nothing()

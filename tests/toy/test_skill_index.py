@@ -88,7 +88,6 @@ class Folding(IndexCase):
         self.assertIn("    - poems: Writes verse.", self.index({**config, "skill_index_descriptions": "all"}))
 
 
-@slow
 class Layouts(IndexCase):
     def test_whole_names_and_no_others(self):
         self.skill("work/a", "Bills: all of them.", name="Guide: Invoices")

@@ -53,7 +53,6 @@ class InHermes(ToyCase):
         override = self.apply()["terminal.timeout"]
         self.assertEqual((override.status, override.text, override.warnings), ("inactive", "Minutes.", ()))
 
-    @slow
     def test_hermes_own_edit_by_exact_text_comes_first(self):
         edit(self.root / "agent/prompt_builder.py", 'how it went."\n', 'how it went. Use the terminal."\n')
         dropped = (
@@ -76,7 +75,6 @@ class InHermes(ToyCase):
         self.configure(self.config)
         self.assertRegex(self.refused(), "TASK_COMPLETION_GUIDANCE: .*cuts out")
 
-    @slow
     def test_a_rule_that_hermes_cuts_from_every_chat_or_by_other_means_is_not_sent_in_our_words(self):
         self.config["prompt_strings"]["TASK_COMPLETION_GUIDANCE"].append({"for": "Use the terminal.", "say": "Shell."})
         self.configure(self.config)
@@ -85,13 +83,11 @@ class InHermes(ToyCase):
         edit(self.root / "agent/system_prompt.py", '"gemini" in agent.model else', "True else")
         self.assertIn("TASK_COMPLETION_GUIDANCE", self.refused())
 
-    @slow
     def test_a_value_that_no_quote_takes_is_not_sent_in_silence(self):
         ties = [{"for": "Seconds to wait, at most {most}.", "say": "Max {most} s in {rot}."}]
         [warning] = self.apply({"parameter_descriptions": {"terminal": {"timeout": ties}}})["terminal.timeout"].warnings
         self.assertIn("{rot}", warning)
 
-    @slow
     def test_a_seeded_soul_that_says_more_than_the_identity_loses_nothing(self):
         identity = [{"for": "You are a toy assistant, and you are glad to help with anything at all.", "say": "Toy."}]
         self.apply({"prompt_strings": {"DEFAULT_AGENT_IDENTITY": identity}})

@@ -66,6 +66,7 @@ class Counts(UsageCase):
         [irc] = lean.usage(lean.Options(self.home, self.options.python, profile="job")).usage.platforms
         self.assertEqual((irc.name, irc.chats), ("irc", 1))
 
+    @slow
     def test_days_that_are_none(self):
         for words in (*(["--usage", "--days", days] for days in ("0", "-1", "1.5", "x", "9" * 20)), ["--days", "3"]):
             self.cli(*words, code=2)
@@ -193,6 +194,7 @@ class ThePast(UsageCase):
 
 
 class Platforms(UsageCase):
+    @slow
     def test_the_request_of_another_has_its_own_toolsets_and_hint(self):
         self.settings(platform_toolsets={"cron": ["terminal"], "cli": ["read_file"]})
         self.configure({"tool_descriptions": {"terminal": "Run.", "read_file": "Read."}})

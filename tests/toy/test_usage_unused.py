@@ -74,6 +74,7 @@ class InUse(UsageCase):
     def test_a_skill_that_is_loaded_by_its_path(self):
         self.assert_in_use("arxiv", "noted-path", "viewed-path")
 
+    @slow
     def test_a_skill_that_is_loaded_by_a_folder_whose_name_is_not_its_own(self):
         self.assert_in_use("name-of-job", "name-of-note", "name-of-view")
 

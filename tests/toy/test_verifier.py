@@ -3,7 +3,7 @@
 import unittest
 from unittest import mock
 
-from support import ToyCase, lean
+from support import ToyCase, lean, slow
 from support.ties import TERMINAL
 
 FINISH = "Finish every job that you start, and tell the truth about how it went."
@@ -104,12 +104,14 @@ class Harmless(ToyCase):
         self.configure({"prompt_strings": {"_PROBE_CMD": "uname -r"}})
         self.assertIn("Hermes's code reads this text", self.refused())
 
+    @slow
     def test_if_text_and_unless_text_choose_the_pieces(self):
         pieces = [{"say": "Here.", "if_text": "shell"}, {"say": "Absent.", "if_text": "nowhere"}]
         pieces += [{"say": "Barred.", "unless_text": "shell"}, {"say": "Free.", "unless_text": "nowhere"}]
         self.apply({"tool_descriptions": {"terminal": {"text": pieces}}})
         self.assertEqual(self.request().tools["terminal"]["description"], "Here. Free.")
 
+    @slow
     def test_if_tool_in_the_host_lines(self):
         pieces = ["At {cwd}.", {"say": "Read it.", "if_tool": "read_file"}]
         self.apply({"compact_rewrites": {"host_line_template": {"text": pieces}}})

@@ -70,7 +70,6 @@ class Busy(ToyCase):
                 self.assertIn(name, warning)
                 self.assertIn("wildcard", warning)
 
-    @slow
     def test_a_server_that_is_named_like_a_secret_keeps_its_list_of_tools_without_its_secrets(self):
         shown = "__import__('json').dumps(load_config().get('mcp_servers'))"
         edit(self.root / "model_tools.py", '"description": text}\n    if', f'"description": {shown}}}\n    if')
@@ -157,14 +156,12 @@ class TheUsersOwnText(ToyCase):
         self.assertTrue(prompt.startswith(f"{soul}\n\nFinish.\n\n"), prompt)
         self.assertIn("\n\nProfile.\n\n", prompt)
 
-    @slow
     def test_the_users_own_hint_after_the_host_lines(self):
         hint = "Scratch directory: mine, and keep it tidy."
         edit(self.root / "agent/prompt_builder.py", "    return lines\n", f"    return lines + '\\n\\n{hint}'\n")
         self.apply({"compact_rewrites": {"scratch_line": {"optional": True, "text": "Temp."}}})
         self.assertIn(hint, self.request().prompt)
 
-    @slow
     def test_a_profile_line_in_the_users_hint_about_the_environment(self):
         rule = "Active Hermes profile: default. Others are under /h/profiles/<name>/. Never read the work one."
         builder = self.root / "agent/prompt_builder.py"
@@ -173,7 +170,6 @@ class TheUsersOwnText(ToyCase):
         self.apply({"compact_rewrites": {"profile_line": "Profile."}})
         self.assertRegex(self.request().prompt, r"(?s)\nProfile\.\n.*Never read the work one")
 
-    @slow
     def test_a_hint_that_hermes_has_changed_a_line_of(self):
         hint = (
             "# Heading\nActive Hermes profile: default. Others are under /h/profiles/<name>/. Never read the work one."

@@ -162,6 +162,7 @@ class Rows(SessionCase):
         self.assertEqual(self.after("recheck").kind, "ok")
         self.assertEqual(self.status("terminal"), "Not read again yet")
 
+    @slow
     def test_a_reading_that_fails_is_not_tried_for_ever(self):
         self.after("read_rows")
         self.configure("{broken")

@@ -3,7 +3,7 @@
 import sys
 from unittest import mock
 
-from support import edit, lean, write
+from support import edit, lean, slow, write
 from support.window import WidgetCase, content
 
 import compact_ui as ui
@@ -22,6 +22,7 @@ class Widgets(WidgetCase):
         self.assertEqual(len(self.advanced.setup.table.tree.get_children()), 1)
         self.assertIn("Backup:", content(self.advanced.log.note))
 
+    @slow
     def test_typing_counts_tokens_and_a_save_is_read_back_without_moving_the_cursor(self):
         self.type_into_terminal(" Take care.")
         self.assertIn(f"~{lean.estimate_tokens('Run it. Take care.')} tokens", self.wording.box_count["text"])
@@ -66,6 +67,7 @@ class Widgets(WidgetCase):
         self.assertEqual(self.advanced.window.state(), "withdrawn")
         self.assertIn("Run it. Mine.", (self.data / lean.PRIVATE_FILE).read_text("utf-8"))
 
+    @slow
     def test_a_search_and_an_update_leave_unsaved_text_alone(self):
         self.press(self.window.button)
         self.type_into_terminal(" Mine.")
@@ -92,6 +94,7 @@ class Widgets(WidgetCase):
         dry_runs = [call.kwargs.get("dry_run", False) for call in set_auto.call_args_list]
         self.assertEqual(dry_runs, [True, True, False])
 
+    @slow
     def test_a_switch_that_a_later_file_sets_is_locked(self):
         write(self.data / "overrides.d/99-team.json", {"memory_read_only": True})
         self.press(self.advanced.setup.check_button)
@@ -134,6 +137,7 @@ class Widgets(WidgetCase):
             self.assertRegex(shown, f"^ mcp__a_….*browser_{end}$")
             self.assertLess(self.window.look.measure[9](shown), table.tree.column("#0", "width"))
 
+    @slow
     def test_select_all_and_the_right_button(self):
         def menu_of(widget):
             with mock.patch.object(ui.tk.Menu, "tk_popup"):
@@ -154,6 +158,7 @@ class Widgets(WidgetCase):
         self.assertEqual(self.box(), "Pasted.")
         self.assertEqual(menu_of(self.wording.hermes.text).index("end"), 1, "nothing to cut or paste there")
 
+    @slow
     def test_one_language_is_shown_at_once_and_remembered_and_unsaved_text_stays(self):
         self.addCleanup(setattr, ui, "shown_languages", list(ui.BOTH))
         self.type_into_terminal(" Mine.")

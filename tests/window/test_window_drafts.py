@@ -161,6 +161,7 @@ class Widgets(WidgetCase):
         self.press(dialog.paste_button)
         return dialog
 
+    @slow
     def test_copy_paste_untick_and_accept_with_no_model(self):
         model = stand_in_model(self)
         dialog = self.open_with_a_reply()
@@ -175,6 +176,7 @@ class Widgets(WidgetCase):
         self.assertEqual((dialog.window.state(), self.window.state.kind), ("withdrawn", "ok"))
         model.assert_not_called()
 
+    @slow
     def test_every_way_out_asks_about_the_reply_and_a_change_of_language_keeps_it(self):
         self.addCleanup(setattr, ui, "shown_languages", list(ui.BOTH))
         self.press(self.open_with_a_reply().boxes[0])
@@ -191,6 +193,7 @@ class Widgets(WidgetCase):
         self.answer(ui.Drafter.DROP)
         self.assertEqual((dialog.window.state(), self.session.snapshot.draft), ("withdrawn", None))
 
+    @slow
     def test_400_long_pairs_are_whole_and_the_wheel_works_over_a_box(self):
         pairs = tuple(lean.Pair((str(number),), f"{'Word ' * 200}{number}.", "Short.") for number in range(400))
         self.session.snapshot = replace(self.session.snapshot, draft=lean.Draft(400, 1, "", 1, False, pairs))

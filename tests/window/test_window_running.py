@@ -53,6 +53,7 @@ class States(SessionCase):
         self.assertRegex(state.notes[0], "The gateway has restarted.*/new")
         self.assertNotIn("has restarted", repr(self.after("apply")), "that news is older than this apply")
 
+    @slow
     def test_after_a_restore_too_and_an_apply_stays_within_reach(self):
         self.after("apply")
         old_gateway(self)
@@ -115,6 +116,7 @@ class States(SessionCase):
         self.assertEqual(self.after("recheck").kind, "ok")
         self.assertGreater(self.session.snapshot.result.saving.before.tokens, before + 200)
 
+    @slow
     def test_on_nix_it_says_what_to_declare(self):
         write(self.home / ".managed", "nixos")
         for state in (self.after("apply", ui.Attempt(auto=True)), self.after("recheck")):
@@ -182,6 +184,7 @@ class Widgets(WidgetCase):
         self.assertIn("without memories", self.window.left_out.message)
         self.assertTrue(self.window.left_out.label.winfo_ismapped())
 
+    @slow
     def test_a_gateway_that_is_finishing_its_work_is_no_error_and_has_no_restart_to_press(self):
         old_gateway(self, "drains", supervised=True)
         self.press(self.window.button)
