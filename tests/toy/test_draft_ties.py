@@ -68,7 +68,7 @@ class Life(DraftCase):
         )
         parameters = self.request().tools["terminal"]["parameters"]["properties"]
         self.assertEqual((self.sent(), parameters["command"]["description"]), (FIND, "The command line to run."))
-        self.assertNotIn("description", parameters["timeout"])
+        self.assertEqual(parameters["timeout"]["description"], "")
 
     def test_in_automatic_mode(self):
         self.cli("--auto", "on", "--yes")
