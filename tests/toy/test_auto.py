@@ -133,6 +133,7 @@ class Refusals(AutoCase):
         edit(self.root / "hermes_cli/config.py", "[*comments, ", "[")
         self.assertIn("dropping your comments", self.refused_on())
 
+    @slow
     def test_a_command_that_fails_or_changes_more_is_undone(self):
         self.given("--yes")
         main, own = self.root / "hermes_cli/main.py", (self.root / "hermes_cli/main.py").read_text()

@@ -98,6 +98,7 @@ class Links(AutoCase):
         self.assertNotIn("hermes-lean", shared.read_text())
         self.assertEqual(list(self.scratch.rglob("*.bak")), [])
 
+    @slow
     def test_where_a_third_is_refused_or_fails_nothing_was_changed(self):
         self.linked(self.home, self.home / "profiles/a")
         edit(self.root / "hermes_cli/main.py", '".managed"', '"fails"')
@@ -116,11 +117,13 @@ class NoSettingsYet(AutoCase):
         self.before = tree(self.home)
         self.given_on()
 
+    @slow
     def test_a_purge_lists_and_removes_the_file_that_we_caused(self):
         self.assertIn(str(self.config), self.json("--restore", "--purge", "--check")["changed"])
         self.cli("--restore", "--purge")
         self.assertEqual(tree(self.home), self.before)
 
+    @slow
     def test_also_after_the_mode_was_left(self):
         self.turn("off")
         self.cli("--restore")

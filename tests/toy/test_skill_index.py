@@ -98,6 +98,7 @@ class Layouts(IndexCase):
         kept = self.index({"skill_description_exception_skills": ["Guide: Contracts"]})
         self.assertIn("- Guide: Contracts: Steps: - read - sign - poems work:", kept)
 
+    @slow
     def test_indented_lines_of_a_description_are_no_skills_or_headings(self):
         rows = ["creative:", "- poems", "- songs", "work:", "- a", "- Tax, VAT", HELP]
         self.skill("work/b", "Files it.", name="Tax, VAT")
@@ -105,12 +106,14 @@ class Layouts(IndexCase):
             self.skill("work/a", description)
             self.assertEqual(self.index({}), rows)
 
+    @slow
     def test_lines_of_a_categorys_description_are_no_skills_or_headings(self):
         write(self.home / "skills/work/DESCRIPTION.md", "---\ndescription: |\n  Office:\n    - print\n  Scan.\n---\n")
         self.change_renderer("{category}: Th", "{category}: Office:\\n  - print\\nScan.\\n(new) Th")
         rows = self.index({})
         self.assertEqual([row[:5] for row in rows[rows.index("work:") :]], ["work:", "(new)", HELP[:5]])
 
+    @slow
     def test_a_skill_with_no_heading_does_not_join_the_category_above(self):
         rows = '[f"  - {name}: {text}" for name, text in skills.items()]'
         lone = f"if len(skills) == 1:\n            lines += {rows}\n            continue"
@@ -122,6 +125,7 @@ class Layouts(IndexCase):
         self.change_renderer("in skills.items()]\n", f"in skills.items()] + {unknown}\n")
         self.assertEqual(self.index({}), ["creative:", "- poems", "- songs", *unknown, "work:", HELP, *unknown])
 
+    @slow
     def test_hermes_reads_its_note_on_a_new_skill_back_by_the_indent(self):
         write(self.root / "agent/skills_index_delta.py", "def index_entries(prompt):\n    return {'a': '- a', 'b': ''}")
         self.apply({})
