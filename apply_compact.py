@@ -168,8 +168,7 @@ class LeanError(Exception):
     `nothing_changed` is true only where all is known to be as it was before the operation.
     """
 
-    unwritable = False  # Hermes's files cannot be patched
-    auto_would_help = False
+    auto_would_help = False  # Hermes's files cannot be patched, but the plugin could be used
 
     def __init__(self, problem: str, remedy: str, code: ErrorCode = "error") -> None:
         self.message = say("{problem}\nNext step: {remedy}", problem=problem, remedy=remedy)
@@ -178,11 +177,7 @@ class LeanError(Exception):
         self.nothing_changed = code not in ("partial", "interrupted")
 
 
-class Unwritable(LeanError):
-    unwritable = True
-
-
-class NeedsAutomaticMode(Unwritable):
+class NeedsAutomaticMode(LeanError):
     auto_would_help = True
 
 
@@ -4081,25 +4076,6 @@ def _as_config(wording: Wording) -> Any:
     return items
 
 
-def load_config(paths: Iterable[Path]) -> dict[str, Any]:
-    """The layers merged in order, with every key present.
-
-    An entry is its text, or a tuple: (optional, its pieces or its ties).
-    """
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: plain(item) for key, item in value.items() if key[:1] != "_" or key.isupper()}
-        if not isinstance(value, Entry):
-            return value
-        written = _as_config(value.wording)
-        if isinstance(written, dict):
-            return written["optional"], written["text"]
-        return (True, written) if value.is_tied else written
-
-    return dict(plain(_merged(_read_layers(paths))))
-
-
 def _layer_paths(data: Path, bases: Sequence[Path], extras: Sequence[Path]) -> list[Path]:
     """The slim layer, where a file switches it on, comes straight after the base, so the user's files outrank it."""
     user_base = data / "overrides" / "compact-overrides.json"
@@ -5619,7 +5595,7 @@ def _is_writable(path: Path) -> bool:
 
 def _refuse_unwritable(root: Path, names: Collection[str], remedy: str = "") -> None:
     """Without another remedy, it is automatic mode."""
-    refusal, remedy = (Unwritable, remedy) if remedy else (NeedsAutomaticMode, USE_AUTO)
+    refusal, remedy = (LeanError, remedy) if remedy else (NeedsAutomaticMode, USE_AUTO)
     if names and (owner := _sealed_by(root)):
         problem = say("{root} is a sealed install ({owner}), which cannot be patched.", root=root, owner=owner)
         raise refusal(problem, remedy)
@@ -7205,7 +7181,7 @@ def _numbers_in(text: str) -> list[str]:
 
 
 def _lost_limits(source: str, statement: str) -> list[str]:
-    """The negations, limits and numbers of a text that its statement lacks. One word of a kind may stand for another."""
+    """The negations, limits and numbers that a statement lacks. One word of a kind may stand for another."""
     lost = []
     for pattern in LIMITS.values():
         words = re.findall(pattern, source, re.IGNORECASE)
@@ -9995,11 +9971,6 @@ def keep_used_skills(
         news = say(template, names=", ".join(changed))
     with _having_done(news):
         return replace(check(options), action="keep-used-skills", notes=(news,))
-
-
-def set_gate(options: Options, gate: str) -> None:
-    """Set skill_index_gate in the private file."""
-    set_switch(options, "skill_index_gate", gate)
 
 
 def switches(options: Options) -> Switches:
