@@ -29,6 +29,7 @@ would, and each uses only those above it (section 3 names its one exception):
 from __future__ import annotations
 
 import argparse
+import ast
 import codecs
 import contextlib
 import copy
@@ -61,7 +62,6 @@ import threading
 import time
 import traceback
 import types
-from ast import literal_eval
 from collections import ChainMap, Counter
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
@@ -2751,12 +2751,19 @@ CHANGING_EVENTS = {  # event: the positions of the paths that it changes, or ope
 WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 
+def _path_of(address: str) -> str:
+    """The path in a `file:` address. The module is imported here, as that is slow and seldom needed."""
+    from urllib.parse import urlsplit
+    from urllib.request import url2pathname
+
+    return url2pathname(urlsplit(address).path)
+
+
 def _is_under(path: Any, folders: Iterable[str]) -> bool:
     """Links are followed, and a `file:` address of SQLite's counts as its path."""
     name = os.fsdecode(path)
     if name.startswith("file:"):
-        address = importlib.import_module("urllib.parse").urlsplit(name)
-        name = importlib.import_module("urllib.request").url2pathname(address.path)
+        name = _path_of(name)
     real = os.path.normcase(os.path.join(os.path.realpath(name).removeprefix("\\\\?\\"), ""))
     return any(real.startswith(os.path.normcase(os.path.join(folder, ""))) for folder in folders)
 
@@ -4506,7 +4513,7 @@ def _installed_in(environment: Path) -> Optional[Path]:
         if _is_checkout(site):
             return site
         for record in site.glob("hermes_agent*.dist-info/direct_url.json"):  # an editable install
-            source = Path(unquote(re.sub(r"^file://(?:/(?=[A-Za-z]:))?", "", _json_field(record, "url"))))
+            source = Path(_path_of(_json_field(record, "url")))
             if source.is_absolute() and _is_checkout(source):
                 return source
     return None
@@ -5089,7 +5096,7 @@ def _ask_chat_log(
     except ImportError:
         return None
     path = (profile / "state.db").resolve()
-    address = "file://" + url_quote("/" + path.as_posix().removeprefix("/"))
+    address = re.sub("^file://(?!/)", "file:////", path.as_uri())  # SQLite wants a network share's host in the path
 
     def connect(how: str) -> contextlib.closing[sqlite3.Connection]:
         return contextlib.closing(sqlite3.connect(f"{address}?{how}", uri=True, timeout=0))
@@ -5489,7 +5496,7 @@ def _installed_config(files: dict[str, bytes], plugin: Optional[bytes]) -> dict[
     for source in generated or [plugin or b""]:
         if found := re.search(rb"(?ms)^((?:    )?)config = (\{.*?^\1\})", source):
             with contextlib.suppress(ValueError, SyntaxError):
-                config.update(literal_eval(found[2].decode()))
+                config.update(ast.literal_eval(found[2].decode()))
     by_tool = config.get("parameter_descriptions", {}).values()
     for entries in (*by_tool, *(config.get(SECTIONS[kind], {}) for kind in SECTIONS if kind != "parameter")):
         for name, wording in entries.items():
@@ -5547,12 +5554,20 @@ def _is_link(path: Path) -> bool:
     return stat.S_ISLNK(status.st_mode) or bool(is_reparse_point)
 
 
-def _targets(root: Path) -> dict[str, str]:
-    """Where each file of BLOCKS is in this Hermes, by its own table of moves: {its path now: its key in BLOCKS}."""
-    table = re.search(r"(?ms)^MOVES\b[^=]*= *(\{.*?\})", _text_of(root / _file_of(MOVES_MODULE)))
-    moves: dict[str, str] = {}
+def _moves_in(root: Path) -> dict[str, str]:
+    """Hermes's table of the modules that have a new name, read without running it."""
     with contextlib.suppress(ValueError, SyntaxError):
-        moves = literal_eval(table[1]) if table else {}
+        for node in ast.parse(_text_of(root / _file_of(MOVES_MODULE))).body:
+            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "MOVES":
+                return dict(ast.literal_eval(node.value))
+            if isinstance(node, ast.AnnAssign) and ast.unparse(node.target) == "MOVES" and node.value:
+                return dict(ast.literal_eval(node.value))
+    return {}
+
+
+def _targets(root: Path) -> dict[str, str]:
+    """Where each file of BLOCKS is in this Hermes: {its path now: its key in BLOCKS}."""
+    moves = _moves_in(root)
     return {_file_of(_renamed(_module_of(name), moves)): name for name in BLOCKS}
 
 
@@ -10476,20 +10491,14 @@ ARGPARSE_ERRORS = {
 }
 
 
-def _can_show_chinese(stream: Any) -> bool:
-    try:
-        "繁體中文".encode(getattr(stream, "encoding", None) or "utf-8")
-    except (UnicodeError, LookupError):
-        return False
-    return True
-
-
 def _language_for(argv: Sequence[str]) -> str:
-    """Known before the arguments are parsed, as the help and the parser's errors need it."""
-    chosen = re.findall(r"(?:^|\0)--lang[\0=](zh-TW|en)(?=\0|$)", "\0".join(argv))
-    if "--json" in argv or not all(map(_can_show_chinese, (sys.stdout, sys.stderr))):
+    """Known before the other arguments are parsed, as the help and the parser's errors need it."""
+    parser = argparse.ArgumentParser(allow_abbrev=False, add_help=False)
+    parser.add_argument("--lang", nargs="?")
+    chosen = parser.parse_known_args(argv)[0].lang
+    if "--json" in argv:
         return "en"
-    return str(chosen[-1]) if chosen else _system_language()
+    return str(chosen) if chosen in LANGUAGES else _system_language()
 
 
 class _Parser(argparse.ArgumentParser):
