@@ -71,7 +71,7 @@ from urllib.parse import quote as url_quote
 from urllib.parse import unquote
 from warnings import catch_warnings, simplefilter
 
-__version__ = "2.2.0"
+__version__ = "3.0.0"
 
 # ======================================================================================================
 # 1. Messages
@@ -358,6 +358,18 @@ class Override:
     values: dict[str, str] = field(default_factory=dict, repr=False, hash=False)  # of a rewrite's placeholders
 
 
+class Standing(NamedTuple):
+    """Where things stand, why, and what the user is to do beyond an apply.
+
+    `kind` is "ok", a Cause, "unconfirmed", "blocked" (an apply would be refused), "restart" (a gateway is outdated),
+    "restart_by_hand" (and only the user can restart it) or "finishing" (it will restart by itself).
+    """
+
+    kind: str
+    reason: str
+    next_step: str
+
+
 @dataclass(frozen=True)
 class Result:
     """The outcome of an operation.
@@ -405,6 +417,21 @@ class Result:
         default_factory=dict, hash=False
     )  # by platform: those that go on with the long text
     has_profiles: bool = field(default=False, repr=False)  # there are several
+    can_restart: bool = field(default=False, repr=False)  # Hermes can be trusted to restart an outdated gateway
+
+    @property
+    def standing(self) -> Standing:
+        """The one thing to tell a user of this result."""
+        reason = self.outcome or self.message
+        if self.obstacle:
+            return Standing("blocked", self.obstacle.problem, self.obstacle.remedy)
+        if self.finishing:
+            return Standing("finishing", reason, self.next_step)
+        if self.restart_needed:
+            return Standing("restart" if self.can_restart else "restart_by_hand", reason, self.next_step)
+        if self.unconfirmed:
+            return Standing("unconfirmed", reason, self.next_step)
+        return Standing(self.cause or "ok", reason, self.next_step)
 
 
 @dataclass(frozen=True)
@@ -2631,6 +2658,8 @@ class Probed(_HermesName):
     PLUGINS = "hermes_cli.plugins:get_plugin_manager", OPTIONAL, "knowing which plugins were loaded"
     SKILLS = "tools.skills_tool:skills_list", OPTIONAL, "Hermes's own list of skills"
     APPROVE_MEMORY = "tools.memory_tool:apply_memory_pending", IF_PRESENT, "trying read-only memory"
+    SERVICE = "hermes_cli.gateway:get_gateway_runtime_snapshot", IF_PRESENT, "who owns a gateway"
+    WINDOWS_TASK = "hermes_cli.gateway_windows:is_installed", IF_PRESENT, "who owns a gateway"
     ASK_MODEL = "agent.auxiliary_client:call_llm", IF_PRESENT, "asking for a draft"
     MAIN_MODEL = "hermes_cli.runtime_provider:resolve_runtime_provider", IF_PRESENT, "asking for a draft"
     OTHER_PROVIDERS = "agent.auxiliary_client:_get_provider_chain", IF_PRESENT, "replaced, to ask no other model"
@@ -3433,6 +3462,23 @@ def _read_plugin_settings(root: str, files: list[str], rehearse: Optional[bool])
             settings["is_safe_to_set"] = _config_set_is_safe(text, _wanted_list(settings, rehearse))
         found.append(settings)
     return found
+
+
+def _without_keys(text: str) -> str:
+    """An error may quote a key of this process's environment, or a part of one."""
+    for name, value in os.environ.items():
+        if _is_secret_name(name) and len(value) > 5:
+            text = text.replace(value, "***")
+    return re.sub(r"\b(?:sk|pk|key|xai|gsk|hf)[-_][\w*.-]{6,}|(?=[\w-]*\d)[\w-]{32,}|(?<=://)[^/\s]+(?=@)", "***", text)
+
+
+def _has_service(root: str) -> bool:
+    """Whether a service runs this profile's gateway. Not isolated, as Hermes asks the system's service manager."""
+    _reach_hermes(root)
+    _have_answer({Probed.DOT_ENV: []})
+    if sys.platform == "win32" and Probed.WINDOWS_TASK.find(default=bool)():
+        return True
+    return bool(getattr(Probed.SERVICE.find(default=bool)(), "service_running", False))
 
 
 def _ask_main_model(root: str, question: str, seconds: float) -> dict[str, str]:
@@ -4413,10 +4459,6 @@ NAME_THE_FOLDER = say("Name the folder that holds model_tools.py, or the Hermes 
 NAME_THE_PYTHON = say("Name the Python that runs Hermes with --python, or repair Hermes with `hermes update`.")
 OTHER_ON_PATH = "`hermes` on PATH starts another install. If that is the one you use, choose its folder: {other}"
 UPDATE_YOURSELF = say("Run `hermes update` yourself, then apply.")
-PER_RUN_VARIABLES = re.compile(
-    r"TERMINAL_CWD|HERMES_(?:YOLO_MODE|ACCEPT_HOOKS|EXEC_ASK|SAFE_MODE|IGNORE_RULES|IGNORE_USER_CONFIG|INTERACTIVE"
-    r"|QUIET|PLATFORM|EPHEMERAL_SYSTEM_PROMPT|TUI\w*|SESSION_\w+|\w+_SESSION|KANBAN_(?:TASK|BOARD|WORKSPACE|RUN_ID))"
-)
 
 
 @dataclass(frozen=True)
@@ -4654,9 +4696,7 @@ def _find_launcher(hermes: Hermes, python: Optional[Path]) -> str:
 
 
 def _hermes_environment(hermes: Hermes) -> dict[str, str]:
-    """Ours, less what is meant for one run of Hermes. A gateway would keep that, and be left with no approvals, say."""
-    kept = {name: value for name, value in os.environ.items() if not PER_RUN_VARIABLES.fullmatch(name)}
-    return {**kept, "HERMES_HOME": str(hermes.profile)}
+    return {**os.environ, "HERMES_HOME": str(hermes.profile)}
 
 
 def _hermes_command(hermes: Hermes, program: Union[str, Path]) -> tuple[list[str], dict[str, str]]:
@@ -4934,15 +4974,18 @@ def _installed_skills(profile: Path) -> dict[str, str]:
 
 
 GATEWAY_FILES = ("gateway.pid", "gateway.lock", "gateway_state.json")  # each names its process, and any may be gone
-SERVICE_FILES = (".config/systemd/user/hermes-gateway{}.service", "Library/LaunchAgents/ai.hermes.gateway{}.plist")
 
 
 class Gateway(NamedTuple):
+    """A live gateway, as its own files describe it."""
+
     profile: Path
     pid: int
     started: float
     state: str  # as it last said: "starting", "running", "degraded" or "draining"; or "" if it has not
-    is_supervised: bool  # as far as can be told; else it may have been started by hand
+    flags: list[Any]  # those that it was started with
+    is_working: bool
+    has_messaging: bool
 
 
 def _process_start(pid: int) -> Optional[tuple[float, float]]:
@@ -4995,16 +5038,7 @@ def _start_of_noted(record: dict[str, Any], path: Path) -> Optional[float]:
     return min(started, noted_at) if is_the_same else None
 
 
-def _is_supervised(record: dict[str, Any], profile: Path) -> bool:
-    """A service is named after its profile, or after the path of a home that is not the usual one."""
-    digest = hashlib.sha256(os.fsencode(profile.resolve())).hexdigest()[:8]
-    suffixes = [f"-{profile.name}"] if profile.parent.name == "profiles" else ["", f"-{digest}"]
-    services = [name for name in SERVICE_FILES for suffix in suffixes if (Path.home() / name.format(suffix)).exists()]
-    return bool(services) or "--external-supervisor" in _as_list(record.get("argv"))
-
-
 def _gateway_of(profile: Path) -> Optional[Gateway]:
-    status = _gateway_record(profile / GATEWAY_FILES[-1])
     for name in GATEWAY_FILES:
         record = _gateway_record(profile / name)
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, OverflowError):
@@ -5012,8 +5046,18 @@ def _gateway_of(profile: Path) -> Optional[Gateway]:
             home = Path(record.get("hermes_home") or profile)
             if started is None or (home.is_dir() and not home.samefile(profile)):  # the file is a copy of another's
                 continue
-            state = status.get("gateway_state") if status.get("pid") == record["pid"] else ""
-            return Gateway(profile, int(record["pid"]), started, str(state or ""), _is_supervised(record, profile))
+            status = _gateway_record(profile / GATEWAY_FILES[-1])
+            if status.get("pid") != record["pid"]:
+                status = {}
+            return Gateway(
+                profile,
+                int(record["pid"]),
+                started,
+                state=str(status.get("gateway_state") or ""),
+                flags=_as_list(record.get("argv")),
+                is_working=bool(status.get("active_agents") or status.get("active_work")),
+                has_messaging=bool(set(status.get("platforms") or ()) - {"local", *LOCAL_PLATFORMS}),
+            )
     return None
 
 
@@ -5337,8 +5381,8 @@ def _skill_loads(profile: Path, since: float) -> dict[str, int]:
 
 BEGIN_MARKER = "# ==== hermes-lean: managed block (auto-generated) ===="
 END_MARKER = "# ==== end hermes-lean ===="
-FORMAT_LINE = "# Block format 4. Do not edit: change the JSON and apply again, or remove it with --restore."
-PLUGIN_LINE = "# hermes-lean plugin, format 3. Do not edit: change the JSON and apply again, or use --auto off."
+FORMAT_LINE = "# Block format 5. Do not edit: change the JSON and apply again, or remove it with --restore."
+PLUGIN_LINE = "# hermes-lean plugin, format 4. Do not edit: change the JSON and apply again, or use --auto off."
 PLUGIN_MANIFEST = f"name: {PLUGIN_NAME}\nversion: {__version__}\ndescription: Shorter tool and prompt wording\n"
 REGION_IMPORTS = (
     "import contextlib, enum, functools, hashlib, importlib, inspect, itertools, json, os, re, sys, threading, types",
@@ -5905,7 +5949,7 @@ def _target_changes(root: Path, old: dict[str, bytes], new: dict[str, bytes]) ->
 # 11. Saved state
 # ======================================================================================================
 
-STATE_VERSION = 4  # earlier versions have fewer fields, and are read as they are
+STATE_VERSION = 5  # earlier versions have fewer fields, and are read as they are
 WINDOW_FILE = "hermes-lean-window.json"
 
 
@@ -5945,6 +5989,7 @@ class SavedInstall:
     created: list[str] = field(default_factory=list)  # each config.yaml that is there only because of our plugin
     lapsed: list[str] = field(default_factory=list)  # the entries whose drafted ties failed the last verification
     savings: dict[str, list[Any]] = field(default_factory=dict)  # by profile: each Measurement, oldest first
+    gateway_owners: dict[str, str] = field(default_factory=dict)  # by process id: each Owner, as Hermes last said
 
 
 @dataclass(frozen=True)
@@ -6140,6 +6185,15 @@ def _run_task(root: Path, python: Path, scratch: Path, environment: dict[str, st
         return dict(json.loads(answer_file.read_bytes()))
     except (FileNotFoundError, ValueError):
         return {"crash": output}
+
+
+def _run_as_user(
+    hermes: Hermes, python: Path, seconds: float, function: Callable[..., object], *arguments: object
+) -> dict[str, Any]:
+    """Call a function of the probe's with the user's own home and environment. It gets Hermes's root first."""
+    task = {"function": function.__name__, "arguments": [str(hermes.root), *arguments], "seconds": seconds}
+    with _scratch_folder() as scratch:
+        return _run_task(hermes.root, python, scratch, _hermes_environment(hermes), **task)
 
 
 def _run_in_probe(root: Path, python: Path, scratch: Path, function: Callable[..., object], *arguments: object) -> Any:
@@ -8613,23 +8667,11 @@ BUILDING = say("Building Hermes's real requests")
 NEEDS_WRITING_ONCE = say("Hermes's files hold short wording, which has to be taken out of them.")
 RESTORE_INSTEAD = say("Keep automatic mode, or remove the short wording altogether with --restore.")
 AUTO_IS_ON = say("Automatic mode is on.")
-SERVICE_START_SECONDS = 30
-# In the output of a restart that crashed, or that stopped the gateway itself. We cannot see every kind of service.
-NO_SERVICE_TOOK_OVER = ("Traceback (most recent call last)", "Stopped gateway")
-RUNNING_STATES = ("running", "degraded")  # of a gateway whose start has come to an end
 ANSWER_SECONDS = 900  # for one part of a worksheet: a local model may be slow
 USE_ANOTHER_CHAT = say("Check that Hermes itself can chat. Or give the worksheet to another chat: see --draft FILE.")
 PLATFORMS_MEASURED = 4  # the others are taken to save as little as the least of these
 MEASUREMENTS_KEPT = 200
 NEW_CHAT = say("Quit Hermes fully, then start a new chat.")
-OLD_GATEWAY = say(
-    "Hermes's gateway started before this change, so its chats and jobs still get the old wording. Restart it with "
-    "--restart, which interrupts its work. Then start a new chat."
-)
-BY_HAND = say(
-    "If the gateway was started by hand, the new one will not have that terminal's variables: a key must be in .env."
-)
-FINISHING = say("The gateway is finishing its work, which can take 30 minutes. It then restarts by itself.")
 LONG_CHATS = (
     "Chats that have been in use since the apply, and still get the long text: {counts}. A chat keeps the text that it "
     "began with, so send /new there."
@@ -8809,20 +8851,6 @@ def _with_next_step(result: Result, next_step: str) -> Result:
     return replace(result, message=_in_turn(outcome, next_step), outcome=outcome, next_step=next_step)
 
 
-def _with_gateways(result: Result, hermes: Hermes, changed_at: float) -> Result:
-    """A gateway keeps the wording that it started with, and outlives the terminal."""
-    old = [gateway for gateway in _gateways(hermes.home) if gateway.started < changed_at]
-    if not old:
-        return result
-    names = tuple(replace(hermes, profile=gateway.profile).profile_name for gateway in old)
-    result = replace(result, restart_needed=True, gateways=names)
-    if all(gateway.state == "draining" and gateway.is_supervised for gateway in old):
-        return _with_next_step(replace(result, finishing=True), FINISHING)
-    if all(gateway.is_supervised for gateway in old):
-        return _with_next_step(result, OLD_GATEWAY)
-    return _with_next_step(replace(result, restart_caution=BY_HAND), _in_turn(OLD_GATEWAY, BY_HAND))
-
-
 def _with_long_chats(result: Result, hermes: Hermes, may_be_mixed: bool) -> Result:
     """A chat on a messaging platform never ends by itself. This is a note, as only the user can end one."""
     saved, counts = _saved_install(hermes), Counter[str]()
@@ -8854,7 +8882,8 @@ def _result(plan: Plan, action: str, diagnosis: Diagnosis, message: str, review:
     if diagnosis.next_step:
         result = _with_next_step(result, diagnosis.next_step)
     if diagnosis.cause in ("", "restored", "not_sent") or diagnosis.unconfirmed:  # else an apply comes first
-        result = _with_gateways(result, plan.hermes, _changed_at(plan.hermes))
+        ask = plan.options if action == "apply" else None
+        result = _with_gateways(result, plan.hermes, _changed_at(plan.hermes), ask=ask)
     if diagnosis.cause in ("", "not_sent") or diagnosis.unconfirmed:
         with contextlib.suppress(LeanError):  # a note is not worth failing an apply that has been written
             result = _with_long_chats(result, plan.hermes, may_be_mixed=not diagnosis.is_verified)
@@ -9364,32 +9393,122 @@ def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = F
     if not (files or folders):
         return _with_gateways(result, hermes, _changed_at(hermes))
     result = _with_next_step(replace(result, message=say("Hermes has its own wording again.")), NEW_CHAT)
-    return _with_gateways(result, hermes, time.time())
+    return _with_gateways(result, hermes, time.time(), ask=options)
+
+
+# ---- Who may restart a gateway ----
+
+# "service": a service manager starts it again. "hermes": this release restarts it detached, and refuses while it works.
+# "chat": a chat started it for itself. "user": only whoever started it can do so again. "": Hermes was not asked.
+Owner = Literal["service", "hermes", "chat", "user", ""]
+
+SERVICE_START_SECONDS = 30
+RUNNING_STATES = ("running", "degraded")  # of a gateway whose start has come to an end
+OLD_GATEWAY = say("Hermes's gateway still sends the old wording: restart it with --restart, then start a new chat.")
+BY_HAND = say("Hermes's gateway still sends the old wording: once it is idle, stop and start it in its own terminal.")
+HAS_DUTIES = say(
+    "Hermes's gateway still sends the old wording: once it is idle, `hermes gateway stop`, then start a chat."
+)
+INTERRUPTS_WORK = say("A restart may interrupt what the gateway is working on.")
+FINISHING = say("The gateway is finishing its work, which can take 30 minutes. It then restarts by itself.")
+
+
+def _gateway_command(hermes: Hermes, python: Optional[Path]) -> tuple[list[str], Path, dict[str, str]]:
+    """`hermes gateway`, with its folder and its environment."""
+    try:
+        program: Union[str, Path] = _find_launcher(hermes, python)
+        folder = Path.home()
+    except LeanError:
+        program, folder = _find_python(hermes, python), hermes.root
+    command, environment = _hermes_command(hermes, program)
+    return [*command, "gateway"], folder, environment
+
+
+def _ask_for_owner(hermes: Hermes, python: Optional[Path], gateway: Gateway) -> Owner:
+    if "--external-supervisor" in gateway.flags:
+        return "service"
+    if "--idle-exit" in gateway.flags:
+        return "chat"
+    hermes = replace(hermes, profile=gateway.profile)
+    if _run_as_user(hermes, _find_python(hermes, python), _time_limit(), _has_service).get("result"):
+        return "service"
+    command, folder, environment = _gateway_command(hermes, python)
+    if "--detach" in _run_program([*command, "restart", "--help"], folder, environment, _time_limit()):
+        return "hermes"
+    return "user"
+
+
+def _survey_gateways(hermes: Hermes, python: Optional[Path], gateways: Iterable[Gateway]) -> dict[str, Owner]:
+    """Ask Hermes who owns each, and store the answers for later checks. By process id."""
+    owners: dict[str, Owner] = {}
+    for gateway in gateways:
+        with contextlib.suppress(LeanError):  # a Hermes that cannot say cannot restart it either
+            owners[str(gateway.pid)] = _ask_for_owner(hermes, python, gateway)
+    if owners:
+        _amend_saved(hermes, gateway_owners=owners)
+    return owners
+
+
+def _has_jobs(home: Path) -> bool:
+    """One gateway may serve every profile. A list that cannot be read counts as one with jobs."""
+    try:
+        for profile in _profile_folders(home).values():
+            stored = _hermes_json(profile / "cron" / "jobs.json")
+            jobs = stored.get("jobs", []) if isinstance(stored, dict) else stored
+            if any(job.get("enabled", True) for job in jobs):
+                return True
+    except (OSError, ValueError, TypeError, AttributeError):
+        return True
+    return False
+
+
+def _why_left_to_user(hermes: Hermes, gateway: Gateway, owner: str) -> str:
+    """What the user is to do, where no command of Hermes's can be trusted with this gateway; else ""."""
+    if owner == "chat" and (gateway.has_messaging or _has_jobs(hermes.home)):
+        return HAS_DUTIES  # those would be down from a stop until the next chat
+    return "" if owner in ("service", "hermes", "chat") else BY_HAND
+
+
+def _with_gateways(result: Result, hermes: Hermes, changed_at: float, *, ask: Optional[Options] = None) -> Result:
+    """A gateway keeps the wording that it started with. Without `ask`, this goes by what Hermes last said of it."""
+    old = [gateway for gateway in _gateways(hermes.home) if gateway.started < changed_at]
+    if not old:
+        return result
+    owners: Mapping[str, str] = {}
+    with contextlib.suppress(LeanError):  # a restore must work with any state
+        owners = _survey_gateways(hermes, ask.python, old) if ask else _saved_install(hermes).gateway_owners
+    names = tuple(replace(hermes, profile=gateway.profile).profile_name for gateway in old)
+    result = replace(result, restart_needed=True, gateways=names)
+    if all(gateway.state == "draining" and owners.get(str(gateway.pid)) == "service" for gateway in old):
+        return _with_next_step(replace(result, finishing=True), FINISHING)
+    left_to_user = [_why_left_to_user(hermes, gateway, owners.get(str(gateway.pid), "")) for gateway in old]
+    if all(left_to_user):
+        return _with_next_step(result, left_to_user[0])
+    return _with_next_step(replace(result, can_restart=True, restart_caution=INTERRUPTS_WORK), OLD_GATEWAY)
+
+
+# ---- Restarting ----
 
 
 class Restart(NamedTuple):
-    """How the restart of one gateway ended. `is_running` is None while the old one is finishing its work."""
+    """How the restart of one gateway ended."""
 
-    is_running: Optional[bool]
+    outcome: Literal["restarted", "stopped", "finishing", "failed"]
     news: str
 
 
-def _await_new_gateway(process: subprocess.Popen[bytes], old: Gateway, progress: Progress) -> bool:
-    """Until a new one says that it runs, or that is past hope. Returns whether a new process was ever seen.
-
-    Without a service, Hermes's command becomes that process, and never ends.
-    """
+def _await_new_gateway(process: subprocess.Popen[bytes], old: Gateway, progress: Progress) -> None:
+    """Wait until a new one says that it runs, or until that is past hope."""
     threading.Thread(target=process.wait, daemon=True).start()
     give_up = time.monotonic() + _time_limit()
-    was_seen = was_draining = False
+    was_draining = False
     while time.monotonic() < give_up:
         exit_code, gateway = process.returncode, _gateway_of(old.profile)
         if gateway and gateway.pid != old.pid:
-            was_seen = True
             if gateway.state in RUNNING_STATES:
-                break
+                return
         elif exit_code:
-            break
+            return
         elif gateway and gateway.state == "draining":
             if not was_draining:
                 progress(say("The gateway is finishing its work first"))
@@ -9397,69 +9516,82 @@ def _await_new_gateway(process: subprocess.Popen[bytes], old: Gateway, progress:
         elif exit_code == 0:  # a service takes a while to start what the command has stopped
             give_up = min(give_up, time.monotonic() + SERVICE_START_SECONDS)
         time.sleep(0.2)
-    return was_seen
 
 
-def _restart_gateway(hermes: Hermes, given_python: Optional[Path], old: Gateway, progress: Progress) -> Restart:
-    launcher = ""
-    with contextlib.suppress(LeanError):
-        launcher = _find_launcher(hermes, given_python)
-    command, environment = _hermes_command(hermes, launcher or _find_python(hermes, given_python))
-    folder = Path.home() if launcher else hermes.root  # a gateway reads the project files of its folder
-    apart = {"start_new_session": True, "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)}
-
-    def run(*words: str) -> tuple[bool, str]:
-        with tempfile.TemporaryFile("a+b") as output:
-            process = _start([*command, "gateway", *words], folder, environment, output, **apart)
-            return _await_new_gateway(process, old, progress), _end_of(output)
-
-    was_seen, output = run("restart", "--detach")
-    if not was_seen and "unrecognized arguments: --detach" in output:
-        was_seen, output = run("restart")
-    was_abandoned = not was_seen and any(sign in output for sign in NO_SERVICE_TOOK_OVER)
-    if was_abandoned and not old.is_supervised and _gateway_of(old.profile) is None:
-        progress(say("Hermes's restart stopped the gateway and started none. Starting it with `hermes gateway run`"))
-        was_seen, output = run("run")
+def _what_hermes_said(output: str, old: Gateway) -> str:
+    """The end of its output, with the reason that a new gateway gave for ending. Either may quote a key."""
     status = _gateway_record(old.profile / GATEWAY_FILES[-1])
     if status.get("pid") != old.pid and status.get("exit_reason"):
         output += f"\n{status['exit_reason']}"
-    said = _last_lines(_without_keys(output, {**environment, **_dot_env(old.profile)}))
-    return _how_it_ended(old, _command_for_user(hermes, given_python) or "hermes", said)
+    for assigned in re.findall(r"""=[ "']*([^\s"']{8,})""", _text_of(old.profile / ".env")):
+        output = output.replace(assigned, "***")
+    return _last_lines(_without_keys(output))
+
+
+def _failed_restart(problem: str, said: str, remedy: str) -> Restart:
+    template = "{problem} Hermes said:{said}\nNext step: {remedy}" if said else "{problem}\nNext step: {remedy}"
+    return Restart("failed", say(template, problem=problem, said=said, remedy=remedy))
 
 
 def _how_it_ended(old: Gateway, hermes_command: str, said: str) -> Restart:
-    """By what the gateway says of itself. `said` is the end of what Hermes's command printed."""
+    """By what the gateway says of itself. `hermes_command` is `hermes gateway`, as the user would type it."""
     gateway = _gateway_of(old.profile)
     if gateway is None:
         problem = say("The old gateway has stopped and no new one runs, so messaging and cron jobs are down.")
-        start = f"{hermes_command} gateway {'start' if old.is_supervised else 'run'}"
-        remedy = say("Mend what Hermes says, then start it with `{command}`.", command=start)
+        remedy = say("Mend what Hermes says, then start it with `{command}`.", command=f"{hermes_command} start")
     elif gateway.pid == old.pid and gateway.state == "draining":
-        return Restart(None, FINISHING)
+        return Restart("finishing", FINISHING)
     elif gateway.pid == old.pid:
         problem = say("The gateway was not restarted, and still runs with the old wording.")
         remedy = say("Mend what Hermes says, or let its work finish. Then use --restart again.")
     elif gateway.state == "running" or gateway.state == old.state == "degraded":
-        return Restart(True, say("The gateway has restarted. Start a new chat: on a messaging platform, send /new."))
+        news = say("The gateway has restarted. Start a new chat: on a messaging platform, send /new.")
+        return Restart("restarted", news)
     else:
         problem = say("A new gateway has started, but does not say that all of it runs.")
-        remedy = say("See `{command}`.", command=f"{hermes_command} gateway status")
-    template = "{problem} Hermes said:{said}\nNext step: {remedy}" if said else "{problem}\nNext step: {remedy}"
-    return Restart(False, say(template, problem=problem, said=said, remedy=remedy))
+        remedy = say("See `{command}`.", command=f"{hermes_command} status")
+    return _failed_restart(problem, said, remedy)
+
+
+def _stop_chats_gateway(hermes: Hermes, python: Optional[Path], old: Gateway) -> Restart:
+    """A restart would replace it by one that stays for good. So it is stopped, and the next chat starts its own."""
+    remedy = say("Let its work finish. Then use --restart again.")
+    if old.is_working or old.state not in RUNNING_STATES:
+        return _failed_restart(say("The gateway is not idle, so it was left alone."), "", remedy)
+    command, folder, environment = _gateway_command(hermes, python)
+    output = _run_program([*command, "stop"], folder, environment, _time_limit())
+    gateway = _gateway_of(old.profile)
+    if gateway and gateway.pid == old.pid:
+        problem = say("The gateway was not restarted, and still runs with the old wording.")
+        return _failed_restart(problem, _what_hermes_said(output, old), remedy)
+    return Restart("stopped", say("The gateway has stopped. Your next chat starts a new one."))
+
+
+def _restart_gateway(hermes: Hermes, python: Optional[Path], old: Gateway, owner: Owner, progress: Progress) -> Restart:
+    if next_step := _why_left_to_user(hermes, old, owner):
+        return Restart("failed", _in_turn(say("Hermes cannot restart it safely, so it was left alone."), next_step))
+    if owner == "chat":
+        return _stop_chats_gateway(hermes, python, old)
+    progress(say("Restarting Hermes's gateway"))
+    command, folder, environment = _gateway_command(hermes, python)
+    command += ["restart", "--detach"] if owner == "hermes" else ["restart"]
+    apart = {"start_new_session": True, "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)}
+    with tempfile.TemporaryFile("a+b") as output:
+        _await_new_gateway(_start(command, folder, environment, output, **apart), old, progress)
+        said = _what_hermes_said(_end_of(output), old)
+    return _how_it_ended(old, f"hermes -p {hermes.profile_name} gateway", said)
 
 
 def _restart_each(hermes: Hermes, python: Optional[Path], due: dict[str, Gateway], progress: Progress) -> list[Restart]:
     """`due` has the gateways by their profile's name."""
-    step: str = say("Restarting Hermes's gateway")
-    if not all(gateway.is_supervised for gateway in due.values()):
-        step = _in_turn(BY_HAND, step)
-    progress(step)
-    endings = []
+    owners, endings = _survey_gateways(hermes, python, due.values()), []
     for name, gateway in due.items():
+        gateway = _gateway_of(gateway.profile) or gateway  # noqa: PLW2901 - it may have begun to work meanwhile
+        its_hermes, owner = replace(hermes, profile=gateway.profile), owners.get(str(gateway.pid), "")
         try:
-            ending = _restart_gateway(replace(hermes, profile=gateway.profile), python, gateway, progress)
+            ending = _restart_gateway(its_hermes, python, gateway, owner, progress)
         except LeanError as error:  # its command could not be started
-            ending = Restart(False, error.message)
+            ending = Restart("failed", error.message)
         except KeyboardInterrupt:
             problem = say("Interrupted while the gateway was restarting, so it may be down.")
             raise LeanError(problem, say("See `{command}`.", command="hermes gateway status"), "interrupted") from None
@@ -9470,19 +9602,21 @@ def _restart_each(hermes: Hermes, python: Optional[Path], due: dict[str, Gateway
 
 
 def _with_restarts(result: Result, endings: list[Restart], still_old: tuple[str, ...]) -> Result:
-    outcomes = {ending.is_running for ending in endings}
-    result = replace(result, restart_needed=bool(still_old), gateways=still_old, finishing=None in outcomes)
-    if False in outcomes:
+    outcomes = {ending.outcome for ending in endings}
+    result = replace(result, restart_needed=bool(still_old), gateways=still_old, finishing="finishing" in outcomes)
+    if "failed" in outcomes:
         return replace(result, state="error", restarted=False)
-    if result.finishing:
-        return replace(result, restart_caution="")
-    return replace(result, restarted=True, restart_caution="")
+    result = replace(result, restart_caution="", can_restart=False)
+    if result.finishing or "restarted" not in outcomes:
+        return result
+    return replace(result, restarted=True)
 
 
 def restart(options: Options, progress: Progress = _silent, *, after: Optional[Result] = None) -> Result:
     """Have Hermes restart each gateway that is older than the last change; by itself, every one if none is.
 
-    That interrupts their work. `after` is the result of the apply or the restore that this follows.
+    One that Hermes cannot restart faithfully is left alone. `after` is the result of the apply or the restore that
+    this follows.
     """
     hermes = _hermes_of(options)
     live = {replace(hermes, profile=each.profile).profile_name: each for each in _gateways(hermes.home)}
@@ -9760,14 +9894,6 @@ def draft_plan(draft: Draft) -> str:
     return plan
 
 
-def _without_keys(text: str, environment: Mapping[str, str]) -> str:
-    """A provider may quote a key in its error, or a part of one."""
-    for name, value in environment.items():
-        if _is_secret_name(name) and len(value) > 5:
-            text = text.replace(value, "***")
-    return re.sub(r"\b(?:sk|pk|key|xai|gsk|hf)[-_][\w*.-]{6,}|(?=[\w-]*\d)[\w-]{32,}|(?<=://)[^/\s]+(?=@)", "***", text)
-
-
 def ask_model(options: Options, draft: Draft, progress: Progress = _silent) -> Draft:
     """Send the worksheet to the model that Hermes is set up with, and read its answer. Saves nothing.
 
@@ -9785,7 +9911,7 @@ def ask_model(options: Options, draft: Draft, progress: Progress = _silent) -> D
             answer = _run_task(hermes.root, python, scratch, environment, seconds=seconds, **task)
         result = answer.get("result") or {"error": answer["crash"]}
         if "error" in result:
-            cause = _last_lines(_without_keys(result["error"], environment))
+            cause = _last_lines(_without_keys(result["error"]))
             if re.search(r"Timeout \(\d", result["error"]):
                 cause = say(" No answer came within {seconds} seconds (HERMES_LEAN_TIMEOUT).", seconds=f"{seconds:g}")
             raise LeanError(say("{model} did not answer:{cause}", model=draft.model, cause=cause), USE_ANOTHER_CHAT)
