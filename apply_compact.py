@@ -43,6 +43,7 @@ import importlib
 import importlib.machinery
 import importlib.util
 import inspect
+import io
 import itertools
 import json
 import locale
@@ -50,7 +51,6 @@ import logging
 import math
 import os
 import re
-import shlex
 import shutil
 import signal
 import stat
@@ -62,13 +62,11 @@ import threading
 import time
 import traceback
 import types
-from collections import ChainMap, Counter
+from collections import Counter
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import IO, Any, Callable, Literal, NamedTuple, NoReturn, Optional, TextIO, TypedDict, TypeVar, Union, cast
-from urllib.parse import quote as url_quote
-from urllib.parse import unquote
 from warnings import catch_warnings, simplefilter
 
 __version__ = "3.0.0"
@@ -224,27 +222,14 @@ class Saving:
 
 
 @dataclass(frozen=True)
-class Deferral:
-    """What Hermes's own `tools.tool_search.defer` would save on top, and the command that sets it."""
-
-    tools: tuple[str, ...]
-    tokens_saved: int
-    command: str
-
-
-@dataclass(frozen=True)
 class Advice:
-    """A change that the user could make. `tokens_saved` is of each request, on top of the advice before this one."""
+    """A change that removes no ability. `tokens_saved` is of each request, on top of the advice before this one."""
 
-    kind: str  # "search", "defer", "catalog", "servers", "toolsets", "skills" or "descriptions"
+    kind: str  # a key of FIT_KEYS, which `set_fit` can make; or "search", which is the user's to make
     summary: str
     cost: str
-    names: tuple[str, ...]
-    commands: tuple[str, ...] = ()
-    undo: tuple[str, ...] = ()
-    removes_ability: bool = False
+    names: tuple[str, ...] = ()
     tokens_saved: int = 0
-    sets: dict[str, Any] = field(default_factory=dict, repr=False, hash=False)  # Hermes's settings, by dotted key
 
 
 @dataclass(frozen=True)
@@ -282,7 +267,6 @@ class Usage:
     unused_skills: tuple[str, ...]
     costs: dict[str, int]
     remaining: dict[str, int]
-    advice: tuple[Advice, ...]
     cached_tokens: int = 0
     incomplete: tuple[str, ...] = ()
 
@@ -395,7 +379,6 @@ class Result:
     mode: Mode = ""
     cause: Cause = ""
     profile: str = ""
-    deferral: Optional[Deferral] = None
     outcome: str = ""
     next_step: str = ""
     obstacle: Optional[Obstacle] = None
@@ -452,6 +435,7 @@ class SkillSettings:
     skills: tuple[Skill, ...]
     gate: str
     gate_locked_by: str
+    is_confirmed: bool = True  # Hermes has listed the skills since their files last changed
 
 
 @dataclass(frozen=True)
@@ -1099,6 +1083,8 @@ class Inside(_HermesName):
     REGISTRY = "tools.registry:registry", OPTIONAL, "tools that are not in your request"
     SEARCH_INDEX = "tools.tool_search:build_catalog", OPTIONAL, "rewording deferred tools"
     FAILED_CALL = "tools.tool_search:validate_deferred_call_args", IF_PRESENT, "the schema after a failed call"
+    TO_DEFER = "tools.tool_search:ToolSearchConfig.effective_defer_tools", OPTIONAL, "deferring more tools"
+    CATALOG_SIZE = "tools.tool_search:listing_token_budget", OPTIONAL, "naming every deferred tool"
     INIT_AGENT = "agent.agent_init:init_agent", IF_PRESENT, "tools that an agent adds late"
     MEMORY_TOOLS = "AIAgent:_memory_manager.get_all_tool_schemas", IF_PRESENT, "tools that an agent adds late"
     CONTEXT_TOOLS = "AIAgent:context_compressor.get_tool_schemas", IF_PRESENT, "tools that an agent adds late"
@@ -1124,6 +1110,8 @@ class Inside(_HermesName):
         "descriptions of several lines",
     )
     SKILL_FOLDERS = "agent.skill_utils:get_all_skills_dirs", IF_PRESENT, "descriptions of several lines"
+    AGENT_SKILLS = "agent.system_prompt:_skills_prompt", IF_PRESENT, "news of a skill in mid-chat"
+    SKILL_TOOLS = "agent.prompt_builder:build_skills_system_prompt(available_tools)", IF_PRESENT, "unlisted skills"
     INDEX_ROWS = "agent.skills_index_delta:index_entries", IF_PRESENT, "news of a skill in mid-chat"
     IS_ONE_SHOT = "agent.oneshot_footprint:is_single_query_session", IF_PRESENT, "one-shot runs"
     GATE = "agent.coding_context:RuntimeMode.compact_skill_categories", OPTIONAL, "folding skill categories"
@@ -1325,10 +1313,12 @@ class _Patcher:
             self.journal.append(Replaced(holder, key, old, value))
             _store(holder, key, value)
 
-    def wrap(self, name: Inside, rewrite: Callable[[Call], Any]) -> None:
-        """Pass a function's result through `rewrite`. If that fails, the result passes as it is.
+    def wrap(
+        self, name: Inside, rewrite: Callable[[Call], Any], during: Optional[Callable[[Call], Any]] = None
+    ) -> None:
+        """Pass the result of a function or a property through `rewrite`. If that fails, the result passes as it is.
 
-        A function of another module is wrapped whenever Hermes imports that.
+        `during` gives a context for Hermes's own call. A function of another module is wrapped once that is imported.
         """
         wrapped: list[Spelling] = []
 
@@ -1337,32 +1327,42 @@ class _Patcher:
                 for spelling in name.spellings:
                     owner = spelling.path.rpartition(".")[0]
                     holder = namespace.get(owner) if owner else namespace
-                    original = _held(holder, spelling.key)
-                    is_function = callable(original) and not isinstance(original, (staticmethod, classmethod, type))
-                    if spelling.module == module and is_function and not wrapped:
-                        self.put(holder, spelling.key, wrapper_of(original, spelling.key))
+                    if spelling.module != module or wrapped:
+                        continue
+                    if wrapper := self._wrapper_of(_held(holder, spelling.key), name, rewrite, during):
+                        self.put(holder, spelling.key, wrapper)
                         wrapped.append(spelling)
                         NAMES_GONE.pop(name.where, None)  # another module may have lacked it
                 if not wrapped:
                     raise name.gone()
-
-        def wrapper_of(original: Callable[..., Any], label: str) -> Callable[..., Any]:
-            parameters = list(inspect.signature(original).parameters)
-
-            def wrapper(*args: Any, **kwargs: Any) -> Any:
-                result = original(*args, **kwargs)
-                self.called.add(name.where)
-                with self.guarded(label):
-                    return rewrite(Call(result, dict(zip(parameters, args), **kwargs), original))
-                return result
-
-            return _Wrapper(original, wrapper)
 
         for module in dict.fromkeys(spelling.module for spelling in name.spellings):
             if module == self.module:
                 wrap_in(module, self.namespace)
             else:
                 _when_imported(module, functools.partial(wrap_in, module))
+
+    def _wrapper_of(self, original: Any, name: Inside, rewrite: Callable[[Call], Any], during: Any) -> Any:
+        """None for what is neither a function nor a property."""
+        if isinstance(original, property):
+            return original.getter(self._wrapper_of(original.fget, name, rewrite, during))
+        if not callable(original) or isinstance(original, (staticmethod, classmethod, type)):
+            return None
+        parameters, label = list(inspect.signature(original).parameters), name.keys[0]
+
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            call = Call(None, dict(zip(parameters, args), **kwargs), original)
+            with contextlib.ExitStack() as context:
+                if during:
+                    with self.guarded(label):
+                        context.enter_context(during(call))
+                result = original(*args, **kwargs)
+            self.called.add(name.where)
+            with self.guarded(label):
+                return rewrite(call._replace(result=result))
+            return result
+
+        return _Wrapper(original, wrapper)
 
     def note(self, use: Use) -> str:
         self.uses[use.name, use.original] = use
@@ -1519,7 +1519,7 @@ def _reword_tool(function: Schema, settings: Settings, tools: ToolNames) -> Sche
         reworded["description"] = (text if text.strip() else original) + catalog  # a provider rejects an empty one
     for path, parameter in _parameters(reworded.get("parameters")):
         wording = by_path.get(path)
-        if wording is None:
+        if wording is None or ("description" not in parameter and "pieces" not in wording):
             continue
         if "release_1_0" in wording and _is_outdated(wording, "\n".join(_descriptions(function, path)), {}):
             continue
@@ -1545,26 +1545,26 @@ def _without_loose_end(description: str) -> str:
     return " ".join(words).rstrip(",") + "\u2026"
 
 
-def _shorten_rows(rows: dict[str, str], worded: Iterable[str]) -> str:
+def _shorten_rows(rows: dict[str, str], worded: Container[str], names_only: bool) -> str:
     """Tools whose description adds only plain words to their name go on one line, without it, above the others."""
     bare, described, plain = [], [], _stems(PLAIN_WORDS)
     for name, description in rows.items():
         added = _stems(re.sub(r"MCP server '.*'", "", description)) - _stems(name) - plain
-        if added or name in worded or re.search(CAUTION, description):
+        if not names_only and (added or name in worded or re.search(CAUTION, description)):
             described.append(f"\n- {name}: {_without_loose_end(description)}")
         else:
             bare.append(name)
     return ("\n" + ", ".join(bare) if bare else "") + "".join(described)
 
 
-def _shorten_catalog(catalog: str, worded: Iterable[str] = ()) -> str:
+def _shorten_catalog(catalog: str, worded: Container[str] = (), names_only: bool = False) -> str:
     """Every name stays. A heading that each of its names repeats is dropped, and those rows go first, as one group.
 
     So a line of bare names always follows a heading. Under a row, it would read as the end of that row.
     """
 
     def shorten(group: re.Match[str]) -> str:
-        return _shorten_rows(dict(re.findall(r"(?m)^- ([^\s:]+)(?:: (.*))?", group[0])), worded)
+        return _shorten_rows(dict(re.findall(r"(?m)^- ([^\s:]+)(?:: (.*))?", group[0])), worded, names_only)
 
     intro, *groups = re.split(r"(?=\n\S+ tools \(\d+\):\n)", catalog)
     headless, headed = [], []
@@ -1600,7 +1600,9 @@ def _reword_catalog(catalog: str, settings: Settings, tools: set[str]) -> str:
     )
     if settings["memory_read_only"]:
         catalog = _without_memory_row(catalog)
-    return _shorten_catalog(catalog, rows) if settings["tool_catalog_compact"] else catalog
+    if settings["tool_catalog_compact"] or settings["tool_catalog_names_only"]:
+        return _shorten_catalog(catalog, rows, settings["tool_catalog_names_only"])
+    return catalog
 
 
 def _reword_tool_list(definitions: list[Schema], settings: Settings) -> list[Schema]:
@@ -1690,6 +1692,37 @@ def _patch_late_tools(lean: _Patcher) -> None:
         return call.result
 
     lean.wrap(Inside.INIT_AGENT, rewrite)
+
+
+# ---- Deferring more tools ----
+
+ANY_SIZE = 10**9  # tokens
+
+
+def _patch_deferral(lean: _Patcher) -> None:
+    """Hermes drops names from a catalog that is too long. It may be any length, as the descriptions are then cut."""
+    if names := lean.settings["defer_tools"]:
+        lean.wrap(Inside.TO_DEFER, lambda call: frozenset([*call.result, *names]))
+    if lean.settings["tool_catalog_names_only"]:
+        lean.wrap(Inside.CATALOG_SIZE, lambda call: ANY_SIZE)
+
+
+def _keep_prompt_for_deferred(lean: _Patcher) -> None:
+    """Hermes leaves out the guidance and the skills for a tool that is not in the list. For ours, they are to stay."""
+
+    @contextlib.contextmanager
+    def as_if_listed(call: Call) -> Iterator[None]:
+        agent = call.subject
+        listed = Inside.TOOL_NAMES.get(agent)
+        Inside.TOOL_NAMES.put({*listed, *_session_tools(agent).intersection(lean.settings["defer_tools"])}, agent)
+        try:
+            yield
+        finally:
+            Inside.TOOL_NAMES.put(listed, agent)
+
+    if lean.settings["defer_tools"]:
+        for function in (Inside.PROMPT_PARTS, Inside.AGENT_SKILLS):
+            lean.wrap(function, lambda call: call.result, during=as_if_listed)
 
 
 # ---- Prompt constants ----
@@ -1965,6 +1998,10 @@ def _patch_rewrites(lean: _Patcher) -> None:
 
 INDEX_NAME = "skill index"
 FOLDED_LINE = re.compile(r" *(\S.*?) \[names only\]: (.*)")
+UNLISTED_LINE = (
+    "More skills are installed than are listed here, in these categories: {}. "
+    "Before doing a task without a skill, look for one with skills_list(category)."
+)
 HINT_TOKENS = 5  # the colon is one more
 HINT_WORDS = 3
 COMMON_WORDS = """add api build cli configure control create edit generate install manage off operate query read run
@@ -2166,11 +2203,42 @@ def _reword_index(lines: list[IndexLine], skills: list[IndexLine], settings: Set
     return "\n".join(loose + grouped)
 
 
+def _unlisted(settings: Settings) -> set[str]:
+    """A skill that keeps its description stays, and so does the one by which Hermes picks its help text."""
+    return set(settings["unlisted_skills"]) - {"hermes-agent", *settings["skill_description_exception_skills"]}
+
+
+def _without_skills(lines: list[IndexLine], names: set[str]) -> list[IndexLine]:
+    """And without the headings that are left with nothing under them."""
+    kept = []
+    for line in lines:
+        if line.kind == "other" and (folded := FOLDED_LINE.fullmatch(line.text)):
+            left = ", ".join(name for name in folded[2].split(", ") if name not in names)
+            if left:
+                kept.append(line._replace(text=line.text[: folded.start(2)] + left))
+        elif line.kind != "skill" or line.name not in names:
+            kept.append(line)
+    following = [*map(_indent, kept[1:]), 0]
+    return [line for line, indent in zip(kept, following) if line.kind != "heading" or indent > _indent(line)]
+
+
+def _unlisted_line(folded: str, names: set[str]) -> str:
+    """`folded` is the index with every category folded. skills_list knows a category by its outermost part."""
+    categories = {}
+    for found in filter(None, map(FOLDED_LINE.fullmatch, folded.split("\n"))):
+        if names.intersection(found[2].split(", ")):
+            categories[found[1].partition("/")[0]] = True
+    return UNLISTED_LINE.format(", ".join(categories)) if categories else ""
+
+
 def _patch_skill_index(lean: _Patcher) -> None:
     def rewrite(call: Call) -> Any:
         found = SKILLS_LAYOUT.match(call.result)
         is_folded = bool(call.argument(Inside.FOLDED))
-        if not found or (lean.settings["skill_index_descriptions"] == "all" and not is_folded):
+        unlisted, tools = _unlisted(lean.settings), call.argument(Inside.SKILL_TOOLS)
+        if tools is not None and "skills_list" not in tools:  # then the index is the only way to find a skill
+            unlisted = set()
+        if not found or (lean.settings["skill_index_descriptions"] == "all" and not is_folded and not unlisted):
             return call.result
 
         def index_with(categories: Optional[frozenset[str]]) -> str:
@@ -2184,16 +2252,24 @@ def _patch_skill_index(lean: _Patcher) -> None:
         folded = index_with(_EveryCategory(["*", *headings]))
         lines = _read_index(found["index"], folded)
         unfolded = _read_index(index_with(None), folded) if is_folded else lines
+        if pointer := _unlisted_line(folded, unlisted):
+            lines = [*_without_skills(lines, unlisted), IndexLine("other", pointer)]
         index = _reword_index(lines, [line for line in unfolded if line.kind == "skill"], lean.settings)
         lean.note(Use(INDEX_NAME, found["index"], index, None, {}))
         return call.result[: found.start("index")] + index + call.result[found.end("index") :]
 
-    def indent_rows(call: Call) -> dict[str, str]:
-        """Hermes tells the model of a new skill with its row, and reads that note back by the row's indent."""
-        return {name: row and f"    {row.lstrip()}" for name, row in call.result.items()}
+    def rows_to_compare(call: Call) -> dict[str, str]:
+        """Hermes compares two indexes at each turn, and tells the model how they differ. Both get the unlisted skills.
+
+        It tells of a new skill with its row, and reads that note back by the row's indent.
+        """
+        rows = {name: row and f"    {row.lstrip()}" for name, row in call.result.items()}
+        if "<available_skills>" in str(call.subject):
+            rows.update(dict.fromkeys(_unlisted(lean.settings), ""))
+        return rows
 
     lean.wrap(Inside.SKILLS_PROMPT, rewrite)
-    lean.wrap(Inside.INDEX_ROWS, indent_rows)
+    lean.wrap(Inside.INDEX_ROWS, rows_to_compare)
 
 
 def _patch_gate(lean: _Patcher) -> None:
@@ -2306,7 +2382,14 @@ def _patch_read_only_prompt(lean: _Patcher) -> None:
 # ---- The entry point ----
 
 STEPS: dict[str, tuple[Callable[[_Patcher], None], ...]] = {
-    "model_tools": (_patch_tools, _patch_tool_search, _patch_late_tools, _refuse_memory_writes, _note_memory_source),
+    "model_tools": (
+        _patch_tools,
+        _patch_tool_search,
+        _patch_late_tools,
+        _patch_deferral,
+        _refuse_memory_writes,
+        _note_memory_source,
+    ),
     "agent.prompt_builder": (
         _patch_constants,
         _patch_built_constants,
@@ -2322,6 +2405,7 @@ STEPS: dict[str, tuple[Callable[[_Patcher], None], ...]] = {
         _patch_memory_frame,
         _patch_rewrites,
         _fit_prompt_to_tools,
+        _keep_prompt_for_deferred,
     ),
 }
 
@@ -2640,6 +2724,7 @@ class Probed(_HermesName):
     START_MEMORY = "agent.memory_manager:MemoryManager.initialize_all", IF_PRESENT, "replaced, to open no memories"
     MEMORY_TEXT = "agent.memory_manager:MemoryManager.build_system_prompt", IF_PRESENT, "replaced, to open no memories"
     YAML = "hermes_yaml:safe_load or yaml:safe_load", NEEDED, "reading config.yaml"
+    ENV_VALUES = "dotenv:dotenv_values", OPTIONAL, "reading .env"
     SETTINGS = "hermes_cli.config:load_config", OPTIONAL, "Hermes's default settings"
     CONFIG_SET = "hermes_cli.config:set_config_value", NEEDED, "automatic mode"
     FIRST_SETTINGS = "cli:CLI_CONFIG", IF_PRESENT, "emptied, as 0.17 keeps the first settings that it read there"
@@ -2654,9 +2739,13 @@ class Probed(_HermesName):
     TOOLS_OF = "toolsets:resolve_toolset", OPTIONAL, "knowing which tools are disabled"
     BRIDGE = "tools.tool_search:bridge_tool_schemas", IF_PRESENT, "tools that are not in your request"
     SEARCH_SETTINGS = "tools.tool_search:load_config", IF_PRESENT, "advice on deferring tools"
+    FORGET_TOOLS = "model_tools:_clear_tool_defs_cache", IF_PRESENT, "building the list of tools afresh"
     REGISTER_MCP = "tools.mcp_tool_registration:_register_from_cache_sync", IF_PRESENT, "MCP tools"
     PLUGINS = "hermes_cli.plugins:get_plugin_manager", OPTIONAL, "knowing which plugins were loaded"
     SKILLS = "tools.skills_tool:skills_list", OPTIONAL, "Hermes's own list of skills"
+    SKILL_FILES = "agent.skill_utils:iter_skill_index_files", OPTIONAL, "advice on skills"
+    FRONT_MATTER = "agent.skill_utils:parse_frontmatter", OPTIONAL, "advice on skills"
+    SKILL_NEEDS = "agent.skill_utils:extract_skill_conditions", OPTIONAL, "advice on skills"
     APPROVE_MEMORY = "tools.memory_tool:apply_memory_pending", IF_PRESENT, "trying read-only memory"
     SERVICE = "hermes_cli.gateway:get_gateway_runtime_snapshot", IF_PRESENT, "who owns a gateway"
     WINDOWS_TASK = "hermes_cli.gateway_windows:is_installed", IF_PRESENT, "who owns a gateway"
@@ -2675,19 +2764,6 @@ class Scenario(TypedDict):
     attributes: dict[str, Any]  # set on the agent
 
 
-class SettingsChange(TypedDict):
-    """A change to one of Hermes's settings. It is of use only if it saves enough, and costs nothing that must stay."""
-
-    kind: str  # of advice
-    names: list[str]  # of what it defers or switches off
-    key: str
-    value: Any  # a list is added to the one that is there
-    least_saving: int
-    named_tools: list[str]  # these must still be listed, or stand in the catalog
-    tools: list[str]  # these must at least be there to load
-    skills: list[str]
-
-
 class Job(NamedTuple):
     """Hermes as it would be, and what the probe is to build with it. Homes and folders are in its scratch folder."""
 
@@ -2698,13 +2774,13 @@ class Job(NamedTuple):
     plugin: str  # ours, if there is to be one
     settings: Settings
     private: list[str]  # the user's files that are not to be read
-    variables: dict[str, str]  # those that the user's settings name, less secrets; "~" is the user's folder
-    keys: dict[str, str]  # the names in .env, with dummy values
+    variables: dict[str, str]  # of the user's environment, as _user_variables gives them; the probe adds .env's
+    keys: dict[str, str]  # the probe fills this with the keys of .env, each with a dummy value
     scenarios: dict[str, Scenario]
     cached_tools: list[Schema]  # of every profile's MCP servers
     with_plugins: bool = True
-    changes: Sequence[SettingsChange] = ()  # to try on the user's chat, each on top of those before it
-    alternatives: Sequence[Settings] = ()  # other configs to build that chat with
+    with_skill_files: bool = False
+    alternatives: Sequence[tuple[Settings, dict[str, Any]]] = ()  # other configs, each with settings of Hermes's
 
 
 class Request(TypedDict):
@@ -2715,19 +2791,26 @@ class Request(TypedDict):
     available: list[str]  # the names that the model can reach
 
 
+class SkillFile(TypedDict):
+    """A SKILL.md, as Hermes reads it."""
+
+    name: str
+    path: str
+    requires: list[str]  # tools
+
+
 class UserChat(TypedDict):
     """More about the user's own chat."""
 
     enabled: list[str]  # tools
     has_user_soul: bool
-    skills: list[str]  # by Hermes's own account
+    skills: dict[str, str]  # their descriptions, by Hermes's own account
+    skill_files: list[SkillFile]  # if the job asked for them
     backend: str
     unreadable: str  # the kind of error, if config.yaml could not be read
     not_loaded: list[str]  # plugins, MCP servers and the memory provider
     platforms: list[str]  # those that this Hermes knows
     settings: dict[str, Any]  # less secrets
-    pinned: dict[str, Any]  # those of them that an administrator has set
-    toolsets: dict[str, list[str]]  # those that are on, with their tools
     deferred: Optional[list[str]]  # Hermes's list of tools to defer, where it has one
     search_is_off: bool
     may_fall_back: bool  # we cannot keep this Hermes from asking another model for a draft, should the main one fail
@@ -2749,8 +2832,8 @@ class Observation(TypedDict):
     memory_writable: bool
     errors: list[str]
     names_gone: dict[str, tuple[str, str]]
-    savings: list[int]  # of each change; 0 if it is of no use
-    alternatives: list[int]  # the tokens of the user's request with each
+    unworded_tools: list[Schema]  # the user's list in Hermes's words, but with the tools deferred that we defer
+    alternatives: list[Request]  # the user's, with each of the job's
 
 
 class PluginSettings(TypedDict, total=False):
@@ -2759,6 +2842,7 @@ class PluginSettings(TypedDict, total=False):
     enabled: Any  # a list, unless the file is wrong
     disabled: Any
     isolation: Any
+    is_safe_mode: bool  # by the .env beside it
     rest: str  # a digest of everything but `enabled`
     hermes_can_set: bool  # Hermes's `config set` can write a list, and keeps comments
     is_safe_to_set: bool  # with this very file, too
@@ -2837,11 +2921,17 @@ def _isolate(scratch: str, private: list[str]) -> None:
 # ---- The user's settings ----
 
 
-def _read_text(path: str) -> str:
+def _read_text(path: str, errors: str = "strict") -> str:
     if not os.path.exists(path):
         return ""
-    with open(path, encoding="utf-8-sig") as file:
+    with open(path, encoding="utf-8-sig", errors=errors) as file:
         return file.read()
+
+
+def _dot_env_text(folder: str) -> str:
+    with contextlib.suppress(OSError):
+        return _read_text(os.path.join(folder, ".env"), "replace")
+    return ""
 
 
 def _parse_settings(text: str) -> dict[str, Any]:
@@ -2850,6 +2940,34 @@ def _parse_settings(text: str) -> dict[str, Any]:
         return dict(json.loads(text or "{}"))
     except ValueError:
         return dict(Probed.YAML.get()(text) or {})
+
+
+def _parse_dot_env(text: str, variables: dict[str, str]) -> dict[str, str]:
+    """By Hermes's parser, which takes `${NAME}` from the environment. Its loader is not used, as it may write."""
+    if not text.strip():
+        return {}
+    own, values = dict(os.environ), {}
+    os.environ.update(variables)
+    with Probed.ENV_VALUES.attempt():
+        values = Probed.ENV_VALUES.get()(stream=io.StringIO(text.replace("\0", "")))
+    os.environ.clear()
+    os.environ.update(own)
+    return {name: value for name, value in values.items() if value}
+
+
+def _with_dot_env(job: Job, text: str) -> Job:
+    """Some tools are offered only where a key or an address is set. The real values go no further."""
+    keys, variables = {}, dict(job.variables)
+    for name, value in _parse_dot_env(text, job.variables).items():
+        if _is_secret_name(name) and not name.endswith("_TOKENS"):
+            keys[name] = DUMMY
+        elif name.endswith("_URL") and not name.endswith(("_BASE_URL", "_CDP_URL")):
+            keys[name] = "http://127.0.0.1:9"
+        else:
+            variables[name] = value
+    with open(_in_scratch(job.scenarios["user"]["home"], ".env"), "w", encoding="utf-8") as file:
+        file.writelines(f"{name}={dummy}\n" for name, dummy in keys.items())
+    return job._replace(keys=keys, variables=variables)
 
 
 def _is_secret_name(name: object) -> bool:
@@ -3063,11 +3181,31 @@ def _plugins_not_loaded(root: str, wanted: list[str]) -> list[str]:
     return []
 
 
-def _listed_skills(prompt: str) -> list[str]:
+def _listed_skills(prompt: str) -> dict[str, str]:
     """The skills by Hermes's own list or, failing that, by its own parser of the index."""
     with Probed.SKILLS.attempt():
-        return [skill["name"] for skill in json.loads(Probed.SKILLS.get()())["skills"]]
-    return list(Inside.INDEX_ROWS.find(default=lambda _: [])(prompt))
+        skills = json.loads(Probed.SKILLS.get()())["skills"]
+        return {skill["name"]: " ".join(str(skill.get("description") or "").split()) for skill in skills}
+    return dict.fromkeys(Inside.INDEX_ROWS.find(default=lambda _: [])(prompt), "")
+
+
+def _skill_file(path: Any) -> SkillFile:
+    header = Probed.FRONT_MATTER.get()(_read_text(path, "replace"))[0]
+    needs = Probed.SKILL_NEEDS.get()(header)
+    requires = list(map(str, _as_list(needs.get("requires_tools"))))
+    for toolset in _as_list(needs.get("requires_toolsets")):
+        requires += Probed.TOOLS_OF.get()(str(toolset))
+    return SkillFile(name=str(header.get("name") or path.parent.name), path=str(path), requires=requires)
+
+
+def _skill_files() -> list[SkillFile]:
+    found = []
+    with Probed.SKILL_FILES.attempt():
+        for folder in filter(os.path.isdir, Inside.SKILL_FOLDERS.get()()):
+            for path in Probed.SKILL_FILES.get()(folder, "SKILL.md"):
+                with contextlib.suppress(OSError):  # Hermes skips what it cannot read, too
+                    found.append(_skill_file(path))
+    return found
 
 
 def _enter(scenario: Scenario, job: Job) -> None:
@@ -3177,15 +3315,23 @@ def _build_requests(job: Job) -> tuple[dict[str, Request], Any]:
     return requests, next(iter(agents.values()))
 
 
-def _note_tool_settings(user: UserChat, platform: str) -> None:
+def _enabled_tools(platform: str) -> list[str]:
+    tools: set[str] = set()
     with Probed.TOOLS_OF.attempt():
-        tools_of, (enabled, disabled) = Probed.TOOLS_OF.get(), _toolsets(platform).values()
-        user["toolsets"] = {name: sorted(tools_of(name)) for name in enabled or [] if name not in (disabled or [])}
-        unwanted = {tool for name in disabled or [] for tool in tools_of(name)}
-        user["enabled"] = sorted({tool for tools in user["toolsets"].values() for tool in tools} - unwanted)
+        enabled, disabled = _toolsets(platform).values()
+        for toolset in enabled or []:
+            tools.update(Probed.TOOLS_OF.get()(toolset))
+        for toolset in disabled or []:
+            tools.difference_update(Probed.TOOLS_OF.get()(toolset))
+    return sorted(tools)
+
+
+def _search_settings() -> tuple[Optional[list[str]], bool]:
+    """Hermes's list of tools to defer, where it has one; and whether tool search is off."""
     with Probed.SEARCH_SETTINGS.attempt():
         search = Probed.SEARCH_SETTINGS.get()()
-        user["deferred"], user["search_is_off"] = sorted(search.effective_defer_tools), search.enabled == "off"
+        return sorted(search.effective_defer_tools), search.enabled == "off"
+    return None, False
 
 
 def _overlaid(settings: Any, over: Any) -> Any:
@@ -3202,6 +3348,7 @@ def _user_request(job: Job, settings: dict[str, Any]) -> Request:
     scenario = job.scenarios["user"]
     _enter(scenario, job)
     _write_settings(scenario["home"], settings)
+    Probed.FORGET_TOOLS.find(default=bool)()
     return _build_request(_build_agent(False, scenario["platform"]), scenario)
 
 
@@ -3221,38 +3368,6 @@ def _last_index(prompt: str) -> str:
     """The user's own text, which may quote the tags, comes before Hermes's index."""
     start = prompt.rfind("<available_skills>\n")
     return prompt[start : prompt.rfind("</available_skills>")] if start >= 0 else ""
-
-
-def _with_change(settings: dict[str, Any], change: SettingsChange) -> dict[str, Any]:
-    settings = copy.deepcopy(settings)
-    *outer, key = change["key"].split(".")
-    section, value = functools.reduce(_section, outer, settings), change["value"]
-    section[key] = _as_list(section.get(key)) + value if isinstance(value, list) else value
-    return settings
-
-
-def _keeps_all(request: Request, change: SettingsChange) -> bool:
-    named = set(request["available"])
-    has_tools = named.union(each["name"] for each in request["side"]).issuperset(change["tools"])
-    has_skills = _listed_in(_last_index(request["prompt"]), change["skills"]) == set(change["skills"])
-    return named.issuperset(change["named_tools"]) and has_tools and has_skills
-
-
-def _try_changes(job: Job, user_settings: dict[str, Any], request: Request) -> list[int]:
-    """What each saves, on top of those before it that are of use."""
-    if not job.changes or not _config_set_is_safe(COMMENTED_SETTINGS, [PLUGIN_NAME]):  # else no command could make one
-        return []
-    settings, tokens, savings = user_settings, estimate_tokens(_request_text(request)), []
-    for change in job.changes:
-        changed = _user_request(job, _with_change(settings, change))
-        saved = tokens - estimate_tokens(_request_text(changed))
-        if saved >= change["least_saving"] and _keeps_all(changed, change):
-            settings, tokens = _with_change(settings, change), tokens - saved
-            savings.append(saved)
-        else:
-            savings.append(0)
-    _write_settings(job.scenarios["user"]["home"], user_settings)
-    return savings
 
 
 def _memory_can_be_written() -> bool:
@@ -3284,17 +3399,31 @@ def _undo_patches() -> None:
             _store(change.holder, change.key, change.new)
         _rebind(outermost)
         undoing = [change for change in undoing if not any(change is done for done in outermost)]
+    if any(patcher.settings.get(key) for patcher in _patchers() for key in ("defer_tools", "tool_catalog_names_only")):
+        Probed.FORGET_TOOLS.find(default=bool)()
 
 
-def _tokens_with(alternative: Settings, job: Job, user_settings: dict[str, Any]) -> int:
-    """Of the user's request under another config. Our patches must be undone, and are again afterwards."""
+def _request_with(job: Job, settings: Settings, hermes_settings: dict[str, Any]) -> Request:
+    """The user's request under another config. Our patches must be undone, and are again afterwards."""
     for module in STEPS:
         vars(_loaded(module)).pop(PATCHER_NAME, None)
-        lean = _install(module, vars(_loaded(module)), alternative)
+        lean = _install(module, vars(_loaded(module)), settings)
         _rebind(lean.journal if lean else [])
-    request = _user_request(job, user_settings)
+    request = _user_request(job, hermes_settings)
     _undo_patches()
-    return estimate_tokens(_request_text(request))
+    return {**request, "side": []}
+
+
+def _unworded_tools(job: Job, hermes_settings: dict[str, Any], before: Request) -> list[Schema]:
+    """What tool_search says depends on the tools that are deferred, so the judges need it with ours among them."""
+    if not job.settings["defer_tools"] and not job.settings["tool_catalog_names_only"]:
+        return before["tools"]
+    namespace = vars(_loaded(Inside.TOOL_LIST.module))
+    namespace[PATCHER_NAME] = _Patcher(Inside.TOOL_LIST.module, namespace, job.settings)
+    _patch_deferral(namespace[PATCHER_NAME])
+    tools = _user_request(job, hermes_settings)["tools"]
+    _undo_patches()
+    return tools
 
 
 def _prompt_modules() -> list[dict[str, Any]]:
@@ -3345,30 +3474,58 @@ def _try_patterns(settings: Settings, functions: list[Schema]) -> None:
             _render(settings["prompt_strings"][name], constant, None)
 
 
-def _reach_user_settings(job: Job) -> tuple[dict[str, Any], dict[str, Any], str]:
-    """The user's, an administrator's, and the kind of error if one cannot be read. Its message could quote a secret."""
-    texts, error_kind = {}, ""
+def _reach_user_settings(job: Job) -> tuple[Job, dict[str, Any], str]:
+    """Read the user's settings, and an administrator's over them. From here on, the process is isolated.
+
+    Also gives the kind of error, if a file cannot be read. Its message could quote a secret.
+    """
+    texts, error_kind, dot_env = [], "", _dot_env_text(job.profile)
     for folder in (job.profile, job.managed):
         try:
-            texts[folder] = _read_text(os.path.join(folder, "config.yaml"))
+            texts.append(_read_text(os.path.join(folder, "config.yaml")))
         except (OSError, ValueError) as error:
             error_kind = type(error).__name__
     _isolate(_in_scratch(), job.private)
     _reach_hermes(job.root)
-    settings = {}
-    for folder, text in texts.items():
+    settings: dict[str, Any] = {}
+    for text in texts:
         try:
-            settings[folder] = _parse_settings(text)
+            settings = _overlaid(settings, _parse_settings(text))
         except Exception as error:
             error_kind = type(error).__name__
-    return settings.get(job.profile, {}), settings.get(job.managed, {}), error_kind
+    return _with_dot_env(job, dot_env), settings, error_kind
+
+
+def _describe_chat(job: Job, agent: Any, prompt: str, own: dict[str, Any], masked: dict[str, Any]) -> UserChat:
+    """`own` are the user's settings, and `masked` those that Hermes was given."""
+    _enter(job.scenarios["user"], job)
+    platform, soul = job.scenarios["user"]["platform"], Inside.SOUL.find(default=str)()
+    provider, not_loaded = _section(own, "memory").get("provider"), []
+    if provider not in (None, "", "builtin") and not Inside.MEMORY_TOOLS.find(agent):
+        not_loaded.append(f"memory.provider {provider}")
+    platforms = [*LOCAL_PLATFORMS, *Inside.PLATFORM_HINTS.find(default={})]
+    if platform not in platforms:  # asking is slow
+        platforms += _platforms()
+    deferred, search_is_off = _search_settings()
+    return UserChat(
+        enabled=_enabled_tools(platform),
+        has_user_soul=bool(soul) and not _is_default_soul(soul),
+        skills=_listed_skills(prompt),
+        skill_files=_skill_files() if job.with_skill_files else [],
+        backend=str(_section(own, "terminal").get("backend") or "local"),
+        unreadable="",
+        not_loaded=not_loaded,
+        platforms=platforms,
+        settings=masked,
+        deferred=deferred,
+        search_is_off=search_is_off,
+        may_fall_back=not (Probed.OTHER_PROVIDERS.find() and Probed.OTHER_MODELS.find()),
+    )
 
 
 def _observe(*fields: Any) -> Observation:
-    job = Job(*fields)
+    job, user_settings, unreadable = _reach_user_settings(Job(*fields))
     user_chat, sample = job.scenarios["user"], job.scenarios["sample"]
-    own, pinned, unreadable = _reach_user_settings(job)
-    user_settings = _overlaid(own, pinned)
     hermes_settings = _probe_settings(user_settings, job)
     for home, home_settings in {**MADE_UP_HOMES, user_chat["home"]: hermes_settings}.items():
         _write_settings(home, home_settings)
@@ -3388,33 +3545,13 @@ def _observe(*fields: Any) -> Observation:
     with contextlib.suppress(NameGone):
         memory_writable = memory_writable and _memory_can_be_written()
     errors, names_gone = _hook_errors(), _gathered("names_gone")
-    savings = _try_changes(job, hermes_settings, after["user"])
 
     _undo_patches()
     before, agent = _build_requests(job)
-    _enter(user_chat, job)
-    soul, provider = Inside.SOUL.find(default=str)(), _section(user_settings, "memory").get("provider")
-    if provider not in (None, "", "builtin") and not Inside.MEMORY_TOOLS.find(agent):
-        not_loaded.append(f"memory.provider {provider}")
-    user = UserChat(
-        enabled=[],
-        has_user_soul=bool(soul) and not _is_default_soul(soul),
-        skills=_listed_skills(before["user"]["prompt"]),
-        backend=str(_section(user_settings, "terminal").get("backend") or "local"),
-        unreadable=unreadable,
-        not_loaded=not_loaded,
-        platforms=[*LOCAL_PLATFORMS, *Inside.PLATFORM_HINTS.find(default={})],
-        settings=hermes_settings,
-        pinned=_without_secrets(pinned),
-        toolsets={},
-        deferred=None,
-        search_is_off=False,
-        may_fall_back=not (Probed.OTHER_PROVIDERS.find() and Probed.OTHER_MODELS.find()),
-    )
-    if user_chat["platform"] not in user["platforms"]:
-        user["platforms"] += _platforms()
-    _note_tool_settings(user, user_chat["platform"])
-    alternatives = [_tokens_with(each, job, hermes_settings) for each in job.alternatives]
+    user = _describe_chat(job, agent, before["user"]["prompt"], user_settings, hermes_settings)
+    user["not_loaded"][:0], user["unreadable"] = not_loaded, unreadable
+    unworded_tools = _unworded_tools(job, hermes_settings, before["user"])
+    alternatives = [_request_with(job, ours, _overlaid(hermes_settings, its)) for ours, its in job.alternatives]
     registered, dynamic = _ungate_tools(job.settings)
     _enter(sample, job)
     reference = _reference_tools(registered)
@@ -3435,21 +3572,22 @@ def _observe(*fields: Any) -> Observation:
         memory_writable=memory_writable,
         errors=errors,
         names_gone={**names_gone, **NAMES_GONE},
-        savings=savings,
+        unworded_tools=unworded_tools,
         alternatives=alternatives,
     )
 
 
-def _read_plugin_settings(root: str, files: list[str], rehearse: Optional[bool]) -> list[Optional[PluginSettings]]:
+def _read_plugin_settings(root: str, folders: list[str], rehearse: Optional[bool]) -> list[Optional[PluginSettings]]:
     """None for a file that cannot be parsed. `rehearse` has the plugin turned on or off on a copy, where that is due.
 
     That is needed for each file: with some comments, Hermes writes YAML that it cannot read back.
     """
-    texts = list(map(_read_text, files))
+    texts = [_read_text(os.path.join(folder, "config.yaml")) for folder in folders]
+    dot_envs = list(map(_dot_env_text, folders))
     _isolate(_in_scratch(), [])
     _reach_hermes(root)
     found: list[Optional[PluginSettings]] = []
-    for text in texts:
+    for text, dot_env in zip(texts, dot_envs):
         try:
             settings = _plugin_settings(text)
         except (NameGone, ImportError):
@@ -3460,6 +3598,8 @@ def _read_plugin_settings(root: str, files: list[str], rehearse: Optional[bool])
         if rehearse is not None and _wanted_list(settings, rehearse) != _as_list(settings.get("enabled")):
             settings["hermes_can_set"] = _config_set_is_safe(COMMENTED_SETTINGS, [PLUGIN_NAME])
             settings["is_safe_to_set"] = _config_set_is_safe(text, _wanted_list(settings, rehearse))
+        safe_mode = _parse_dot_env(dot_env, {}).get("HERMES_SAFE_MODE", "")
+        settings["is_safe_mode"] = safe_mode.lower() in ("1", "true", "yes", "on")
         found.append(settings)
     return found
 
@@ -3525,6 +3665,7 @@ RECORDS_NAME = "compact-overrides.records.json"
 SLIM_NAME = "overrides.d/95-prompt-slim.example.json"
 PRIVATE_FILE = "overrides.d/90-private.json"
 DRAFT_FILE = "overrides.d/00-draft.json"  # the first, so that every file of the user's outranks it
+FIT_FILE = "overrides.d/10-fit.json"
 AT_THE_TOP = "top"  # the place of a drafted tie whose sentences stand under no heading or lead-in
 
 
@@ -4008,6 +4149,22 @@ def _entry(kind: Kind, placeholders: Sequence[str] = ()) -> Validator:
     return entry
 
 
+def _is_never_deferred(name: str) -> bool:
+    """No chat does without most of these, and Hermes found that models stop using a deferred `clarify`.
+
+    A kanban worker gets its rules only if the kanban tools are in its list.
+    """
+    everyday = ("clarify", "terminal", "read_file", "memory", "skill_view", "skills_list", "skill_manage")
+    return name in (*everyday, *BRIDGE_TOOLS) or name.startswith("kanban_")
+
+
+def _tool_to_defer(value: Any, place: Place) -> str:
+    name = _text(value, place)
+    if _is_never_deferred(name):
+        place.fault(say("{name} cannot be deferred, as Hermes needs it in the list of tools.", name=name))
+    return name
+
+
 class Key(NamedTuple):
     validate: Validator
     default: Any
@@ -4028,6 +4185,9 @@ SWITCHES = {
     "tool_catalog_compact": Key(_flag, False, "compact_rewrites"),
     "compact_tool_search_schemas": Key(_flag, False),
     "memory_read_only": Key(_flag, False),
+    "defer_tools": Key(_list_of(_tool_to_defer), []),
+    "tool_catalog_names_only": Key(_flag, False),
+    "unlisted_skills": Key(_list_of(_text), []),
 }
 _REWRITE_KEYS = {
     **{name: _entry("rewrite", row.placeholders) for name, row in REWRITES.items()},
@@ -4067,6 +4227,14 @@ def _read_layers(paths: Iterable[Path]) -> list[tuple[Path, Layer]]:
     if problems:
         raise LeanError(say("The config cannot be used:{faults}", faults=problems), _in_turn(*dict.fromkeys(remedies)))
     return layers
+
+
+def _stored_config(path: Path) -> dict[str, Any]:
+    """A config file of ours as plain JSON, if it is there. It is validated first."""
+    if not os.path.lexists(path):
+        return {}
+    _read_layers([path])
+    return dict(_read_json(path))
 
 
 # ---- Merging ----
@@ -4712,29 +4880,6 @@ def _hermes_command(hermes: Hermes, program: Union[str, Path]) -> tuple[list[str
     return command, _hermes_environment(hermes)
 
 
-def _shell_word(text: str) -> str:
-    """Quoted so that it stays text; or "" where cmd.exe and PowerShell have no such spelling in common."""
-    if sys.platform != "win32":
-        return shlex.quote(text)
-    if re.fullmatch(r"[\w-]+", text):
-        return text
-    return "" if re.search(r'[$`%!"]', text) else f'"{text}"'
-
-
-def _command_for_user(hermes: Hermes, python: Optional[Path]) -> str:
-    """`hermes`, as the user can paste it to reach this very install and profile; or "" where they cannot."""
-    launcher = "hermes"
-    with contextlib.suppress(LeanError):
-        found = _find_launcher(hermes, python)
-        launcher = launcher if found == shutil.which(launcher) else found
-    if sys.platform == "win32":  # its shells have no common way to set a variable, or to start a quoted program
-        is_reached = hermes.home == _home_of(_ambient_profile()) and _checkout_on_path() in (None, hermes.root)
-        return f"hermes -p {hermes.profile_name}" if is_reached else ""
-    command = shlex.join([launcher, "-p", hermes.profile_name])
-    is_usual_home = hermes.home == _home_of(_ambient_profile()) == _platform_home().resolve()
-    return command if is_usual_home else f"HERMES_HOME={shlex.quote(str(hermes.home))} {command}"
-
-
 def _refuse_other_copy(hermes: Hermes, given_python: Optional[Path]) -> None:
     """A recorded environment has a snapshot of the checkout, but Hermes's launcher puts the checkout first."""
     if _recorded_environment(hermes) or _bundle_of(hermes.root):
@@ -4817,87 +4962,7 @@ def _content_print(root: Path, sources: list[Source]) -> str:
         return _digest(*(_digest(os.fsencode(path), Path(path).read_bytes()).encode() for path, _ in sources))
 
 
-# ---- Its settings and skills, without running it ----
-
-
-QUOTED_OR_COMMENT = re.compile(  # quoted text may run on over indented lines
-    r"""(?m)(?P<lead>(?:^|[:\[{,]|(?<!\S)-)[ \t]*)"""
-    r"""(?P<quoted>"(?:[^"\\\n]|\\[\s\S]|\n(?=\s))*"|'(?:[^'\n]|''|\n(?=\s))*')|(?:^|[ \t])#.*"""
-)
-
-
-def _yaml_value(rest: str, indent: Optional[str]) -> str:
-    """The source of the value that `rest` starts with. `indent` is its key's, or None inside braces."""
-    if rest.lstrip()[:1] in ("[", "{"):
-        depth = 0
-        for bracket in re.finditer(r"[][{}]", rest):
-            depth += 1 if bracket[0] in "[{" else -1
-            if not depth:
-                return rest[: bracket.end()].strip()
-    if quoted := re.match(r'[ \t]*("[^"]*")', rest):
-        return quoted[1]
-    return re.split(r"[,}]" if indent is None else rf"\n(?!{indent}[ -]|\s*\n)", rest)[0]
-
-
-def _yaml_values(mapping: str, key: str) -> Iterator[str]:
-    """The source of the value that this very mapping has for a key, in block or flow style."""
-    least_indent = min(re.findall(r"(?m)^( *)[^\s-]", mapping), default="")
-    for found in re.finditer(rf"""(?m)(?:^( *)|[{{,]\s*)"?({key}|<<)"?[ \t]*:""", mapping):
-        if mapping.lstrip().startswith("{"):
-            brackets = re.sub(r"[^][{}]", "", mapping[: found.start() + 1])
-            is_ours = len(brackets) - 2 * len(re.findall(r"[]}]", brackets)) == 1
-        else:
-            is_ours = found[1] == least_indent
-        if is_ours:
-            value = _yaml_value(mapping[found.end() :], found[1])
-            yield from _yaml_values(value, key) if found[2] == "<<" else [value]
-
-
-def _without_anchors(text: str) -> str:
-    """Each alias gives way to its anchor's value, indented far enough for any place. Anchors and tags go."""
-    anchored = {}
-    for found in re.finditer(r"(?m)^( *).*[ \[{,]&([\w-]+)", text):
-        anchored[found[2]] = _yaml_value(text[found.end() :], found[1]).replace("\n", "\n" + " " * 20)
-    text = re.sub(r"(?<=[ \[{,])\*([\w-]+)", lambda alias: anchored.get(alias[1], alias[0]), text)
-    return re.sub(r"(?m)((?:^ *-|:)\s+|[\[{,]\s*)(?:(?:&[\w-]+|!!\w+) *)+", r"\1", text)
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    code = escape[1]
-    if len(code) > 1:
-        return chr(min(int(code[1:], 16), sys.maxunicode))
-    return {"n": "\n", "t": "\t"}.get(code, code)
-
-
-def _as_one_word(found: re.Match[str]) -> str:
-    """A comment goes. Quoted text is unfolded and percent-encoded, so that nothing in it can pass for YAML."""
-    if not found["quoted"]:
-        return ""
-    text = found["quoted"][1:-1]
-    if found["quoted"][0] == '"':
-        text = re.sub(r"\s*\n\s*", " ", re.sub(r"(\\\\)|\\\n\s*", r"\1", text))
-        text = re.sub(r"\\(x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8}|.)", _unescaped, text)
-    else:
-        text = re.sub(r"\s*\n\s*", " ", text).replace("'" * 2, "'")
-    return f'{found["lead"]}"{url_quote(text, errors="replace")}"'
-
-
-def _settings_source(profile: Path, section: str) -> list[str]:
-    text = QUOTED_OR_COMMENT.sub(_as_one_word, _text_of(profile / "config.yaml").replace("\r", ""))
-    return list(_yaml_values(_without_anchors(text), section))
-
-
-def _setting_words(profile: Path, section: str, key: str) -> list[str]:
-    """A setting that is a word or a list of words. Python has no YAML reader, and a check may not run Hermes's."""
-    items: list[str] = []
-    for body in _settings_source(profile, section):
-        for value in _yaml_values(body, key):
-            items += value[1:-1].split(",") if value.startswith("[") else re.split(r"(?m)^\s*-\s", value)
-    words = []
-    for item in filter(None, map(str.strip, items)):
-        word = re.sub(r"\s*\n\s*", " ", re.sub(r"^[>|][+-]?\s*\n\s*", "", item))  # a long one is folded
-        words.append(unquote(word[1:-1]) if word.startswith('"') else word)
-    return words
+# ---- Its settings and skills: where they are, and whether they have changed ----
 
 
 def _managed_folder() -> Path:
@@ -4913,19 +4978,22 @@ def _is_declared(profile: Path) -> bool:
     return (marker or _text_of(profile / ".managed")).strip().lower() not in "brew homebrew false 0 no off".split()
 
 
-def _dot_env(profile: Path) -> dict[str, str]:
-    """The variables that are set in a profile's .env."""
-    setting = r"""(?m)^\s*(?:export\s+)?(\w+)[ \t]*=[ \t]*(?:"([^"\n]+)|'([^'\n]+)|([^\s"'#].*?)(?:[ \t]+#.*)?\s*$)"""
-    return {name: "".join(value) for name, *value in re.findall(setting, _text_of(profile / ".env"))}
-
-
 def _user_variables(profile: Path) -> dict[str, str]:
-    """The variables that the profile's folders of skills name, less secrets. "~" is the user's folder."""
-    folders = _setting_words(profile, "skills", "external_dirs") + _setting_words(profile, "skills", "create_dir")
-    named = re.findall(r"[$%]\{?(\w+)", " ".join(folders))
-    known = ChainMap(_dot_env(profile), {"HERMES_HOME": str(profile)}, os.environ)
+    """Those of our environment that the profile's settings may refer to, less secrets. "~" is the user's folder."""
+    known = {**os.environ, "HERMES_HOME": str(profile)}
+    named = re.findall(r"[$%]\{?(\w+)", _text_of(profile / "config.yaml") + _text_of(profile / ".env"))
     values = {name: known[name] for name in named if name in known and not _is_secret_name(name)}
     return {**values, "~": str(Path.home())}
+
+
+def _file_stamps(paths: Iterable[Path]) -> str:
+    """Changes when one of these files does."""
+    stamps = []
+    for path in paths:
+        with contextlib.suppress(OSError):
+            status = path.stat()
+            stamps.append((str(path), status.st_size, status.st_mtime_ns))
+    return _digest(ascii(sorted(stamps)).encode())
 
 
 def _files_under(folder: Path, is_wanted: Callable[[str], object]) -> Iterator[Path]:
@@ -4941,27 +5009,13 @@ def _files_under(folder: Path, is_wanted: Callable[[str], object]) -> Iterator[P
         yield from (Path(parent, name) for name in files if is_wanted(name))
 
 
-def _front_matter(path: Path, key: str) -> str:
-    header = re.match(r"(?s)---.*?\n---", _text_of(path))
-    found = header and re.search(rf"(?m)^{key}:[ \t]*(?:[>|][+-]?)?(.*(?:\n[ \t]+.*)*)", header[0])
-    return " ".join(found[1].split()).strip("\"'") if found else ""
+def _skill_paths(profile: Path) -> list[Path]:
+    return list(_files_under(profile / "skills", "SKILL.md".__eq__))
 
 
-def _skill_files(profile: Path) -> Iterator[tuple[str, Path]]:
-    """Each skill's name and its SKILL.md, those in `skills.external_dirs` too."""
-    variables = _user_variables(profile)
-    external = _setting_words(profile, "skills", "external_dirs")
-    for folder in [profile / "skills", *(Path(_user_folder(each, str(profile), variables)) for each in external)]:
-        for path in _files_under(folder, "SKILL.md".__eq__):
-            yield _front_matter(path, "name") or path.parent.name, path
-
-
-def _installed_skills(profile: Path) -> dict[str, str]:
-    """Each skill's name and description."""
-    skills: dict[str, str] = {}
-    for name, path in _skill_files(profile):
-        skills.setdefault(name, _front_matter(path, "description"))
-    return skills
+def _skills_stamp(profile: Path) -> str:
+    """Changes with the profile's own skills, and with the settings that name further folders of them."""
+    return _file_stamps([profile / "config.yaml", *_skill_paths(profile)])
 
 
 # ======================================================================================================
@@ -5068,7 +5122,8 @@ def _gateways(home: Path) -> list[Gateway]:
 
 # ---- Chats ----
 #
-# Prompts hold memories, so they are matched inside SQL. Only names, times and counts come out.
+# Prompts hold memories, so they are matched inside SQL. Messages are read a chat at a time, and only names, times
+# and counts are kept.
 
 DAY = 86_400
 Marks = dict[str, list[str]]  # "long": sentences that only Hermes's prompt has. "short": some that only ours has
@@ -5108,8 +5163,8 @@ class ChatLog:
         goes_on = "AND up.end_reason IN ('compression', 'branched')" if "s.end_reason" in self.columns else ""
         self.goes_on_from = f"(SELECT up.rowid FROM sessions up WHERE up.id = s.parent_session_id {goes_on})"
         self.has_new_prompt = f"{self.goes_on_from} IS NULL AND NOT {self.is_marked('_branched_from')}"
-        self.is_active = f"""(s.started_at BETWEEN :since AND :until OR s.id IN (
-            SELECT m.session_id FROM messages m WHERE {self.column("m.timestamp")} BETWEEN :since AND :until))"""
+        self.is_active = f"""(s.started_at BETWEEN :since AND :until OR EXISTS (SELECT 1 FROM messages m
+            WHERE m.session_id = s.id AND {self.column("m.timestamp")} BETWEEN :since AND :until))"""
 
     def column(self, name: str) -> str:
         """NULL stands for one that this release lacks."""
@@ -5155,7 +5210,7 @@ def _ask_chat_log(
             with connect("mode=ro") as database:  # fails in the middle of a write; a longer read would block one
                 database.execute("PRAGMA schema_version")
         with connect("mode=ro" if is_open else "mode=ro&immutable=1") as database:
-            database.execute("PRAGMA temp_store = MEMORY")
+            database.execute("PRAGMA temp_store = MEMORY")  # so that no chat's text reaches a temporary file
             answer = question(ChatLog(database, marks))
         if not steady or is_open or path.stat().st_mtime_ns == written_at:
             return answer
@@ -5219,18 +5274,25 @@ def _platforms_used(log: ChatLog, since: float) -> list[str]:
     return [platform for (platform,) in log.since(since, query) if re.fullmatch(r"[\w-]+", platform)]
 
 
-def _activity(log: ChatLog, since: float) -> dict[int, list[Activity]]:
-    """By the chat's row. A branch starts with copies of older messages, which are none of its own."""
+def _day_of(moment: float) -> str:
+    return time.strftime("%Y-%m-%d", time.localtime(moment))
+
+
+def _activity(log: ChatLog, since: float, chat: str, started: float) -> list[Activity]:
+    """A branch starts with copies of older messages, which are none of its own."""
     at = log.column("m.timestamp")
     query = f"""
-        SELECT s.rowid, date({at}, 'unixepoch', 'localtime'), sum(m.role IS 'assistant'),
-            sum(m.role IS 'assistant' AND {at} >= :since), max({at}), max({log.column("m.compacted")} IS 1)
-        FROM sessions s JOIN messages m ON m.session_id = s.id
-        WHERE {log.is_active} AND {at} BETWEEN s.started_at AND :until GROUP BY 1, 2 ORDER BY 1, 2"""
-    activity: dict[int, list[Activity]] = {}
-    for row, *columns in log.since(since, query):
-        activity.setdefault(row, []).append(Activity(*columns))
-    return activity
+        SELECT min({at}), sum(m.role IS 'assistant'), sum(m.role IS 'assistant' AND {at} >= :since), max({at}),
+            max({log.column("m.compacted")} IS 1)
+        FROM messages m WHERE m.session_id = :chat AND {at} BETWEEN :started AND :until"""
+    rows = log.since(since, query, chat=chat, started=started).fetchall()
+    first, latest = rows[0][0], rows[0][3]
+    if first is None:
+        return []
+    if _day_of(first) != _day_of(latest):  # few chats go past midnight, and dating each message is slow
+        query += f" GROUP BY date({at}, 'unixepoch', 'localtime') ORDER BY 1"
+        rows = log.since(since, query, chat=chat, started=started)
+    return [Activity(_day_of(first), *columns) for first, *columns in rows]
 
 
 def _chat_days(log: ChatLog, since: float) -> list[ChatDay]:
@@ -5239,57 +5301,36 @@ def _chat_days(log: ChatLog, since: float) -> list[ChatDay]:
     def count(column: str) -> str:
         return f"CASE WHEN {log.column(column)} BETWEEN 0 AND 1e15 THEN {log.column(column)} ELSE 0 END"
 
+    in_use = f"{log.is_active} AND s.started_at BETWEEN 0 AND :until"
+    rows_in_use = {row for (row,) in log.since(since, f"SELECT s.rowid FROM sessions s WHERE {in_use}")}
     tokens = " + ".join(map(count, ("s.input_tokens", "s.cache_read_tokens", "s.cache_write_tokens")))
     query = f"""
-        SELECT s.rowid, {log.goes_on_from}, {log.platform}, date(s.started_at, 'unixepoch', 'localtime'), s.started_at,
-            {log.is_short}, {count("s.api_call_count")}, {tokens}, {count("s.cache_read_tokens")}
-        FROM {log.sessions} WHERE {log.is_active} AND s.started_at BETWEEN 0 AND :until"""
-    rows, activity, days = {row[0]: row[1:] for row in log.since(since, query)}, _activity(log, since), []
-    for row, (goes_on_from, platform, first_day, started, is_short, *counts) in rows.items():
-        found = activity.get(row) or [Activity(first_day, 0, 0, started, False)]
-        if not any(each.answers for each in found):  # then its start is all that dates its requests
-            found[0] = found[0]._replace(answers=1, recent_answers=int(started >= since))
-        is_compressed, answers = any(each.is_compressed for each in found), sum(each.answers for each in found)
-        is_first = goes_on_from not in rows
-        for each in (each for each in found if each.latest >= since):
-            chat = ChatDay(platform, each.day, started, found[-1].latest, bool(is_short), is_compressed, int(is_first))
-            requests, input_tokens, cached = (count * each.recent_answers / answers for count in counts)
-            days.append(chat._replace(requests=requests, input_tokens=input_tokens, cached_tokens=cached))
-            is_first = False
+        SELECT s.id, {log.goes_on_from}, {log.platform}, s.started_at, {log.is_short},
+            {count("s.api_call_count")}, {tokens}, {count("s.cache_read_tokens")}
+        FROM {log.sessions} WHERE {in_use}"""
+    days: list[ChatDay] = []
+    for chat, goes_on_from, platform, started, is_short, *counts in log.since(since, query):
+        activity = _activity(log, since, chat, started) or [Activity(_day_of(started), 0, 0, started, False)]
+        if not any(each.answers for each in activity):  # then its start is all that dates its requests
+            activity[0] = activity[0]._replace(answers=1, recent_answers=int(started >= since))
+        is_compressed = any(each.is_compressed for each in activity)
+        whole = ChatDay(sys.intern(platform), "", started, activity[-1].latest, bool(is_short), is_compressed)
+        days += _by_day(whole._replace(chats=int(goes_on_from not in rows_in_use)), counts, activity, since)
     return days
 
 
-# A call through tool_call has the tool's name among its arguments, and one through execute_code has it in the code.
-# A skill may be loaded by a path. In a row of a shape that we do not know, any name that stands there is a use.
-USES_QUERY = """
-    WITH known(name) AS (SELECT value FROM json_each(:known)),
-    tools(name) AS (SELECT substr(name, 6) FROM known WHERE name GLOB 'tool *'),
-    calls AS (
-        SELECT m.session_id, json_extract(call.value, '$.function.name') AS tool,
-            json_extract(call.value, '$.function.arguments') AS arguments
-        FROM messages m, json_each(CASE WHEN {is_readable} THEN m.tool_calls END) call
-        WHERE m.tool_calls IS NOT NULL AND {is_recent} AND call.type = 'object'
-    ),
-    words AS (
-        SELECT session_id, tool, word.key, rtrim(word.atom, '/') AS atom FROM calls, json_tree(
-            CASE WHEN tool IN ('tool_call', 'skill_view', 'execute_code') AND json_valid(arguments) THEN arguments END
-        ) word
-        WHERE word.key IN ('name', 'code') AND word.fullkey NOT GLOB '*.arguments.*'
-    ),
-    uses(session_id, name) AS (
-        SELECT m.session_id, 'tool ' || {tool_name} FROM messages m WHERE {tool_name} IS NOT NULL AND {is_recent}
-        UNION ALL SELECT session_id, 'tool ' || tool FROM calls
-        UNION ALL SELECT session_id, CASE tool WHEN 'tool_call' THEN 'tool ' || atom
-            ELSE 'skill ' || substr(atom, length(rtrim(atom, replace(atom, '/', ''))) + 1) END
-            FROM words WHERE key = 'name'
-        UNION ALL SELECT session_id, 'tool ' || name FROM words CROSS JOIN tools
-            WHERE key = 'code' AND instr(atom, name)
-            AND (' ' || atom GLOB '*[^A-Za-z0-9_]' || name || '(*' OR atom GLOB '* ' || name || ' as *')
-        UNION ALL SELECT m.session_id, name FROM messages m CROSS JOIN known
-            WHERE {is_odd} AND {is_recent} AND instr(m.tool_calls, substr(name, instr(name, ' ') + 1))
-    )
-    SELECT name, count(*) FROM (SELECT DISTINCT session_id, name FROM uses WHERE name IN known) GROUP BY name
-"""
+def _by_day(chat: ChatDay, counts: list[float], activity: list[Activity], since: float) -> Iterator[ChatDay]:
+    """`counts` are the chat's requests, input tokens and cached tokens."""
+    answers = sum(each.answers for each in activity)
+    for each in activity:
+        if each.latest >= since:
+            requests, input_tokens, cached = (count * each.recent_answers / answers for count in counts)
+            yield chat._replace(
+                day=sys.intern(each.day), requests=requests, input_tokens=input_tokens, cached_tokens=cached
+            )
+            chat = chat._replace(chats=0)
+
+
 ODD_ROWS = 10  # with as many, Hermes has changed the way that it stores calls
 
 
@@ -5301,28 +5342,63 @@ class Calls(NamedTuple):
     was_pruned: bool
 
 
-def _calls(log: ChatLog, since: float, known: list[str]) -> Calls:
-    at, tool_name = log.column("m.timestamp"), log.column("m.tool_name")
-    is_recent = f"({at} >= :since OR m.session_id IN (SELECT id FROM sessions WHERE started_at >= :since))"
-    name_type = "json_type(m.tool_calls, '$[0].function.name')"
-    is_readable = (
-        f"(CASE WHEN typeof(m.tool_calls) = 'text' AND json_valid(m.tool_calls) THEN {name_type} END IS 'text')"
-    )
-    is_odd = f"m.tool_calls NOT IN ('', '[]', 'null') AND NOT {is_readable}"
-    query = USES_QUERY.format(is_recent=is_recent, is_readable=is_readable, is_odd=is_odd, tool_name=tool_name)
-    chats = dict(log.since(since, query, known=json.dumps(known)))
+def _names_in(arguments: Any) -> Iterator[str]:
+    """The tools or skills that the arguments of tool_call, tool_describe or skill_view name."""
+    if isinstance(arguments, str):
+        yield arguments
+    elif isinstance(arguments, list):
+        for item in arguments:
+            yield from _names_in(item)
+    elif isinstance(arguments, dict):
+        for key in ("name", "names", "calls"):
+            yield from _names_in(arguments.get(key))
 
-    query = f"SELECT total({is_odd}), count(*) FROM messages m WHERE m.tool_calls IS NOT NULL AND {is_recent}"
-    odd, rows = log.since(since, query).fetchone()
-    query = f"""SELECT 1 FROM sessions s WHERE s.started_at >= :since AND {log.column("s.tool_call_count")} > 0
-        AND s.id NOT IN (SELECT m.session_id FROM messages m WHERE coalesce(m.tool_calls, {tool_name}) IS NOT NULL)"""
-    has_lost_calls = log.since(since, query).fetchone()
-    query = (
-        f"SELECT 1 FROM (SELECT m.id, {at} AS at FROM messages m ORDER BY m.id LIMIT 1) WHERE id > 1 AND at > :since"
-    )
-    was_pruned = log.since(since, query).fetchone()  # the first messages are gone, and some may have been recent
-    has_unknown_shape = odd >= ODD_ROWS or 2 * odd > rows or bool(has_lost_calls) or _has_unknown_times(log)
-    return Calls(chats, has_unknown_shape, bool(was_pruned) or _has_lost_messages(log, since))
+
+def _uses_by(call: Any) -> Iterator[str]:
+    """What one stored call used. It may reach a tool through tool_call or a script, and a skill by its path."""
+    tool = call["function"]["name"]
+    yield "tool " + tool
+    if tool not in ("tool_call", "tool_describe", "skill_view", "execute_code"):
+        return
+    arguments = call["function"].get("arguments")
+    with contextlib.suppress(ValueError, TypeError):
+        arguments = json.loads(arguments)
+    for name in _names_in(arguments):
+        yield f"skill {name.rstrip('/').rpartition('/')[2]}" if tool == "skill_view" else f"tool {name}"
+    if tool in ("tool_call", "execute_code"):
+        for name in re.findall(r"\b([a-z]\w*)(?:\(| as )", re.sub(r"\\+n", " ", str(arguments))):
+            yield f"tool {name}"
+
+
+def _uses_in_row(tool_calls: bytes, known: set[str]) -> tuple[set[str], bool]:
+    """And whether the row has a shape that we know. Where it has not, any name that stands in it is a use."""
+    try:
+        return {use for call in json.loads(tool_calls) for use in _uses_by(call)}, True
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return {name for name in known if name.partition(" ")[2].encode() in tool_calls}, False
+
+
+def _calls(log: ChatLog, since: float, known: set[str]) -> Calls:
+    at, tool_name = log.column("m.timestamp"), log.column("m.tool_name")
+    chats_query = f"""SELECT s.id, s.started_at >= :since, {log.column("s.tool_call_count")} > 0
+        FROM sessions s WHERE {log.is_active}"""
+    calls_query = f"""
+        SELECT DISTINCT CAST({tool_name} AS BLOB), CAST(nullif(nullif(m.tool_calls, 'null'), '[]') AS BLOB)
+        FROM messages m WHERE m.session_id = :chat AND (:is_new OR {at} >= :since)"""
+    chats, shapes, has_lost_calls = Counter[str](), Counter[bool](), False
+    for chat, is_new, has_calls in log.since(since, chats_query):
+        uses = set()
+        for name, tool_calls in log.since(since, calls_query, chat=chat, is_new=is_new):
+            if name:
+                uses.add("tool " + name.decode("utf-8", "replace"))
+            if tool_calls:
+                found, is_readable = _uses_in_row(tool_calls, known)
+                uses |= found
+                shapes[is_readable] += 1
+        has_lost_calls = has_lost_calls or bool(is_new and has_calls and not uses)
+        chats.update(uses & known)
+    is_odd = shapes[False] >= ODD_ROWS or shapes[False] > shapes[True]
+    return Calls(dict(chats), is_odd or has_lost_calls or _has_unknown_times(log), _was_pruned(log, since))
 
 
 def _has_unknown_times(log: ChatLog) -> bool:
@@ -5331,13 +5407,19 @@ def _has_unknown_times(log: ChatLog) -> bool:
     return bool(log.since(0, query).fetchone()[0])
 
 
-def _has_lost_messages(log: ChatLog, since: float) -> bool:
-    """Pruning spares open chats, so it may show only as holes in the numbering. Hermes itself leaves a few."""
-    query = f"""SELECT count(*) < 0.8 * (max(id) - last_old) FROM messages, (
-            SELECT max(id) AS last_old FROM messages
-            WHERE id < (SELECT min(m.id) FROM messages m WHERE {log.column("m.timestamp")} >= :since)
+def _was_pruned(log: ChatLog, since: float) -> bool:
+    """Whether messages since then may be gone: the first ones, or those in the holes that the numbering has.
+
+    Pruning spares open chats, so it may show only as such holes. Hermes itself leaves a few.
+    """
+    at = log.column("m.timestamp")
+    first = (
+        f"SELECT 1 FROM (SELECT m.id, {at} AS at FROM messages m ORDER BY m.id LIMIT 1) WHERE id > 1 AND at > :since"
+    )
+    holes = f"""SELECT count(*) < 0.8 * (max(id) - last_old) FROM messages, (
+            SELECT max(id) AS last_old FROM messages WHERE id < (SELECT min(m.id) FROM messages m WHERE {at} >= :since)
         ) WHERE id > last_old"""
-    return bool(log.since(since, query).fetchone()[0])
+    return bool(log.since(since, first).fetchone() or log.since(since, holes).fetchone()[0])
 
 
 # ---- Skills and jobs ----
@@ -5346,33 +5428,6 @@ def _has_lost_messages(log: ChatLog, since: float) -> bool:
 def _hermes_json(path: Path) -> Any:
     """Empty where Hermes has no such file. Raises OSError or ValueError where it has one that cannot be read."""
     return json.loads(path.read_bytes(), strict=False) if os.path.lexists(path) else {}
-
-
-def _skill_names(profile: Path) -> dict[str, str]:
-    """The skills' names, by what each can be loaded as: that name, or its folder's."""
-    files = list(_skill_files(profile))
-    return {**{path.parent.name: name for name, path in files}, **{name: name for name, _ in files}}
-
-
-def _skill_notes(profile: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """What Hermes has noted of each skill. It goes by the name or path that was typed, so a skill may recur."""
-    names = _skill_names(profile)
-    with contextlib.suppress(OSError, ValueError, AttributeError):
-        for typed, noted in _hermes_json(profile / "skills" / ".usage.json").items():
-            if isinstance(noted, dict):
-                yield names.get(typed) or names.get(Path(typed).name, typed), noted
-
-
-def _skill_loads(profile: Path, since: float) -> dict[str, int]:
-    """How often each skill was ever loaded, of those that were loaded since then."""
-    first_day = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(max(0, since)))
-    loads = Counter[str]()
-    for name, noted in _skill_notes(profile):
-        counts = [noted[key] for key in ("use_count", "view_count") if isinstance(noted.get(key), int)]
-        dates = [str(noted[key]) for key in ("last_used_at", "last_viewed_at") if noted.get(key)]
-        if any(counts) and max(dates, default=first_day) >= first_day:
-            loads[name] += max(counts)
-    return dict(loads)
 
 
 # ======================================================================================================
@@ -5391,7 +5446,7 @@ REGION_IMPORTS = (
 PLUGIN_IMPORTS = (*REGION_IMPORTS, "import logging, time")
 PROBE_IMPORTS = (
     *REGION_IMPORTS,
-    "import copy, faulthandler, gc, tempfile, importlib.machinery, importlib.util, traceback",
+    "import copy, faulthandler, gc, io, tempfile, importlib.machinery, importlib.util, traceback",
     "from typing import NoReturn, Sequence, cast",
 )
 BLOCKS = {  # the files that take a block, with the entries that it holds. Each holds every switch
@@ -5573,11 +5628,11 @@ CHANGED_MEANWHILE = "Something else changed {path} just now."
 
 @dataclass(frozen=True)
 class Change:
-    """New bytes for a file. `old` is None for a file that does not exist yet."""
+    """New bytes for a file. None stands for no file."""
 
     path: Path
     old: Optional[bytes]
-    new: bytes
+    new: Optional[bytes]
     keep_backup: bool = False
 
 
@@ -5861,19 +5916,20 @@ class Transaction:
         self._staged += staged
         for change, temporary in zip(changes, staged):
             with _explained(say("Cannot write {path}", path=change.path), CLOSE_THE_FILE):
-                _write_new(temporary, change.new, self._back_up(change, change.path))
+                like = self._back_up(change, change.path)
+                if change.new is not None:
+                    _write_new(temporary, change.new, like)
         for change, temporary in zip(changes, staged):
             if _bytes_of(change.path) != change.old:
                 raise LeanError(say(CHANGED_MEANWHILE, path=change.path), LET_IT_FINISH)
             self._begun.append(change)
             with _explained(say("Cannot replace {path}", path=change.path), CLOSE_THE_FILE):
-                _move_onto(temporary, change.path)
+                if change.new is None:
+                    change.path.unlink()
+                else:
+                    _move_onto(temporary, change.path)
             if _bytes_of(change.path) != change.new:
                 raise LeanError(say("{path} does not hold what was written to it.", path=change.path), CLOSE_THE_FILE)
-
-    def keep(self) -> None:
-        """What has been written so far stays, whatever follows."""
-        self._begun.clear()
 
     def protect(self, path: Path) -> None:
         """Back up a file that another program is about to change, so that a failure puts it back too.
@@ -5917,6 +5973,13 @@ def _commit(changes: Sequence[Change]) -> tuple[str, ...]:
     with Transaction() as transaction:
         transaction.write(changes)
     return transaction.backups
+
+
+def _config_change(path: Path, content: Optional[dict[str, Any]]) -> Change:
+    """For a config file that we write whole. None deletes it, or the link that stands for it."""
+    if content is None:
+        return Change(path, _bytes_of(path), None)
+    return Change(path.resolve(), _bytes_of(path), (json.dumps(content, ensure_ascii=False, indent=1) + "\n").encode())
 
 
 def _git_folder(root: Path) -> Path:
@@ -5989,7 +6052,10 @@ class SavedInstall:
     created: list[str] = field(default_factory=list)  # each config.yaml that is there only because of our plugin
     lapsed: list[str] = field(default_factory=list)  # the entries whose drafted ties failed the last verification
     savings: dict[str, list[Any]] = field(default_factory=dict)  # by profile: each Measurement, oldest first
-    gateway_owners: dict[str, str] = field(default_factory=dict)  # by process id: each Owner, as Hermes last said
+    # What Hermes last said, for a check and the opening window, which may not ask it.
+    gateway_owners: dict[str, str] = field(default_factory=dict)  # by process id: an Owner
+    plugin_lists: dict[str, Any] = field(default_factory=dict)  # by folder: "stamp", and its PluginSettings
+    skills: dict[str, Any] = field(default_factory=dict)  # by profile: "stamp", and the "descriptions" by name
 
 
 @dataclass(frozen=True)
@@ -6255,17 +6321,6 @@ def _scenarios(settings: Settings, user_home: str, platforms: Sequence[str]) -> 
     return scenarios
 
 
-def _dummy_keys(profile: Path) -> dict[str, str]:
-    """The names of the keys and addresses that are set in .env. Their values go no further."""
-    keys = {}
-    for name in _dot_env(profile):
-        if _is_secret_name(name) and not name.endswith("_TOKENS"):
-            keys[name] = DUMMY
-        elif name.endswith("_URL") and not name.endswith(("_BASE_URL", "_CDP_URL")):
-            keys[name] = "http://127.0.0.1:9"
-    return keys
-
-
 def _user_home_files(job: Job) -> dict[Path, bytes]:
     """What the user's profile has that shapes a request, by path inside it. No memory is among them."""
     profile = Path(job.profile)
@@ -6278,7 +6333,7 @@ def _user_home_files(job: Job) -> dict[Path, bytes]:
     for path in paths:
         with contextlib.suppress(OSError):  # Hermes skips what it cannot read, too
             files[path.relative_to(profile)] = path.read_bytes()
-    files[Path(".env")] = "".join(f"{name}={dummy}\n" for name, dummy in job.keys.items()).encode()
+    files[Path(".env")] = b""  # so that the folder is there
     if job.plugin:
         files[Path("plugins", PLUGIN_NAME, "__init__.py")] = job.plugin.encode("latin-1")
         files[Path("plugins", PLUGIN_NAME, "plugin.yaml")] = PLUGIN_MANIFEST.encode()
@@ -6329,7 +6384,7 @@ def _job(
         settings=settings,
         private=[os.path.realpath(each / name) for each in homes for name in private],
         variables=_user_variables(hermes.profile),
-        keys=_dummy_keys(hermes.profile),
+        keys={},
         scenarios=_scenarios(settings, str("home" / hermes.profile.relative_to(hermes.home)), platforms),
         cached_tools=list(_cached_mcp_tools(hermes.home)),
     )
@@ -6367,8 +6422,7 @@ def _probe(hermes: Hermes, python: Path, job: Job) -> Observation:
             _furnish(scratch, job)
             observed = _with_real_paths(_run_in_probe(hermes.root, python, scratch, _observe, *job), scratch, hermes)
     except ProbeCrash:
-        loads_code = set(_setting_words(hermes.profile, "plugins", "enabled")) - {PLUGIN_NAME}
-        if not (job.with_plugins and (loads_code or _setting_words(hermes.profile, "memory", "provider"))):
+        if not job.with_plugins:
             raise
         return _probe(hermes, python, job._replace(with_plugins=False))
     _refuse_without_needed_names(observed["names_gone"])
@@ -6423,7 +6477,7 @@ class Evidence:
         self.config, self.settings, self.observed, self.hermes = config, config.settings, observed, hermes
         self.before, self.after, self.user = observed["before"]["user"], observed["after"]["user"], observed["user"]
         self.tools = set(self.after["available"])
-        self.original_listed, self.sent_listed = _by_name(self.before["tools"]), _by_name(self.after["tools"])
+        self.original_listed, self.sent_listed = _by_name(observed["unworded_tools"]), _by_name(self.after["tools"])
         self.original_side, self.sent_side = _by_name(self.before["side"]), _by_name(self.after["side"])
         self.original_tools = {**observed["reference"], **self.original_side, **self.original_listed}
         self.constants = observed["constants"]
@@ -6573,6 +6627,8 @@ def _misses_its_row(evidence: Evidence, entry: Entry, original: str) -> bool:
     """Where the catalog has a row for a deferred tool, the user's plain text must start it."""
     text = entry.fixed_text or original
     if entry.path or text == original or entry.tool not in evidence.observed["registered"]:
+        return False
+    if evidence.settings["tool_catalog_names_only"]:
         return False
     had, has = (
         _split_catalog(each.get("tool_search", {}))[1] for each in (evidence.original_listed, evidence.sent_listed)
@@ -7076,14 +7132,9 @@ def _sent_texts(evidence: Evidence) -> Iterator[tuple[tuple[str, ...], str, list
             yield (SECTIONS["rewrite" if name in REWRITES else "prompt"], name), original, []
 
 
-def _stored_draft(folder: Path) -> dict[str, Any]:
-    path = folder / DRAFT_FILE
-    return dict(_read_json(path)) if os.path.lexists(path) else {}
-
-
 def _open_texts(evidence: Evidence, folder: Path) -> list[OpenText]:
     """Largest first. An entry that the user has set or taken back is left alone, as a draft would not reach it."""
-    lapsed, stored, texts = evidence.config.lapsed, _stored_draft(folder), []
+    lapsed, stored, texts = evidence.config.lapsed, _stored_config(folder / DRAFT_FILE), []
     later = [(path, layer) for path, layer in evidence.config.layers[1:] if not _is_shipped(path)]
     for keys, original, marks in _sent_texts(evidence):
         wording = _nested(evidence.settings, keys)
@@ -7212,9 +7263,6 @@ def _main_model(evidence: Evidence) -> str:
     setting = evidence.user["settings"].get("model")
     model = setting if isinstance(setting, dict) else {"default": setting}
     name, where = model.get("default") or model.get("model"), [model.get("provider") or "auto"]
-    for folder in (evidence.hermes.profile, _managed_folder()):
-        for address in _setting_words(folder, "model", "base_url"):
-            where[1:] = re.findall(r"://(?:[^/]*@)?([^/?#]+)", address)[:1]
     return f"{name} ({', '.join(map(str, where))})" if name else ""
 
 
@@ -7413,7 +7461,7 @@ def read_answer(draft: Draft, *replies: str) -> Draft:
 
 def _draft_change(draft: Draft, folder: Path) -> Change:
     """Earlier drafts stay in the file: what has lapsed here may serve another profile, or another Hermes."""
-    stored = {**_stored_draft(folder), "_about": DRAFT_ABOUT}
+    stored = {**_stored_config(folder / DRAFT_FILE), "_about": DRAFT_ABOUT}
     added: dict[tuple[str, ...], list[dict[str, Any]]] = {}
     for text in draft.texts:
         added.setdefault(text.keys, []).extend(_drafted_ties(text, draft.pairs))
@@ -7487,11 +7535,11 @@ def _without_prose(schema: Any) -> Any:
 def _schemas_intact(evidence: Evidence) -> bool:
     """Only descriptions changed, and the side path only if that was asked for."""
     gone = "memory" if evidence.settings["memory_read_only"] else ""
-    original_listed = [each for each in evidence.before["tools"] if each["name"] != gone]
+    original_listed = [each for each in evidence.original_listed.values() if each["name"] != gone]
     original_side = [each for each in evidence.before["side"] if each["name"] != gone]
     if not evidence.settings["compact_tool_search_schemas"] and original_side != evidence.after["side"]:
         return False
-    sent = [evidence.after["tools"], evidence.after["side"]]
+    sent = [list(evidence.sent_listed.values()), evidence.after["side"]]
     return bool(_without_prose([original_listed, original_side]) == _without_prose(sent))
 
 
@@ -7506,11 +7554,43 @@ def _check_catalog(evidence: Evidence) -> Status:
     return _live_if(deferred & set(re.findall(r"\w+", original)) <= set(re.findall(r"\w+", sent)))
 
 
+@_checks("tool_catalog_names_only", off=False)
+def _check_names_only(evidence: Evidence) -> Status:
+    catalog = _split_catalog(evidence.sent_listed.get("tool_search", {}))[1]
+    if not catalog:
+        return "inactive"
+    deferred = evidence.sent_side.keys() - evidence.sent_listed.keys()
+    names_all = deferred <= set(re.findall(r"[\w-]+", catalog)) or evidence.lacks(Inside.CATALOG_SIZE)
+    return _live_if(names_all and "\n- " not in catalog)
+
+
+@_checks("defer_tools", off=[], uses=Inside.TO_DEFER)
+def _check_deferral(evidence: Evidence) -> Status:
+    """Those that this chat has are out of its list, and can be loaded and called. No other tool has left the list."""
+    wanted = evidence.sent_side.keys() & set(evidence.settings["defer_tools"])
+    if evidence.user["deferred"] is None or evidence.user["search_is_off"] or not wanted:
+        return "inactive"
+    gone = _by_name(evidence.before["tools"]).keys() - evidence.original_listed.keys()
+    can_be_called = evidence.sent_listed.keys() >= set(BRIDGE_TOOLS)
+    return _live_if(wanted.isdisjoint(evidence.sent_listed) and gone <= wanted and can_be_called)
+
+
+@_checks("unlisted_skills", off=[], uses=Inside.SKILLS_PROMPT)
+def _check_unlisted(evidence: Evidence) -> Status:
+    """They are out of the index, which says how to find them. Every other skill is still in it."""
+    original, sent = map(_last_index, evidence.prompts("user"))
+    listed = _listed_in(original, evidence.user["skills"])
+    wanted = listed & _unlisted(evidence.settings)
+    if not wanted or "skills_list" not in evidence.tools or evidence.lacks(Inside.ALL_SKILLS):
+        return "inactive"
+    return _live_if(_listed_in(sent, listed) == listed - wanted and "skills_list" in sent)
+
+
 def _index_works(evidence: Evidence) -> bool:
     """Every skill that Hermes knows and lists is still listed, with the text that the config gives it."""
     original, sent = map(_last_index, evidence.prompts("user"))
     settings = evidence.settings
-    listed = _listed_in(original, evidence.user["skills"])
+    listed = _listed_in(original, evidence.user["skills"]) - _unlisted(settings)
     if _listed_in(sent, listed) != listed:
         return False
     for skill in listed.intersection(settings["skill_description_exception_skills"]):
@@ -7610,6 +7690,14 @@ def _judge_skills(evidence: Evidence) -> Iterator[Override]:
             yield Override(skill, "skill", "inactive", detail)
 
 
+def _judge_names_to_defer(evidence: Evidence) -> Iterator[Override]:
+    """A name that this Hermes lacks may be of another profile or release. One that is nearly a tool's is a slip."""
+    for name in evidence.settings["defer_tools"]:
+        if name not in evidence.original_tools and (hint := _nearest(name, evidence.original_tools, likeness=0.8)):
+            problem = say('this Hermes has no tool "{name}".{hint}', name=name, hint=hint)
+            yield Override("defer_tools", "setting", "absent", problem, warnings=(problem,))
+
+
 # ---- The saving ----
 
 
@@ -7670,7 +7758,7 @@ def _saving_of(before: Size, after: Size) -> Saving:
 
 def _saving(evidence: Evidence, overrides: Sequence[Override]) -> Saving:
     parts = [
-        *_tool_parts(evidence, evidence.original_listed, evidence.sent_listed),
+        *_tool_parts(evidence, _by_name(evidence.before["tools"]), evidence.sent_listed),
         *_prompt_parts(evidence, overrides),
     ]
     deferred = {name: each for name, each in evidence.original_side.items() if name not in evidence.original_listed}
@@ -7791,12 +7879,35 @@ def _not_loaded_note(evidence: Evidence) -> Iterator[str]:
         yield say("Verified without these, which could not be loaded: {names}.", names=names)
 
 
+def _tokens_lost(evidence: Evidence, purpose: str) -> int:
+    """What each request is longer by, for lack of a name that serves this purpose. 0 where that cannot be told."""
+    if purpose in (Inside.SKILLS_PROMPT.purpose, Inside.ALL_SKILLS.purpose):
+        index = _last_index(evidence.after["prompt"])
+        rows = [IndexLine("skill", "", name, evidence.user["skills"][name]) for name in _index_skills(evidence)]
+        short = "\n".join(
+            _skill_row(row, evidence.settings) for row in rows if row.name not in _unlisted(evidence.settings)
+        )
+        return estimate_tokens(index) - estimate_tokens(short) if evidence.settings[STYLE] != "all" else 0
+    if purpose == Inside.TO_DEFER.purpose:
+        listed = [
+            evidence.sent_listed[name] for name in evidence.settings["defer_tools"] if name in evidence.sent_listed
+        ]
+        return estimate_tokens(_as_sent(*listed))
+    constants = {Inside.CODING_GUIDANCE.purpose: "CODING_AGENT_GUIDANCE", Inside.SOUL.purpose: "DEFAULT_AGENT_IDENTITY"}
+    name = constants.get(purpose, "")
+    long, short = (each.get(name, "") for each in (evidence.constants, evidence.observed["live_constants"]))
+    return estimate_tokens(long) - estimate_tokens(short)
+
+
 def _hook_faults(evidence: Evidence) -> tuple[str, ...]:
-    faults = []
+    faults: list[str] = []
     for error in evidence.observed["errors"]:
         faults.append(say("hermes-lean's code failed inside Hermes ({error})", error=error))
     for where, (_, purpose) in evidence.observed["names_gone"].items():
-        faults.append(say("This Hermes lacks {name}, so this is left out: {part}.", name=where, part=say(purpose)))
+        fault: str = say("This Hermes lacks {name}, so this is left out: {part}.", name=where, part=say(purpose))
+        if (tokens := _tokens_lost(evidence, purpose)) > 0:
+            fault = _in_turn(fault, say("That costs about {tokens:,} tokens a request.", tokens=tokens))
+        faults.append(fault)
     return tuple(faults)
 
 
@@ -7838,7 +7949,12 @@ def _review(evidence: Evidence, accepted: Mapping[str, Any], folder: Path) -> Re
                     override, changes=changes, warnings=(say(DRIFTED, name=entry.name), *override.warnings)
                 )
         overrides.append(override)
-    overrides += [*_new_parameters(evidence), *_judge_switches(evidence), *_judge_skills(evidence)]
+    overrides += [
+        *_new_parameters(evidence),
+        *_judge_switches(evidence),
+        *_judge_skills(evidence),
+        *_judge_names_to_defer(evidence),
+    ]
     saving = _saving(evidence, overrides)
     draftable = sum(text.tokens for text in _open_texts(evidence, folder))
     findings = replace(_findings(evidence, overrides, saving), draftable_tokens=draftable)
@@ -7944,37 +8060,30 @@ def _captured(installed: dict[str, Any], live: Observation, unpatched: Observati
 # ======================================================================================================
 # 16. Usage and advice
 #
-# Advice comes from the user's own history, and its figures from building each request. We never run its commands.
-# Silence in the history is no proof: a thing is unused only if nothing calls it, nothing names it, and all was read.
+# All comes from the user's own history, and each figure from building the request.
 # ======================================================================================================
 
 USUAL_DAYS, MOST_DAYS = 30, 36_500
 LEAST_CHATS, LEAST_DAYS = 20, 7  # before a thing is called unused
 MOST_DEFERRED = 6  # until then
 READ_TRIES = 3
+UNREAD_HISTORY = say("Hermes's history could not be read whole: Hermes was writing to it, or its form is new to us.")
 LEAST_SAVING = 25  # tokens
-PRICE_OF_ABILITY = 300  # the least that giving one up must save, or changing what the user has set
-LONGEST_COMMAND = 200  # characters, that are shown unasked
 MOST_DESCRIPTIONS = 15
-HEADING_CHARACTERS = 30  # of a group of tools in the catalog
 ROW_TOKENS = 15  # of a deferred tool, in the catalog
-# Hermes leaves guidance out of the prompt for most of these once they are gone from its list, and found that models
-# stop using a deferred `clarify`.
-ALWAYS_LISTED = {*"clarify terminal read_file memory skill_view skills_list skill_manage".split(), *BRIDGE_TOOLS}
 
 
 @dataclass(frozen=True)
 class History:
-    """`shown` is of the days that were asked for. All else looks back for USUAL_DAYS at least.
+    """Of one profile, or of several together. `used` has, for "tool NAME" and "skill NAME", in how many chats."""
 
-    `used` has, for "tool NAME" and "skill NAME", in how many chats. `named` has those that something names.
-    """
-
-    shown: list[ChatDay]
     days: list[ChatDay]
-    used: dict[str, int]
-    named: set[str]
+    used: Counter[str]
+    skill_notes: list[tuple[str, dict[str, Any]]]  # what Hermes has noted of each skill; a name may recur
     gaps: list[str]  # in the evidence
+
+    def __add__(self, other: History) -> History:
+        return History(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(History)))
 
     def total(self, count: str) -> float:
         return float(sum(getattr(day, count) for day in self.days))
@@ -7991,9 +8100,7 @@ class History:
     def unused(self, kind: str, names: Iterable[str]) -> list[str]:
         if self.gaps or not self.days:
             return []
-        return sorted(
-            name for name in names if f"{kind} {name}" not in self.used and f"{kind} {name}" not in self.named
-        )
+        return sorted(name for name in names if f"{kind} {name}" not in self.used)
 
 
 def _days_ago(days: int) -> float:
@@ -8010,36 +8117,6 @@ def _index_skills(evidence: Evidence) -> list[str]:
 # ---- What is in use ----
 
 
-def _as_words(text: str) -> str:
-    """So that a name is found however it is joined and cased, and in Chinese, which has no spaces."""
-    words = re.findall(r"[a-z0-9]+|[^\W\x00-\x7f]", text.lower())
-    return f" {' '.join(words)} "
-
-
-def _strings_in(value: Any, under: str = "") -> Iterator[str]:
-    """At any depth. With the pattern `under`, only those that stand below a key which matches it."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            if "disabled" not in str(key):
-                yield from _strings_in(item, "" if re.search(under, str(key)) else under)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _strings_in(item, under)
-    elif isinstance(value, str) and not under:
-        yield value
-
-
-def _standing_orders(evidence: Evidence) -> str:
-    """What can call for a skill or a tool at any time: jobs, paused ones too, their scripts, webhooks and settings."""
-    profile = evidence.hermes.profile
-    stores = [_hermes_json(profile / "cron" / "jobs.json"), _hermes_json(profile / "webhook_subscriptions.json")]
-    jobs = "\n".join(_strings_in(stores))
-    files = [profile / "SOUL.md"] if evidence.user["has_user_soul"] else []
-    files += [*_files_under(profile / "scripts", jobs.__contains__), *_files_under(profile / "skill-bundles", bool)]
-    settings = _strings_in(evidence.user["settings"], "skill|prompt|quick_commands|personalities")
-    return "\n".join([jobs, *settings, *map(_text_of, files)])
-
-
 def _tool_spellings(evidence: Evidence) -> dict[str, set[str]]:
     """Each tool's names: its own, an older release's, and what its MCP server calls it."""
     spellings = {name: {name, name.replace("__", "_")} for name in {*evidence.original_tools, *evidence.tools}}
@@ -8051,60 +8128,6 @@ def _tool_spellings(evidence: Evidence) -> dict[str, set[str]]:
         if raw not in spellings:
             spellings[name].add(raw)
     return spellings
-
-
-def _required_by(skill_file: Path, evidence: Evidence) -> set[str]:
-    """The tools without which Hermes leaves this skill out of its index, as it does once they are deferred."""
-    tools: set[str] = set()
-    for listed in re.findall(r"requires_tool(?:set)?s:\s*(\[[^]]*|(?:- .*\s*)+|.*)", _text_of(skill_file)):
-        for name in re.findall(r"\w[\w-]*", listed):
-            tools.update(evidence.user["toolsets"].get(name, []), [name])
-    return tools
-
-
-def _named_by_orders(evidence: Evidence, spellings: dict[str, set[str]], skills: dict[str, str]) -> Iterator[str]:
-    """A server or a toolset that is named stands for all its tools."""
-    words = _as_words(_standing_orders(evidence))
-    yield from (f"skill {name}" for spelling, name in skills.items() if _as_words(spelling) in words)
-    for name, others in spellings.items():
-        if any(_as_words(spelling) in words for spelling in others):
-            yield f"tool {name}"
-    for group, tools in [*evidence.user["toolsets"].items(), *_server_tools(evidence).items()]:
-        if _as_words(group) in words:
-            yield from (f"tool {name}" for name in tools)
-
-
-def _named_by_skill(file: Path, evidence: Evidence, spellings: dict[str, set[str]], skills: dict[str, str]) -> set[str]:
-    """A skill is long prose. So a name that is one English word counts only beside "skill" or "MCP"."""
-    text = "\n".join(map(_text_of, _files_under(file.parent, lambda name: name.endswith(".md"))))
-    identifiers, words = set(re.findall(r"\w+", text.replace("-", "_"), re.ASCII)), _as_words(text)
-
-    def is_named(name: str, *beside: str) -> bool:
-        if not (name.isascii() and name.isalpha()):
-            return _as_words(name) in words
-        return any(_as_words(phrase.format(name)) in words for phrase in beside)
-
-    tools = _required_by(file, evidence).union(name for name in spellings if spellings[name] & identifiers)
-    for server, its_tools in _server_tools(evidence).items():
-        if is_named(server, "{} mcp", "mcp {}", "mcp server {}", "{} server"):
-            tools.update(its_tools)
-    others = [name for key, name in skills.items() if is_named(key, "{} skill", "skill {}", "skill_view name {}")]
-    return {*(f"tool {name}" for name in tools), *(f"skill {name}" for name in others)}
-
-
-def _all_named(
-    evidence: Evidence, used: Container[str], spellings: dict[str, set[str]], skills: dict[str, str]
-) -> set[str]:
-    """What a standing order or a pin names, or a skill that is in use or is named in its turn."""
-    profile = evidence.hermes.profile
-    named = set(_named_by_orders(evidence, spellings, skills))
-    named.update(f"skill {name}" for name, noted in _skill_notes(profile) if noted.get("pinned"))
-    unread = {path: f"skill {name}" for name, path in _skill_files(profile)}
-    while due := [path for path, skill in unread.items() if skill in named or skill in used]:
-        for path in due:
-            named |= _named_by_skill(path, evidence, spellings, skills)
-            del unread[path]
-    return named
 
 
 def _read_steadily(profile: Path, marks: Marks, question: Callable[[ChatLog], Answer]) -> Optional[Answer]:
@@ -8124,7 +8147,7 @@ def _gaps_in(calls: Optional[Calls], evidence: Evidence, days: int) -> Iterator[
         days > (kept_for if isinstance(kept_for, int) else 90) and _nested(sessions, ["auto_prune"]) is not False
     )
     if calls is None:
-        yield say("Hermes's history could not be read whole: Hermes was writing to it, or its form is new to us.")
+        yield UNREAD_HISTORY
     elif calls.has_unknown_shape:
         yield say("Hermes has stored tool calls in a form that we do not know.")
     elif calls.was_pruned or prunes_sooner:
@@ -8133,34 +8156,67 @@ def _gaps_in(calls: Optional[Calls], evidence: Evidence, days: int) -> Iterator[
         yield say("Hermes's config.yaml could not be read.")
 
 
-def _history(evidence: Evidence, days: int) -> History:
-    profile, marks, looked_back = evidence.hermes.profile, _marks(evidence), max(days, USUAL_DAYS)
-    since, spellings = _days_ago(looked_back), _tool_spellings(evidence)
-    skills = {**{name: name for name in evidence.user["skills"]}, **_skill_names(profile)}
+def _skill_spellings(evidence: Evidence) -> dict[str, str]:
+    """The skills' names, by what each can be loaded as: that name, or its folder's."""
+    by_folder = {Path(each["path"]).parent.name: each["name"] for each in evidence.user["skill_files"]}
+    return {**by_folder, **{name: name for name in evidence.user["skills"]}}
+
+
+def _skill_notes(profile: Path, spellings: dict[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Hermes notes a skill under the name or the path that was typed."""
+    for typed, noted in _hermes_json(profile / "skills" / ".usage.json").items():
+        if isinstance(noted, dict):
+            yield spellings.get(typed) or spellings.get(Path(typed).name, typed), noted
+
+
+def _loads_since(noted: dict[str, Any], since: float) -> int:
+    """How often a skill was ever loaded, if it was loaded since then."""
+    first_day = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(max(0, since)))
+    counts = [noted[key] for key in ("use_count", "view_count") if isinstance(noted.get(key), int)]
+    dates = [str(noted[key]) for key in ("last_used_at", "last_viewed_at") if noted.get(key)]
+    return max(counts, default=0) if max(dates, default=first_day) >= first_day else 0
+
+
+def _use_of(evidence: Evidence, profile: Path, days: int) -> History:
+    """What was called and loaded, without the chats' days."""
+    since, skills = _days_ago(days), _skill_spellings(evidence)
     meanings = [(f"skill {spelling}", f"skill {name}") for spelling, name in skills.items()]
-    meanings += [(f"tool {spelling}", f"tool {name}") for name in spellings for spelling in spellings[name]]
-
-    def chat_days(since: float) -> Optional[list[ChatDay]]:
-        return _read_steadily(profile, marks, lambda log: _chat_days(log, since))
-
-    all_days = chat_days(since)
-    shown = all_days if days == looked_back else chat_days(_days_ago(days))
-    calls = _read_steadily(profile, {}, lambda log: _calls(log, since, [spelling for spelling, _ in meanings]))
-    gaps: list[str] = []
+    for name, spellings in _tool_spellings(evidence).items():
+        meanings += [(f"tool {spelling}", f"tool {name}") for spelling in spellings]
+    calls = _read_steadily(profile, {}, lambda log: _calls(log, since, {spelling for spelling, _ in meanings}))
+    history = History([], Counter(), [], [])
     if os.path.lexists(profile / "state.db"):
-        gaps += _gaps_in(None if all_days is None or shown is None else calls, evidence, looked_back)
-
-    used = Counter({f"skill {name}": count for name, count in _skill_loads(profile, since).items()})
+        history.gaps.extend(_gaps_in(calls, evidence, days))
     for spelling, meaning in meanings:
         if calls and spelling in calls.chats:
-            used[meaning] += calls.chats[spelling]
-    named: set[str] = set()
+            history.used[meaning] += calls.chats[spelling]
     try:
-        dict(_hermes_json(profile / "skills" / ".usage.json"))  # where that is damaged, _skill_notes gives none
-        named = _all_named(evidence, used, spellings, skills)
-    except (OSError, ValueError, TypeError):
-        gaps.append(say("Hermes's list of jobs, or its notes on skills, could not be read."))
-    return History(shown or [], all_days or [], dict(used), named, gaps)
+        history.skill_notes.extend(_skill_notes(profile, skills))
+    except (OSError, ValueError, AttributeError):
+        history.gaps.append(say("Hermes's notes on skills could not be read."))
+    for name, noted in history.skill_notes:
+        if loads := _loads_since(noted, since):
+            history.used[f"skill {name}"] += loads
+    return history
+
+
+def _days_of(evidence: Evidence, profile: Path, days: int) -> Optional[list[ChatDay]]:
+    """Only in the profile that was measured can a chat be told as short."""
+    marks = _marks(evidence) if profile == evidence.hermes.profile else {}
+    return _read_steadily(profile, marks, lambda log: _chat_days(log, _days_ago(days)))
+
+
+def _history(evidence: Evidence, profile: Path, days: int) -> History:
+    history, chat_days = _use_of(evidence, profile, days), _days_of(evidence, profile, days)
+    if chat_days is None and os.path.lexists(profile / "state.db") and not history.gaps:
+        history.gaps.append(UNREAD_HISTORY)
+    return replace(history, days=chat_days or [])
+
+
+def _histories(evidence: Evidence, days: int) -> dict[Path, History]:
+    """By profile. A thing is called unused only after USUAL_DAYS at least."""
+    profiles = {evidence.hermes.profile, *_profile_folders(evidence.hermes.home).values()}
+    return {profile: _history(evidence, profile, max(days, USUAL_DAYS)) for profile in sorted(profiles)}
 
 
 def _unused_groups(groups: dict[str, list[str]], history: History) -> list[str]:
@@ -8233,11 +8289,13 @@ def _tally(name: str, days: list[ChatDay], saved_by_request: Callable[[ChatDay],
     )
 
 
-def _usage(evidence: Evidence, saved: SavedInstall, history: History, days: int, advice: tuple[Advice, ...]) -> Usage:
-    saved_by_request = _saving_counter(evidence, saved)
+def _usage(evidence: Evidence, saved: SavedInstall, history: History, days: int) -> Usage:
+    saved_by_request, shown = _saving_counter(evidence, saved), history.days
+    if days < USUAL_DAYS:
+        shown = _days_of(evidence, evidence.hermes.profile, days) or []
 
     def tallies(name_of: Callable[[ChatDay], str]) -> Iterator[Tally]:
-        for name, found in itertools.groupby(sorted(history.shown, key=name_of), name_of):
+        for name, found in itertools.groupby(sorted(shown, key=name_of), name_of):
             yield _tally(name, list(found), saved_by_request)
 
     platforms = sorted(tallies(lambda day: day.platform), key=lambda each: -each.requests)
@@ -8253,17 +8311,20 @@ def _usage(evidence: Evidence, saved: SavedInstall, history: History, days: int,
         unused_skills=tuple(history.unused("skill", _index_skills(evidence))),
         costs=_costs(evidence),
         remaining=_remaining(evidence),
-        advice=advice,
         incomplete=tuple(history.gaps),
     )
 
 
-# ---- Advice on Hermes's settings ----
+# ---- Fitting the request to its use ----
 
-
-def _hermes_setting(evidence: Evidence, key: str) -> Any:
-    """As the user's file has it, or None."""
-    return _nested(evidence.user["settings"], key.split("."))
+FIT_KEYS = {  # each kind of advice that we can take, with the key of the config that it sets
+    "defer": "defer_tools",
+    "catalog": "tool_catalog_names_only",
+    "skills": "unlisted_skills",
+    "descriptions": ALLOWLIST,
+}
+FIT_ABOUT = "Made by hermes-lean's --fit, which replaces this file. To undo it, use --fit off."
+SEARCH_ON = {"tools": {"tool_search": {"enabled": "auto"}}}
 
 
 def _script_helpers(evidence: Evidence) -> set[str]:
@@ -8276,97 +8337,25 @@ def _tools_to_defer(evidence: Evidence, history: History) -> list[str]:
     """A chat that loads a tool pays for its schema after all, and for one more request."""
     chats, requests = history.total("chats") or 1, history.total("requests") or 1
     request_tokens = max(_request_size(evidence.after).tokens, history.total("input_tokens") / requests)
-    helpers = _script_helpers(evidence)
-    staying = ALWAYS_LISTED | helpers.difference(history.unused("tool", helpers) if history.is_conclusive else [])
-    for _, file in _skill_files(evidence.hermes.profile):
-        staying |= _required_by(file, evidence)
-    gains = {}
-    for name in evidence.sent_listed.keys() & evidence.sent_side.keys() - staying - _deferred_anyway(evidence):
-        size, loads = estimate_tokens(_as_sent(evidence.sent_listed[name])), history.used.get(f"tool {name}", 0)
-        gains[name] = size * (1 - loads / chats) - ROW_TOKENS - request_tokens * loads / requests
-    worth_it = sorted((name for name in gains if gains[name] > 0), key=lambda name: (-gains[name], name))
-    return worth_it if history.is_conclusive else worth_it[:MOST_DEFERRED]
-
-
-def _deferred_anyway(evidence: Evidence) -> set[str]:
-    """The tools that are deferred, or will be once tool search is on."""
-    if not evidence.user["search_is_off"]:
-        return evidence.sent_side.keys() - evidence.sent_listed.keys()
-    return evidence.tools & {*(evidence.user["deferred"] or []), *itertools.chain(*_server_tools(evidence).values())}
-
-
-def _changes_that_keep_all(evidence: Evidence, history: History) -> Iterator[SettingsChange]:
-    if evidence.user["deferred"] is None:
-        return
-    to_defer, tools = _tools_to_defer(evidence, history), sorted(evidence.tools)
-    if _hermes_setting(evidence, "tools.tool_search.defer") is not None and not history.is_conclusive:
-        to_defer = []  # the first few may be on that list already
-
-    def change(kind: str, key: str, value: Any, names: list[str], named_tools: list[str]) -> SettingsChange:
-        key = f"tools.tool_search.{key}"
-        least = LEAST_SAVING if _hermes_setting(evidence, key) is None else PRICE_OF_ABILITY
-        needs = {"named_tools": named_tools, "tools": tools, "skills": _index_skills(evidence)}
-        return cast(SettingsChange, dict(needs, kind=kind, names=names, key=key, value=value, least_saving=least))
-
-    if evidence.user["search_is_off"]:
-        yield change("search", "enabled", "auto", [], [])
-    if to_defer:
-        yield change("defer", "defer", evidence.user["deferred"] + to_defer, to_defer, [])
-    # Hermes lists names alone where its rows would not fit. It counts four characters for a token, and 200 at least.
-    names = ", ".join([*_deferred_anyway(evidence), *to_defer])
-    headings = HEADING_CHARACTERS * (len(evidence.user["toolsets"]) + 4)  # one for each, and the catalog's long one
-    yield change("catalog", "listing_max_tokens", max(200, 100 * math.ceil((len(names) + headings) / 400)), [], tools)
-
-
-def _changes_that_remove(evidence: Evidence, history: History) -> Iterator[SettingsChange]:
-    """Each server and each toolset must be worth its price by itself, and the skills together."""
-    costs, servers, skills = _costs(evidence), _server_tools(evidence), _index_skills(evidence)
-    unused_skills = [name for name in history.unused("skill", skills) if name != "hermes-agent" and _as_argument(name)]
-    tools = sorted(evidence.tools.difference(history.unused("tool", evidence.tools), BRIDGE_TOOLS))
-    needs = {"named_tools": tools, "tools": tools, "skills": [name for name in skills if name not in unused_skills]}
-
-    def change(kind: str, key: str, value: Any, names: list[str]) -> SettingsChange:
-        return cast(
-            SettingsChange, dict(needs, kind=kind, names=names, key=key, value=value, least_saving=PRICE_OF_ABILITY)
-        )
-
-    for name in _unused_groups(servers, history):
-        if re.fullmatch(r"[\w-]+", name) and costs[f"server {name}"] >= PRICE_OF_ABILITY:
-            yield change("servers", f"mcp_servers.{name}.enabled", False, [name])
-    for name in _unused_groups(evidence.user["toolsets"], history):
-        its_tools = evidence.user["toolsets"][name]
-        cost = sum(costs.get(f"tool {tool}", 0) for tool in its_tools)
-        if name not in servers and ALWAYS_LISTED.isdisjoint(its_tools) and cost >= PRICE_OF_ABILITY:
-            yield change("toolsets", "agent.disabled_toolsets", [name], [name])
-    if unused_skills:
-        yield change("skills", "skills.disabled", unused_skills, unused_skills)
-
-
-def _can_be_made_and_undone(change: SettingsChange, evidence: Evidence) -> bool:
-    """Not where an administrator has the last word, or where no command could give back exactly what is there."""
-    pinned, value = evidence.user["pinned"], evidence.user["settings"]
-    for key in change["key"].split("."):
-        if not isinstance(pinned, dict) or not isinstance(value, (dict, type(None))):
-            return False
-        pinned, value = pinned.get(key, {}), _nested(value, [key])
-    if pinned != {} or not _as_argument(change["value"]):
-        return False
-    is_alike = isinstance(value, list) == isinstance(change["value"], list)
-    is_masked = re.search(f"{DUMMY}|://", json.dumps(value))
-    return value is None or (is_alike and not is_masked and bool(_as_argument(value)))
-
-
-def _proposed_changes(evidence: Evidence, history: History) -> list[SettingsChange]:
-    if _is_declared(evidence.hermes.profile) or evidence.user["unreadable"]:
-        return []
-    changes = list(_changes_that_keep_all(evidence, history))
+    staying = _script_helpers(evidence)
     if history.is_conclusive:
-        changes += _changes_that_remove(evidence, history)
-    return [change for change in changes if _can_be_made_and_undone(change, evidence)]
+        staying.difference_update(history.unused("tool", staying))
+    for skill in evidence.user["skill_files"]:
+        staying.update(skill["requires"])
+    gains = {}
+    for name in evidence.sent_listed.keys() & evidence.sent_side.keys() - staying:
+        size, loads = estimate_tokens(_as_sent(evidence.sent_listed[name])), history.used[f"tool {name}"]
+        gain = size * (1 - loads / chats) - ROW_TOKENS - request_tokens * loads / requests
+        if gain > 0 and not _is_never_deferred(name):
+            gains[name] = gain
+    worth_it = sorted(gains, key=lambda name: (-gains[name], name))
+    if history.is_conclusive:
+        return worth_it
+    return worth_it[: max(0, MOST_DEFERRED - len(evidence.settings["defer_tools"]))]
 
 
 def _cost_of_deferring(names: Sequence[str], evidence: Evidence, history: History) -> str:
-    loads = {name: history.used.get(f"tool {name}", 0) for name in names}
+    loads = {name: history.used[f"tool {name}"] for name in names}
     tokens = sum(count * estimate_tokens(_as_sent(evidence.sent_side[name])) for name, count in loads.items())
     cost: str = say("One more round trip when a chat first uses each.")
     if any(loads.values()):
@@ -8378,82 +8367,102 @@ def _cost_of_deferring(names: Sequence[str], evidence: Evidence, history: Histor
     return cost
 
 
-def _words_of_advice(kind: str, names: Sequence[str], evidence: Evidence, history: History) -> tuple[str, str]:
-    """Its summary, and its cost."""
-    listed = ", ".join(names)
-    if kind == "search":
-        return say("Turn tool search on."), say(
-            "Every tool stays. A chat takes one more round trip to load an MCP tool."
-        )
-    if kind == "defer":
-        return say("Defer {names}.", names=listed), _cost_of_deferring(names, evidence, history)
-    if kind == "catalog":
-        cost = say("The model sees no description until it loads a tool. Raise the limit when you add an MCP server.")
-        return say("List deferred tools by name alone."), cost
-    unknown = say("No job names them, but we cannot tell what one needs that has not run lately.")
-    if kind == "skills":
-        cost = say("They can no longer be loaded, by a cron job either. Their files stay.")
-        return say("Switch off {count} unused skills.", count=len(names)), _in_turn(cost, unknown)
-    template = "Switch off the MCP servers {names}." if kind == "servers" else "Switch off the toolsets {names}."
-    return say(template, names=listed), _in_turn(say("Their tools are gone, on every platform."), unknown)
+def _skills_of_others(profile: Path, settings: Settings) -> set[str]:
+    """Those that came with Hermes or from a hub, and so are not the user's own."""
+    names = {*settings["hermes_skills"], *re.findall(r"(?m)^[^:\n]+", _text_of(profile / "skills/.bundled_manifest"))}
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        names.update(_hermes_json(profile / "skills/.hub/lock.json")["installed"])
+    return names
 
 
-def _as_argument(value: Any) -> str:
-    """As YAML that sh, cmd.exe and PowerShell all pass on as it is; or "" where there is no such spelling."""
-    if isinstance(value, list):
-        items = list(map(_as_argument, value))
-        return f'"[{", ".join(items)}]"' if all(items) else ""
-    if not isinstance(value, str):
-        return json.dumps(value) if isinstance(value, (int, float)) else ""
-    if re.fullmatch(r"(?i)(?!(?:y|n|yes|no|on|off|true|false|null)$)[^\W\d][\w./-]*", value):
-        return value
-    return f"'{value}'" if re.fullmatch(r"[\w ./:+-]+", value) else ""
+def _is_recent(skill: SkillFile, hermes: Hermes) -> bool:
+    """Whether it was installed or changed in the last USUAL_DAYS, here or in the same place in another profile."""
+    paths = [Path(skill["path"])]
+    if paths[0].is_relative_to(hermes.profile):
+        paths += [profile / paths[0].relative_to(hermes.profile) for profile in _profile_folders(hermes.home).values()]
+    return any(path.stat().st_mtime > _days_ago(USUAL_DAYS) for path in paths if path.exists())
 
 
-def _config_commands(hermes_command: str, settings: dict[str, Any]) -> tuple[str, ...]:
-    """None unsets a key."""
-    commands = []
-    for key, value in settings.items():
-        force = " --force" if key == "skills.disabled" else ""  # Hermes reads this key, but warns that it is unknown
-        words = f"unset {key}" if value is None else f"set {key} {_as_argument(value)}{force}"
-        commands.append(f"{hermes_command} config {words}")
-    return tuple(commands)
-
-
-def _advice_for(tried: list[tuple[SettingsChange, int]], evidence: Evidence, history: History, command: str) -> Advice:
-    """For the changes of one kind, each with what it saved. `command` is Hermes's."""
-    kind, names = tried[0][0]["kind"], tuple(name for change, _ in tried for name in change["names"])
-    before = {change["key"]: _hermes_setting(evidence, change["key"]) for change, _ in tried}
-    after = dict(before)
-    for change, _ in tried:
-        key, value = change["key"], change["value"]
-        after[key] = list(dict.fromkeys(_as_list(after[key]) + value)) if isinstance(value, list) else value
-    return Advice(
-        kind,
-        *_words_of_advice(kind, names, evidence, history),
-        names,
-        commands=_config_commands(command, after),
-        undo=_config_commands(command, before),
-        removes_ability=kind in ("servers", "toolsets", "skills"),
-        tokens_saved=sum(saved for _, saved in tried),
-        sets=after,
-    )
-
-
-def _skills_worth_describing(profile: Path, settings: Settings, since: float) -> list[str]:
-    """Those that the user loads. First the ones that they or their agent wrote, which have no shipped hint."""
-    if settings["skill_index_descriptions"] == "all":
+def _skills_to_unlist(evidence: Evidence, history: History) -> list[str]:
+    if not history.is_conclusive or "skills_list" not in evidence.tools:
         return []
-    loads, installed = _skill_loads(profile, since), _installed_skills(profile)
-    written = [name for name, noted in _skill_notes(profile) if noted.get("created_by")]
-    bundled = re.findall(r"(?m)^[^:\n]+", _text_of(profile / "skills" / ".bundled_manifest"))
-    described = settings["skill_description_exception_skills"]
+    names = _skills_of_others(evidence.hermes.profile, evidence.settings)
+    names &= {skill["name"] for skill in evidence.user["skill_files"]}
+    names -= {skill["name"] for skill in evidence.user["skill_files"] if _is_recent(skill, evidence.hermes)}
+    names -= {name for name, noted in history.skill_notes if noted.get("created_by") or noted.get("pinned")}
+    names -= {"hermes-agent", *evidence.settings[ALLOWLIST]}
+    return history.unused("skill", names.intersection(_index_skills(evidence)))
+
+
+def _skills_worth_describing(evidence: Evidence, history: History) -> list[str]:
+    """Those that the user loads. First the ones that they or their agent wrote, which have no written hint."""
+    settings = evidence.settings
+    if settings[STYLE] == "all":
+        return []
+    written = {name for name, noted in history.skill_notes if noted.get("created_by")}
+    of_others = {*_skills_of_others(evidence.hermes.profile, settings), *settings["skill_hints"]}
 
     def rank(name: str) -> tuple[bool, bool, int]:
-        return name not in written, name in bundled or name in settings["skill_hints"], -loads[name]
+        return name not in written, name in of_others, -history.used[f"skill {name}"]
 
-    names = [name for name in loads if installed.get(name) and name not in ("hermes-agent", *described)]
-    return sorted(names, key=rank)[: max(0, MOST_DESCRIPTIONS - len(described))]
+    names = [
+        name for name, description in evidence.user["skills"].items() if description and f"skill {name}" in history.used
+    ]
+    names = [name for name in sorted(names, key=rank) if name not in ("hermes-agent", *settings[ALLOWLIST])]
+    return names[: max(0, MOST_DESCRIPTIONS - len(settings[ALLOWLIST]))]
+
+
+def _proposals(evidence: Evidence, history: History) -> Iterator[Advice]:
+    """The advice that is worth measuring."""
+    has_search = evidence.user["deferred"] is not None
+    if has_search and not evidence.user["search_is_off"]:
+        if tools := _tools_to_defer(evidence, history):
+            summary = say("Defer {names}.", names=", ".join(tools))
+            yield Advice("defer", summary, _cost_of_deferring(tools, evidence, history), tuple(tools))
+        if not evidence.settings["tool_catalog_names_only"]:
+            cost = say("The model sees no description until it searches for a tool or loads it.")
+            yield Advice("catalog", say("List deferred tools by name alone."), cost)
+    if skills := _skills_to_unlist(evidence, history):
+        summary = say("Leave {count} unused skills out of the index.", count=len(skills))
+        cost = say("They still load, but the model has to look for one first, and may not think to.")
+        yield Advice("skills", summary, cost, tuple(skills))
+    if skills := _skills_worth_describing(evidence, history):
+        summary = say("Keep the descriptions of the skills that you use: {names}.", names=", ".join(skills))
+        yield Advice("descriptions", summary, say("A longer request, for a better choice of skill."), tuple(skills))
+    if has_search and evidence.user["search_is_off"]:
+        summary = say("Turn tool search on, with `hermes config set tools.tool_search.enabled auto`.")
+        yield Advice("search", summary, say("Every tool stays. A chat takes one more round trip to load an MCP tool."))
+
+
+def _with_advice(settings: dict[str, Any], advice: Advice) -> dict[str, Any]:
+    """Our settings, or the content of a config file, with this advice taken."""
+    if advice.kind not in FIT_KEYS:
+        return settings
+    key = FIT_KEYS[advice.kind]
+    if advice.kind == "catalog":
+        return {**settings, key: True}
+    return {**settings, key: sorted({*(settings.get(key) or []), *advice.names})}
+
+
+def _measured(proposals: list[Advice], requests: list[Request], evidence: Evidence) -> Iterator[Advice]:
+    """`requests` has one with no advice taken, then one with each more. What saves little, or hides a skill, goes."""
+    for advice, before, after in zip(proposals, requests, requests[1:]):
+        saved = _request_size(before).tokens - _request_size(after).tokens
+        had, has = (_listed_in(_last_index(each["prompt"]), evidence.user["skills"]) for each in (before, after))
+        if had - has <= set(advice.names) and (saved >= LEAST_SAVING or advice.kind == "descriptions"):
+            yield replace(advice, tokens_saved=saved)
+
+
+def _limits_of_fit(evidence: Evidence, history: History) -> Iterator[str]:
+    """What could not be worked out, and why."""
+    if evidence.user["deferred"] is None:
+        yield say("This Hermes cannot defer tools of our choice, so that part is left out.")
+    yield from dict.fromkeys(history.gaps)
+    if history.too_early:
+        template = "There is too little history to call anything unused: that takes {chats} chats, and {days} days."
+        yield say(template, chats=LEAST_CHATS, days=LEAST_DAYS)
+    if not history.is_conclusive:
+        yield say("So every skill stays listed, and at most {count} tools are deferred.", count=MOST_DEFERRED)
 
 
 # ======================================================================================================
@@ -8493,62 +8502,75 @@ def _plugin_changes(home: Path, plugin: bytes) -> list[Change]:
     return [change for change in changes if change.new != change.old]
 
 
-def _plugin_settings_by_eye(folder: Path) -> PluginSettings:
-    """As far as can be told without running Hermes."""
-    found: dict[str, Any] = {}
-    for key in PLUGIN_KEYS:
-        for value in (each.strip() for body in _settings_source(folder, "plugins") for each in _yaml_values(body, key)):
-            words = _setting_words(folder, "plugins", key)
-            if value not in ("", "null", "~"):
-                found[key] = words if value[0] in "[-" else words[0]
-    return cast(PluginSettings, found)
+def _settings_stamp(folder: Path) -> str:
+    """Changes with whatever decides if Hermes loads a plugin. Of .env, that is only a line on safe mode."""
+    safe_mode = [line for line in _text_of(folder / ".env").splitlines() if "HERMES_SAFE_MODE" in line]
+    return _digest(ascii([_text_of(folder / "config.yaml"), safe_mode]).encode())
 
 
-def _is_listed(profile: Path, read: Callable[[Path], PluginSettings] = _plugin_settings_by_eye) -> bool:
-    """Whether Hermes would load the plugin in this profile. Raises where listing it would not make it so."""
-    pinned, settings = read(_managed_folder()), read(profile)
-    in_force = cast(PluginSettings, {**settings, **pinned})
-    enabled: Any = in_force.get("enabled", [])
+class PluginLists:
+    """What Hermes said of each profile's plugins at the last survey, as far as that still holds."""
 
-    def refuse(key: str, problem: str, remedy: str = CHANGE_OR_KEEP_BLOCKS) -> NoReturn:
-        path = (_managed_folder() if key in pinned else profile) / "config.yaml"
-        raise LeanError(say(problem, path=path), ASK_ADMINISTRATOR if key in pinned else remedy)
+    def __init__(self, home: Path, surveyed: Mapping[str, Any]) -> None:
+        self.profiles = list(_profile_folders(home).values())
+        self.settings: dict[Path, PluginSettings] = {}
+        self.changed: list[Path] = []  # the folders of which only Hermes could tell now
+        for folder in (*self.profiles, _managed_folder()):
+            known = _nested(surveyed, [str(folder), "settings"])
+            if isinstance(known, dict) and _nested(surveyed, [str(folder), "stamp"]) == _settings_stamp(folder):
+                self.settings[folder] = cast(PluginSettings, known)
+            elif PLUGIN_NAME in _text_of(folder / "config.yaml"):
+                self.settings[folder] = PluginSettings(enabled=[PLUGIN_NAME])
+                self.changed.append(folder)
+            else:
+                self.settings[folder] = PluginSettings()
 
-    if str(in_force.get("isolation")).strip().lower() == "host":
-        refuse("isolation", ISOLATED)
-    if PLUGIN_NAME in _as_list(in_force.get("disabled")):
-        refuse("disabled", "{path} has hermes-lean under `plugins.disabled`.")
-    if not isinstance(enabled, list):
-        detail = say("Write it as a list with no quotes around it, like [alpha, beta], then run again.")
-        refuse("enabled", NO_LIST, detail)
-    if "enabled" in pinned and PLUGIN_NAME not in enabled:
-        refuse("enabled", "{path} pins `plugins.enabled` without hermes-lean, so Hermes would not load it.")
-    for folder in (_managed_folder(), profile):
-        if _dot_env(folder).get("HERMES_SAFE_MODE", "").lower() in ("1", "true", "yes", "on"):
-            problem = say("{path} sets HERMES_SAFE_MODE, under which Hermes loads no plugin.", path=folder / ".env")
-            raise LeanError(problem, CHANGE_OR_KEEP_BLOCKS)
-    return PLUGIN_NAME in enabled
+    def has_ours(self, profile: Path) -> bool:
+        """Whether Hermes would load the plugin in this profile. Raises where listing it would not make it so."""
+        pinned = self.settings[_managed_folder()]
+        in_force = cast(PluginSettings, {**self.settings[profile], **pinned})
+        enabled: Any = in_force.get("enabled", [])
 
+        def refuse(key: str, problem: str, remedy: str = CHANGE_OR_KEEP_BLOCKS) -> NoReturn:
+            if key in pinned:
+                raise LeanError(say(problem, path=_managed_folder() / "config.yaml"), ASK_ADMINISTRATOR)
+            raise LeanError(say(problem, path=profile / "config.yaml"), remedy)
 
-def _profiles_not_loading(home: Path) -> Iterator[Path]:
-    for profile in _profile_folders(home).values():
-        with contextlib.suppress(LeanError):
-            if _is_listed(profile):
-                continue
-        yield profile
+        if str(in_force.get("isolation")).strip().lower() == "host":
+            refuse("isolation", ISOLATED)
+        if PLUGIN_NAME in _as_list(in_force.get("disabled")):
+            refuse("disabled", "{path} has hermes-lean under `plugins.disabled`.")
+        if not isinstance(enabled, list):
+            detail = say("Write it as a list with no quotes around it, like [alpha, beta], then run again.")
+            refuse("enabled", NO_LIST, detail)
+        if "enabled" in pinned and PLUGIN_NAME not in enabled:
+            refuse("enabled", "{path} pins `plugins.enabled` without hermes-lean, so Hermes would not load it.")
+        for folder in (_managed_folder(), profile):
+            if self.settings[folder].get("is_safe_mode"):
+                template = "{path} sets HERMES_SAFE_MODE, under which Hermes loads no plugin."
+                raise LeanError(say(template, path=folder / ".env"), CHANGE_OR_KEEP_BLOCKS)
+        return PLUGIN_NAME in enabled
+
+    def not_loading(self) -> Iterator[Path]:
+        for profile in self.profiles:
+            with contextlib.suppress(LeanError):
+                if self.has_ours(profile):
+                    continue
+            yield profile
 
 
 def _plugin_settings_of(
     root: Path, python: Path, folders: Sequence[Path], rehearse: Optional[bool] = None
 ) -> dict[Path, PluginSettings]:
     """As Hermes reads them."""
-    files = [str(folder / "config.yaml") for folder in folders]
     with _scratch_folder() as scratch:
-        found = _run_in_probe(root, python, scratch, _read_plugin_settings, str(root), files, rehearse)
-    for file, settings in zip(files, found):
+        found = _run_in_probe(
+            root, python, scratch, _read_plugin_settings, str(root), list(map(str, folders)), rehearse
+        )
+    for folder, settings in zip(folders, found):
         if settings is None:
             remedy = say("Mend it (`hermes config edit`), then run again.")
-            raise LeanError(say("{path} is not valid YAML.", path=file), remedy)
+            raise LeanError(say("{path} is not valid YAML.", path=folder / "config.yaml"), remedy)
     return dict(zip(folders, found))
 
 
@@ -8560,16 +8582,14 @@ def _refuse_unsafe_set(profile: Path, rehearsed: PluginSettings) -> None:
         raise LeanError(say(MORE_CHANGED, path=profile / "config.yaml"), KEEP_BLOCKS)
 
 
-def _profiles_to_list(hermes: Hermes, python: Path) -> list[Path]:
-    """Those whose list Hermes is to put our name on. Every refusal comes here, before any file is touched."""
+def _survey_plugin_lists(hermes: Hermes, python: Path) -> dict[str, Any]:
+    """As saved state holds them. Where our name is not on a list yet, adding it is tried on a copy."""
     folders = list(_profile_folders(hermes.home).values())
-    managed = [_managed_folder()] if _text_of(_managed_folder() / "config.yaml") else []
-    found = _plugin_settings_of(hermes.root, python, [*folders, *managed], rehearse=True)
-    unlisted = [each for each in folders if not _is_listed(each, lambda folder: found.get(folder, {}))]
-    due = [profile for profile in unlisted if not _is_declared(profile)]
-    for profile in due:
-        _refuse_unsafe_set(profile, found[profile])
-    return due
+    if os.path.isdir(_managed_folder()):
+        folders.append(_managed_folder())
+    stamps = {folder: _settings_stamp(folder) for folder in folders}
+    found = _plugin_settings_of(hermes.root, python, folders, rehearse=True)
+    return {str(folder): {"stamp": stamps[folder], "settings": found[folder]} for folder in folders}
 
 
 def _set_plugin_list(transaction: Transaction, hermes: Hermes, python: Path, on: bool) -> None:
@@ -8640,10 +8660,10 @@ def _remove_plugin(hermes: Hermes, given_python: Optional[Path]) -> Removal:
     return removal
 
 
-def _plugin_reports(hermes: Hermes, plugin: bytes) -> list[PluginReport]:
-    """What this very plugin has reported from Hermes as it is now."""
+def _plugin_reports(hermes: Hermes, plugin: bytes) -> dict[Path, PluginReport]:
+    """What this very plugin has reported from Hermes as it is now, by profile."""
     changed = max(max(each.status.st_mtime, each.status.st_ctime) for each in _source_files(hermes.root))
-    reports = []
+    reports = {}
     for profile in _profiles_with_plugin(hermes.home):
         with contextlib.suppress(ValueError, LookupError, TypeError):
             report: PluginReport = json.loads(_text_of(_plugin_folder(profile) / REPORT_FILE))
@@ -8654,8 +8674,8 @@ def _plugin_reports(hermes: Hermes, plugin: bytes) -> list[PluginReport]:
                     signatures = {name: str(each) for name, each in dict(seen["signatures"]).items()}
                     sizes, unread = list(map(int, seen["sizes"])), list(map(str, seen["unread"]))
                     report["measured"] = ChatFigures(sizes=sizes, unread=unread, signatures=signatures)
-                reports.append(report)
-    return sorted(reports, key=lambda report: report["started"])
+                reports[profile] = report
+    return reports
 
 
 # ======================================================================================================
@@ -8682,6 +8702,7 @@ WHY_NOT_SENT = say(
     "Restart Hermes and start a new chat there, or apply again."
 )
 UNCONFIRMED = say("Automatic mode is on, not yet confirmed: Hermes has changed, and no chat has begun since.")
+NEXT_CHAT_CONFIRMS = say("Your next new chat will confirm it.")
 AUTO_ON_PLAN = say(
     "This installs a plugin for every profile, has Hermes add it to the plugin list in config.yaml (backed up first), "
     "and takes the short wording out of Hermes's own files."
@@ -8771,6 +8792,7 @@ class Plan:
     wanted: dict[str, bytes]
     plugin: Optional[bytes]  # None unless automatic mode is wanted
     plugin_changes: list[Change]
+    plugin_lists: PluginLists
     undeclared: list[Path]  # the profiles that wait for the user to list the plugin, as Nix has it
 
     @property
@@ -8782,7 +8804,7 @@ class Plan:
         """Those whose list of plugins is to change."""
         if self.plugin is None:
             return _profiles_with_plugin(self.hermes.home)
-        return [each for each in _profiles_not_loading(self.hermes.home) if each not in self.undeclared]
+        return [each for each in self.plugin_lists.not_loading() if each not in self.undeclared]
 
     @property
     def due(self) -> tuple[str, ...]:
@@ -8808,24 +8830,35 @@ def _saved_install(hermes: Hermes) -> SavedInstall:
     return _stored_record(data_folder(hermes) / STATE_FILE, str(hermes.root), SavedInstall())
 
 
-def _plan(options: Options, hermes: Hermes, auto: Optional[bool] = None, lapsed: Optional[list[str]] = None) -> Plan:
-    """Without `auto`, the mode stays as it is. Without `lapsed`, those drafts are left out that were last time."""
+def _plan(
+    options: Options,
+    hermes: Hermes,
+    auto: Optional[bool] = None,
+    saved: Optional[SavedInstall] = None,
+    without: Optional[Path] = None,
+) -> Plan:
+    """With no `auto`, the mode stays as it is. `saved` stands in for the saved state. `without` is a config to skip."""
     if auto is None:
         auto = bool(_profiles_with_plugin(hermes.home))
-    saved = _saved_install(hermes)
-    if lapsed is not None:
-        saved = replace(saved, lapsed=lapsed)
-    config = _config_of(config_files(options, hermes), saved.accepted, saved.lapsed)
-    current = _read_targets(hermes.root)
-    undeclared = list(filter(_is_declared, _profiles_not_loading(hermes.home))) if auto else []
+    saved = saved or _saved_install(hermes)
+    paths = [path for path in config_files(options, hermes) if path != without]
+    config = _config_of(paths, saved.accepted, saved.lapsed)
+    current, lists = _read_targets(hermes.root), PluginLists(hermes.home, saved.plugin_lists)
+    plugin, changes, undeclared = None, [], []
+    if auto:
+        plugin = _render_plugin(config.settings)
+        changes = _plugin_changes(hermes.home, plugin)
+        undeclared = list(filter(_is_declared, lists.not_loading()))
     wanted = _originals(current)
     if not auto or (undeclared and wanted != current):  # blocks stay until the plugin can take over
-        wanted = {
-            name: _with_block(current[name], name, config.settings, key) for name, key in _targets(hermes.root).items()
-        }
-    plugin = _render_plugin(config.settings) if auto else None
-    changes = _plugin_changes(hermes.home, plugin) if plugin else []
-    return Plan(options, hermes, config, saved, current, wanted, plugin, changes, undeclared)
+        for name, key in _targets(hermes.root).items():
+            wanted[name] = _with_block(current[name], name, config.settings, key)
+    return Plan(options, hermes, config, saved, current, wanted, plugin, changes, lists, undeclared)
+
+
+def _replanned(plan: Plan, **changes: Any) -> Plan:
+    """The plan, with these fields of the saved state changed."""
+    return _plan(plan.options, plan.hermes, plan.plugin is not None, replace(plan.saved, **changes))
 
 
 def _mode_in(hermes: Hermes, files: dict[str, bytes]) -> Mode:
@@ -8958,29 +8991,41 @@ def _not_declared(plan: Plan) -> Diagnosis:
     return Diagnosis("unverified", say(template, path=plan.undeclared[0] / "config.yaml"), next_step)
 
 
+def _is_loaded_since_change(plan: Plan, reports: dict[Path, PluginReport]) -> bool:
+    """Where a profile's settings have changed since the survey, only a later report shows that the plugin loads."""
+    for folder in plan.plugin_lists.changed if plan.plugin else ():
+        changed_at = (folder / "config.yaml").stat().st_mtime
+        witnesses = [report for profile, report in reports.items() if folder in (profile, _managed_folder())]
+        if not any(report["started"] > changed_at for report in witnesses):
+            return False
+    return True
+
+
 def _diagnose_files(plan: Plan) -> Diagnosis:
     if plan.due:
         return _why_due(plan)
     if plan.undeclared:
         return _not_declared(plan)
-    reports = _plugin_reports(plan.hermes, plan.plugin) if plan.plugin else []
-    if faults := "; ".join(dict.fromkeys(fault for report in reports for fault in report["faults"])):
+    reports = _plugin_reports(plan.hermes, plan.plugin) if plan.plugin else {}
+    if faults := "; ".join(dict.fromkeys(fault for report in reports.values() for fault in report["faults"])):
         reason = say("Automatic mode could not shorten everything on this Hermes ({faults}).", faults=faults)
         return Diagnosis("hermes_changed", reason)
+    if not _is_loaded_since_change(plan, reports):
+        template = "Automatic mode is on, not yet confirmed: {path} has changed, and no chat has begun there since."
+        reason = say(template, path=plan.plugin_lists.changed[0] / "config.yaml")
+        return Diagnosis("unverified", reason, NEXT_CHAT_CONFIRMS, plan.saved.findings, unconfirmed=True)
     if plan.saved.verified.get("targets") == plan.digest and not _sources_changed(plan):
-        current = say("The short wording is current, and was verified on this Hermes.")
-        return Diagnosis(
-            "",
-            _in_turn(AUTO_IS_ON, current) if plan.plugin else current,
-            findings=plan.saved.findings,
-            is_verified=True,
-        )
-    for measured in filter(None, (report.get("measured") for report in reversed(reports))):
-        reason = say("Automatic mode is on, and has reported from this Hermes that the short wording is sent.")
-        return Diagnosis("", reason, findings=_findings_of_chat(plan, measured))
+        reason = say("The short wording is current, and was verified on this Hermes.")
+        if plan.plugin:
+            return Diagnosis("", _in_turn(AUTO_IS_ON, reason), findings=plan.saved.findings, is_verified=True)
+        return Diagnosis("", reason, findings=plan.saved.findings, is_verified=True)
+    for report in sorted(reports.values(), key=lambda report: -report["started"]):
+        if measured := report.get("measured"):
+            reason = say("Automatic mode is on, and has reported from this Hermes that the short wording is sent.")
+            return Diagnosis("", reason, findings=_findings_of_chat(plan, measured))
     cause: Cause = "hermes_changed" if plan.saved.verified else "unverified"
     if plan.plugin:
-        return Diagnosis(cause, UNCONFIRMED, say("Your next new chat will confirm it."), unconfirmed=True)
+        return Diagnosis(cause, UNCONFIRMED, NEXT_CHAT_CONFIRMS, unconfirmed=True)
     if plan.saved.verified:
         return Diagnosis(cause, HERMES_CHANGED)
     return Diagnosis(cause, say("The short wording is in place, but was never verified on this Hermes."))
@@ -9033,9 +9078,9 @@ def _review_of(plan: Plan, evidence: Evidence) -> Review:
 
 def _verified(plan: Plan, progress: Progress) -> tuple[Plan, Evidence, Review]:
     """Raises for what would fail an apply. A draft never does: its entry is verified again without it."""
-    options, is_auto = plan.options, plan.plugin is not None
+    options = plan.options
     if plan.saved.lapsed:  # Hermes may have changed, so they get another try
-        plan = _plan(options, plan.hermes, is_auto, lapsed=[])
+        plan = _replanned(plan, lapsed=[])
     while True:
         evidence = _gather_evidence(plan, progress, _job_with_platforms(plan))
         review = _review_of(plan, evidence)
@@ -9047,7 +9092,7 @@ def _verified(plan: Plan, progress: Progress) -> tuple[Plan, Evidence, Review]:
         if not lapsing:
             _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=options.strict)
             return plan, evidence, review
-        plan = _plan(options, plan.hermes, is_auto, plan.saved.lapsed + lapsing)
+        plan = _replanned(plan, lapsed=plan.saved.lapsed + lapsing)
 
 
 def _refuse_obstacles(plan: Plan) -> None:
@@ -9055,7 +9100,7 @@ def _refuse_obstacles(plan: Plan) -> None:
     remedy = ""
     if plan.plugin:
         for profile in [*plan.profiles_due, *plan.undeclared]:
-            _is_listed(profile)
+            plan.plugin_lists.has_ours(profile)
     if _originals(plan.current) != plan.current:  # automatic mode, too, would have to take those blocks out
         remedy = NEEDS_WRITING_ONCE
     elif plan.profiles_due:
@@ -9067,6 +9112,15 @@ def _refuse_obstacles(plan: Plan) -> None:
 def _last_saving(findings: Findings) -> Optional[Saving]:
     sizes = [int(number) for number in findings.saving[:4] if isinstance(number, (int, float))]
     return _saving_of(Size(*sizes[:2]), Size(*sizes[2:])) if len(sizes) == 4 and sizes[1] else None
+
+
+def _descriptions_note(plan: Plan) -> Iterator[str]:
+    """Before a first apply. The skills are only counted, as a plan runs none of Hermes's code."""
+    settings = plan.config.settings
+    if _mode_in(plan.hermes, plan.current) or settings[STYLE] == "all":
+        return
+    if count := sum(path.parent.name not in settings[ALLOWLIST] for path in _skill_paths(plan.hermes.profile)):
+        yield say("Up to {count} skills lose their description in the index, and keep a name or a hint.", count=count)
 
 
 def _dry_run(plan: Plan) -> Result:
@@ -9094,7 +9148,7 @@ def _dry_run(plan: Plan) -> Result:
         saving=_last_saving(last_measured),
         warnings=tuple(warnings),
         skipped=tuple(found.skipped),
-        notes=(*result.notes, *found.notes),
+        notes=(*result.notes, *_descriptions_note(plan), *found.notes),
         obstacle=obstacle,
         platform=last_measured.platform,
         draftable_tokens=found.draftable_tokens,
@@ -9149,6 +9203,12 @@ def _with_measurement(plan: Plan, evidence: Evidence) -> dict[str, list[Any]]:
     return {**plan.saved.savings, profile: measurements[-MEASUREMENTS_KEPT:]}
 
 
+def _with_skills(plan: Plan, evidence: Evidence) -> dict[str, Any]:
+    """The skills in the saved state, with this profile's as Hermes has just listed them."""
+    surveyed = {"stamp": _skills_stamp(plan.hermes.profile), "descriptions": evidence.user["skills"]}
+    return {**plan.saved.skills, plan.hermes.profile_name: surveyed}
+
+
 def _verified_install(plan: Plan, evidence: Evidence, review: Review, sources: list[Source]) -> SavedInstall:
     """`sources` is from before the verification."""
     root = plan.hermes.root
@@ -9163,6 +9223,7 @@ def _verified_install(plan: Plan, evidence: Evidence, review: Review, sources: l
         config_files=_users_files(plan),
         restored=False,
         marks=_marks(evidence),
+        skills=_with_skills(plan, evidence),
         savings=_with_measurement(plan, evidence),
     )
 
@@ -9201,26 +9262,27 @@ def _baseline_changes(plan: Plan, evidence: Evidence, review: Review) -> list[Ch
     return [Change(path, _bytes_of(path), baseline.encode()) for path, baseline in baselines.items()]
 
 
-def _write_plan(plan: Plan, saved: SavedInstall, baselines: list[Change], to_list: list[Path]) -> tuple[str, ...]:
-    """Returns the backups. `to_list` has the profiles whose list of plugins is to get our name."""
+def _write_plan(transaction: Transaction, plan: Plan, saved: SavedInstall, baselines: list[Change]) -> list[Path]:
+    """Returns the files that may now have one backup too many."""
     hermes, python = plan.hermes, _find_python(plan.hermes, plan.options.python)
-    is_change = bool(plan.files_due or plan.plugin_changes or to_list or (plan.profiles_due and not plan.plugin))
+    to_list = plan.profiles_due if plan.plugin else []
+    is_change = bool(plan.due)
     is_news = is_change or not saved.applied_at or any(_unsent_platforms(hermes, plan.saved))
     settings = [profile / "config.yaml" for profile in to_list]
-    created = [*saved.created, *(str(path) for path in settings if not os.path.lexists(path))]
-    with Transaction() as transaction:
-        transaction.write(plan.plugin_changes + baselines)
-        for profile in to_list:
-            _set_plugin_list(transaction, replace(hermes, profile=profile), python, on=True)
-        now = time.time()
-        saved = replace(saved, created=created, applied_at=now if is_news else saved.applied_at)
-        saved = replace(saved, changed_at=now if is_change else saved.changed_at)
-        changes = [*_target_changes(hermes.root, plan.current, plan.wanted), plan.save(saved)]
-        transaction.write(changes)
-    for path in [change.path for change in changes] + settings:
-        _prune_beside(path, transaction.backups)
-    _discard(change.path.with_name(REPORT_FILE) for change in baselines)
-    return transaction.backups
+    saved = replace(saved, created=[*saved.created, *(str(path) for path in settings if not os.path.lexists(path))])
+
+    transaction.write(plan.plugin_changes + baselines)
+    for profile in to_list:
+        _set_plugin_list(transaction, replace(hermes, profile=profile), python, on=True)
+    if to_list:
+        saved = replace(saved, plugin_lists=_survey_plugin_lists(hermes, python))
+    if is_news:
+        saved = replace(saved, applied_at=time.time())
+    if is_change:
+        saved = replace(saved, changed_at=saved.applied_at)
+    changes = [*_target_changes(hermes.root, plan.current, plan.wanted), plan.save(saved)]
+    transaction.write(changes)
+    return [change.path for change in changes] + settings
 
 
 def _diagnosis_after(plan: Plan, changed: Sequence[str]) -> Diagnosis:
@@ -9232,19 +9294,41 @@ def _diagnosis_after(plan: Plan, changed: Sequence[str]) -> Diagnosis:
     return Diagnosis("", outcome, NEW_CHAT)
 
 
-def _carry_out(plan: Plan, progress: Progress) -> Result:
-    """Verify, then write. The new mode is in place before the old one goes, so even a kill leaves one that works."""
-    hermes, options = plan.hermes, plan.options
+def _ready_to_apply(plan: Plan) -> Plan:
+    """The plan, with Hermes's own word on its plugins. Every refusal that needs no verification comes here."""
     _refuse_obstacles(plan)
-    _refuse_unwritable_data(data_folder(hermes))
-    to_list = _profiles_to_list(hermes, _find_python(hermes, options.python)) if plan.plugin else []
+    _refuse_unwritable_data(data_folder(plan.hermes))
+    if not plan.plugin:
+        return plan
+    python = _find_python(plan.hermes, plan.options.python)
+    plan = _replanned(plan, plugin_lists=_survey_plugin_lists(plan.hermes, python))
+    _refuse_obstacles(plan)
+    for profile in plan.profiles_due:
+        _refuse_unsafe_set(profile, plan.plugin_lists.settings[profile])
+    return plan
 
-    sources = _source_files(hermes.root, plan.current)
-    plan, evidence, review = _verified(plan, progress)
-    due = plan.due
 
-    baselines = _baseline_changes(plan, evidence, review) if plan.plugin else []
-    backups = _write_plan(plan, _verified_install(plan, evidence, review, sources), baselines, to_list)
+def _carry_out(
+    options: Options, hermes: Hermes, progress: Progress, auto: Optional[bool] = None, edits: Sequence[Change] = ()
+) -> Result:
+    """Verify, then write. The lock must be held. `edits` are to config files, and stand or fall with the apply.
+
+    The new mode is in place before the old one goes, so even a kill leaves one that works.
+    """
+    if edits:
+        _refuse_unwritable_data(data_folder(hermes))
+    with Transaction() as transaction:
+        transaction.write(edits)
+        plan = _ready_to_apply(_plan(options, hermes, auto))
+        sources = _source_files(hermes.root, plan.current)
+        plan, evidence, review = _verified(plan, progress)
+        due, saved = plan.due, _verified_install(plan, evidence, review, sources)
+        baselines = _baseline_changes(plan, evidence, review) if plan.plugin else []
+        written = _write_plan(transaction, plan, saved, baselines)
+    for path in [*written, *(change.path for change in edits)]:
+        _prune_beside(path, transaction.backups)
+    _discard(change.path.with_name(REPORT_FILE) for change in baselines)
+
     outcome = _diagnosis_after(plan, due)
     with _having_done(outcome.reason):
         removal = Removal([], []) if plan.plugin else _remove_plugin(hermes, options.python)
@@ -9252,19 +9336,28 @@ def _carry_out(plan: Plan, progress: Progress) -> Result:
         texts = _all_texts(plan, evidence, review)
     return replace(
         result,
-        changed=due,
-        backups=(*backups, *removal.backups),
+        changed=(*(str(change.path) for change in edits if change.new != change.old), *due),
+        backups=(*transaction.backups, *removal.backups),
         notes=(*result.notes, *removal.notes),
         mode="auto" if plan.plugin else "blocks",
         texts=texts,
     )
 
 
+def _take_back(options: Options, hermes: Hermes, progress: Progress, edits: Sequence[Change]) -> Result:
+    """Make edits that undo something. They are applied only where Hermes holds short wording."""
+    if _mode_in(hermes, _read_targets(hermes.root)):
+        return _carry_out(options, hermes, progress, edits=edits)
+    backups = _commit(edits)
+    changed = tuple(str(change.path) for change in edits if change.new != change.old)
+    return replace(check(options), changed=changed, backups=backups)
+
+
 def apply(options: Options, progress: Progress = _silent) -> Result:
     """Verify the would-be files, then write them all or none. Unverified code never lands in Hermes."""
     hermes = _hermes_of(options)
     with _locked(hermes.root, progress):
-        return _carry_out(_plan(options, hermes), progress)
+        return _carry_out(options, hermes, progress)
 
 
 def set_auto(options: Options, on: bool, progress: Progress = _silent, *, dry_run: bool = False) -> Result:
@@ -9276,7 +9369,7 @@ def set_auto(options: Options, on: bool, progress: Progress = _silent, *, dry_ru
         message = AUTO_ON_PLAN if on else AUTO_OFF_PLAN
         return replace(_dry_run(plan), action="auto", message=message, outcome="", next_step="")
     with _locked(hermes.root, progress):
-        return replace(_carry_out(_plan(options, hermes, auto=on), progress), action="auto")
+        return replace(_carry_out(options, hermes, progress, auto=on), action="auto")
 
 
 def _take_blocks_out(root: Path, current: dict[str, bytes]) -> tuple[str, ...]:
@@ -9353,11 +9446,11 @@ def _files_to_restore(root: Path) -> dict[str, bytes]:
     return patched
 
 
-def _amend_saved(hermes: Hermes, **changes: Any) -> None:
-    """It only helps a later check, purge or count, so it may fail."""
+def _amend_saved(hermes: Hermes, *, even_if_blank: bool = False, **changes: Any) -> None:
+    """It only helps a later check, purge or count, so it may fail. By default it starts no record."""
     with contextlib.suppress(LeanError):
         saved = _saved_install(hermes)
-        if saved not in (SavedInstall(), replace(saved, **changes)):
+        if saved != replace(saved, **changes) and (even_if_blank or saved != SavedInstall()):
             _commit([_state_change(data_folder(hermes) / STATE_FILE, str(hermes.root), replace(saved, **changes))])
 
 
@@ -9638,67 +9731,77 @@ def restart(options: Options, progress: Progress = _silent, *, after: Optional[R
     return _with_restarts(result, endings, tuple(name for name in outdated if outdated[name].pid in running))
 
 
-def _our_command(options: Options, *words: str) -> str:
-    """For the user to run, from any folder; or "" if a path cannot be spelt."""
-    command = [Path(sys.executable).stem.rstrip("w"), _shell_word(str(Path(__file__).resolve()))]
-    if PACKAGE_DATA.is_dir():
-        command = ["hermes-lean"]
-    paths = [("--hermes-root", options.hermes_root), ("--python", options.python)]
-    paths += [("--config", path) for path in options.configs] + [("--add-config", path) for path in options.add_configs]
-    for flag, path in paths:
-        command += [flag, _shell_word(str(path.absolute()))] if path else []
-    command += ["--profile", options.profile] if options.profile else []
-    return " ".join([*command, *words]) if all(command) else ""
-
-
-def _advice(plan: Plan, evidence: Evidence, history: History, days: int) -> Iterator[Advice]:
+def _advice(plan: Plan, evidence: Evidence, history: History, progress: Progress) -> tuple[Advice, ...]:
     """Each figure comes from a request that was built with the advice taken."""
-    settings, hermes_command = plan.config.settings, _command_for_user(plan.hermes, plan.options.python)
-    changes = _proposed_changes(evidence, history) if hermes_command else []
-    describe = _our_command(plan.options, f"--keep-used-skills --days {days} --yes")
-    skills = _skills_worth_describing(plan.hermes.profile, settings, _days_ago(days)) if describe else []
-    if not changes and not skills:
-        return
+    proposals = list(_proposals(evidence, history))
+    if not proposals:
+        return ()
+    progress(say("Trying what else would save"))
+    alternatives: list[tuple[Settings, dict[str, Any]]] = [(plan.config.settings, {})]
+    for advice in proposals:
+        alternatives.append((_with_advice(alternatives[-1][0], advice), SEARCH_ON if advice.kind == "search" else {}))
     job = _job_of(plan)
-    job = job._replace(
-        scenarios={name: job.scenarios[name] for name in ("user", "sample")},
-        changes=changes,
-        alternatives=[settings, {**settings, ALLOWLIST: settings[ALLOWLIST] + skills}] if skills else [],
-    )
+    job = job._replace(scenarios={name: job.scenarios[name] for name in ("user", "sample")}, alternatives=alternatives)
     observed = _probe(plan.hermes, _find_python(plan.hermes, plan.options.python), job)
-    of_use = [(change, saved) for change, saved in zip(changes, observed["savings"]) if saved]
-    for _, tried in itertools.groupby(of_use, lambda each: each[0]["kind"]):
-        yield _advice_for(list(tried), evidence, history, hermes_command)
-    if skills:
-        summary = say("Keep the descriptions of the skills that you use: {names}.", names=", ".join(skills))
-        cost = say("A longer request, for a better choice of skill.")
-        undo = _our_command(plan.options, "--keep-used-skills off --yes")
-        without, with_them = observed["alternatives"]
-        yield Advice("descriptions", summary, cost, tuple(skills), (describe,), (undo,), False, without - with_them)
+    return tuple(_measured(proposals, observed["alternatives"], evidence))
+
+
+def plan_fit(options: Options, progress: Progress = _silent) -> Result:
+    """What a fit would do, as the result's `advice`, and what it cannot, as its `notes`. Changes nothing.
+
+    It starts afresh, so the result's `saving` is that of the config without an earlier fit.
+    """
+    hermes = _hermes_of(options)
+    plan = _plan(options, hermes, without=data_folder(hermes) / FIT_FILE)
+    evidence = _gather_evidence(plan, progress, _job_of(plan)._replace(with_skill_files=True))
+    history = functools.reduce(History.__add__, _histories(evidence, USUAL_DAYS).values())
+    advice = _advice(plan, evidence, history, progress)
+    message = say("This fits the request to your use of Hermes, and removes no tool and no skill.")
+    if not any(each.kind in FIT_KEYS for each in advice):
+        message = say("There is nothing to fit.")
+    result = Result("fit", "ok", message, str(hermes.root), advice=advice, profile=hermes.profile_name)
+    saving = _saving_of(_request_size(evidence.before), _request_size(evidence.after))
+    notes = (*_limits_of_fit(evidence, history), *_hook_faults(evidence))
+    return replace(result, saving=saving, notes=notes, mode=_mode_in(hermes, plan.current), platform=evidence.platform)
+
+
+def fitted(options: Options) -> tuple[str, ...]:
+    """The kinds of advice that the file of the fit holds. Runs none of Hermes's code."""
+    stored = _stored_config(data_folder(_hermes_of(options)) / FIT_FILE)
+    return tuple(kind for kind, key in FIT_KEYS.items() if stored.get(key))
+
+
+def set_fit(
+    options: Options, advice: Iterable[Advice], progress: Progress = _silent, *, keep: Iterable[str] = ()
+) -> Result:
+    """Save this advice as the fit, and apply. Of an earlier fit, only the kinds in `keep` stay. No advice undoes it."""
+    hermes, advice = _hermes_of(options), tuple(advice)
+    with _locked(hermes.root, progress):
+        path = data_folder(hermes) / FIT_FILE
+        stored = _stored_config(path) if keep else {}
+        content = {FIT_KEYS[kind]: stored[FIT_KEYS[kind]] for kind in keep if FIT_KEYS[kind] in stored}
+        content = functools.reduce(_with_advice, advice, content)
+        change = _config_change(path, {"_about": FIT_ABOUT, **content} if content else None)
+        if advice:
+            return replace(_carry_out(options, hermes, progress, edits=[change]), action="fit", advice=advice)
+        return replace(_take_back(options, hermes, progress, [change]), action="fit")
 
 
 def _advised(result: Result, plan: Plan, evidence: Evidence, days: int, progress: Progress) -> Result:
-    history = _history(evidence, days)
-    progress(say("Trying what else would save"))
-    advice = tuple(_advice(plan, evidence, history, days))
+    histories = _histories(evidence, days)
+    advice = _advice(plan, evidence, functools.reduce(History.__add__, histories.values()), progress)
     saved = plan.saved
     if saved.verified and not plan.due:  # a figure that has been shown must not change with the next setting
         saved = replace(saved, savings=_with_measurement(plan, evidence))
         _amend_saved(plan.hermes, savings=_storable(saved.savings))
-    result = replace(result, advice=advice, usage=_usage(evidence, saved, history, days, advice))
-    if not _command_for_user(plan.hermes, plan.options.python):
-        note = say("There is no advice on Hermes's settings, as the command `hermes` would change another install's.")
-        result = replace(result, notes=(*result.notes, note))
-    if advice and advice[0].kind == "defer":  # so its figure rests on no other
-        return replace(result, deferral=Deferral(advice[0].names, advice[0].tokens_saved, advice[0].commands[0]))
-    return result
+    return replace(result, advice=advice, usage=_usage(evidence, saved, histories[plan.hermes.profile], days))
 
 
 def report(options: Options, progress: Progress = _silent, days: int = USUAL_DAYS) -> Result:
     """Hermes's own size beside the size with this config, each override beside Hermes's text, and advice."""
     _days_ago(days)
     plan = _plan(options, _hermes_of(options))
-    evidence = _gather_evidence(plan, progress)
+    evidence = _gather_evidence(plan, progress, _job_of(plan)._replace(with_skill_files=True))
     review = _review_of(plan, evidence)
     if options.strict:
         _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=True)
@@ -9714,7 +9817,7 @@ def usage(options: Options, progress: Progress = _silent, days: int = USUAL_DAYS
     """
     _days_ago(days)
     plan = _plan(options, _hermes_of(options))
-    evidence = _gather_evidence(plan, progress, _job_with_platforms(plan))
+    evidence = _gather_evidence(plan, progress, _job_with_platforms(plan)._replace(with_skill_files=True))
     diagnosis = _diagnose(plan)
     result = replace(
         _result(plan, "usage", diagnosis, diagnosis.reason),
@@ -9745,8 +9848,9 @@ def wordings(options: Options, progress: Progress = _silent, *, with_switches: b
     plan = _plan(options, _hermes_of(options))
     pairs = _switch_alternatives(plan) if with_switches else {}
     configs = list({ascii(each): each for pair in pairs.values() for each in pair}.values())
-    evidence = _gather_evidence(plan, progress, _job_of(plan)._replace(alternatives=configs))
-    review, diagnosis, tokens = _review_of(plan, evidence), _diagnose(plan), evidence.observed["alternatives"]
+    evidence = _gather_evidence(plan, progress, _job_of(plan)._replace(alternatives=[(each, {}) for each in configs]))
+    review, diagnosis = _review_of(plan, evidence), _diagnose(plan)
+    tokens = [_request_size(request).tokens for request in evidence.observed["alternatives"]]
     switch_tokens = {name: tokens[configs.index(on)] - tokens[configs.index(off)] for name, (off, on) in pairs.items()}
 
     installed = _installed_config(plan.current, _bytes_of(_plugin_folder(plan.hermes.profile) / "__init__.py"))
@@ -9901,7 +10005,9 @@ def ask_model(options: Options, draft: Draft, progress: Progress = _silent) -> D
     """
     hermes, seconds = _hermes_of(options), _time_limit(ANSWER_SECONDS)
     python, replies = _find_python(hermes, options.python), []
-    environment = {**_hermes_environment(hermes), **_dot_env(hermes.profile), "HERMES_HOME": str(hermes.profile)}
+    environment = {
+        **_hermes_environment(hermes),
+    }
     for number, part in enumerate(draft.parts, 1):
         progress(
             say("Asking {model}: part {number} of {count}", model=draft.model, number=number, count=len(draft.parts))
@@ -9922,21 +10028,13 @@ def ask_model(options: Options, draft: Draft, progress: Progress = _silent) -> D
 def adopt(options: Options, draft: Draft, progress: Progress = _silent) -> Result:
     """Add the pairs that are not refused to the file of drafts, and apply. If that fails, the file is put back."""
     hermes = _hermes_of(options)
-    folder = data_folder(hermes)
-    _refuse_unwritable_data(folder)
-    change = _draft_change(draft, folder)
-    with Transaction() as transaction:
-        transaction.write([change])
-        try:
-            result = apply(options, progress)
-        except LeanError as error:
-            if not error.nothing_changed:  # Hermes may hold the draft, so its file stays
-                transaction.keep()
-            raise
+    with _locked(hermes.root, progress):
+        change = _draft_change(draft, data_folder(hermes))
+        result = _carry_out(options, hermes, progress, edits=[change])
     note = say(
         "The draft is model-written and unreviewed. To undo it, delete {path} and apply again.", path=change.path
     )
-    result = replace(result, action="adopt", changed=(str(change.path), *result.changed), draft=draft)
+    result = replace(result, action="adopt", draft=draft)
     if lapsed := ", ".join(_saved_install(hermes).lapsed):
         warning = say("The draft is not used for these, as Hermes would not send it as it is: {names}.", names=lapsed)
         result = replace(result, warnings=(warning, *result.warnings))
@@ -10006,7 +10104,7 @@ def update(options: Options, progress: Progress = _silent, *, output: Optional[i
 # ======================================================================================================
 # 19. Private settings
 #
-# None of this runs Hermes's code. Every edit goes to the private file; a broken one is left alone.
+# Every edit goes to the private file; a broken one is left alone.
 # ======================================================================================================
 
 KEPT_FOR_USE = "_kept_because_used"  # a comment in the private file, by which keep_used_skills can be undone
@@ -10055,10 +10153,18 @@ def profiles(options: Options) -> tuple[str, ...]:
     return tuple(_profile_folders(find_hermes(options.hermes_root).home))
 
 
-def skill_settings(options: Options) -> SkillSettings:
-    """The installed skills and the gate."""
+def skill_settings(options: Options, progress: Progress = _silent, *, ask: bool = True) -> SkillSettings:
+    """The installed skills and the gate. Hermes is asked for the skills if they have changed, unless `ask` is false."""
     layers = _layers_of(options)
-    kept, installed = set(layers.merged[ALLOWLIST]), _installed_skills(layers.hermes.profile)
+    hermes = layers.hermes
+    surveyed = _saved_install(hermes).skills
+    is_confirmed = _nested(surveyed, [hermes.profile_name, "stamp"]) == _skills_stamp(hermes.profile)
+    if ask and not is_confirmed:
+        plan = _plan(options, hermes)
+        surveyed, is_confirmed = _with_skills(plan, _gather_evidence(plan, progress)), True
+        _amend_saved(hermes, skills=surveyed, even_if_blank=True)
+    installed = _nested(surveyed, [hermes.profile_name, "descriptions"]) or {}
+    kept = set(layers.merged[ALLOWLIST])
     locked = {name: path.name for path, layer in layers.others for name in layer.get(ALLOWLIST) or [] if name in kept}
     skills = []
     for name in sorted({*installed, *kept}, key=str.lower):
@@ -10066,7 +10172,7 @@ def skill_settings(options: Options) -> SkillSettings:
         tokens = estimate_tokens(f": {description[:INDEX_DESCRIPTION_CHARS]}") if description else 0
         skills.append(Skill(name, name in kept, locked.get(name, ""), description, tokens))
     gate_locked_by = _outranking_file(layers.later, ["skill_index_gate"])
-    return SkillSettings(tuple(skills), layers.merged["skill_index_gate"], gate_locked_by)
+    return SkillSettings(tuple(skills), layers.merged["skill_index_gate"], gate_locked_by, is_confirmed)
 
 
 def _with_kept(text: str, layers: Layers, skills: Iterable[str], keep: bool) -> str:
@@ -10089,14 +10195,16 @@ def keep_used_skills(
 ) -> Result:
     """Put the skills that this profile loads on the private file's allowlist; or take off those that this put there."""
     layers, changed = _layers_of(options), []
-    check(options)  # what would fail below is to fail before the file is edited
+    plan, _ = _plan(options, layers.hermes), _days_ago(days)  # what would fail is to fail before the file is edited
+    in_use: list[str] = []
+    if keep:
+        evidence = _gather_evidence(plan, progress, _job_of(plan)._replace(with_skill_files=True))
+        in_use = _skills_worth_describing(evidence, _use_of(evidence, layers.hermes.profile, days))
 
     def edit(text: str) -> str:
         noted = _value_at(text, [KEPT_FOR_USE])
         before = [name for name in noted if isinstance(name, str)] if isinstance(noted, list) else []
-        changed.extend(
-            _skills_worth_describing(layers.hermes.profile, layers.merged, _days_ago(days)) if keep else before
-        )
+        changed.extend(in_use if keep else before)
         if not changed:
             return text
         return _with_key(_with_kept(text, layers, changed, keep), [KEPT_FOR_USE], before + changed if keep else REMOVED)
@@ -10311,9 +10419,9 @@ def _usage_lines(result: Result, verbose: bool) -> Iterator[str]:
     if usage.cached_tokens:
         yield say("Providers charge less for cached input. So the more is cached, the less a saved token is worth.")
     unused = {
-        "Unused tools: {count}, for {tokens:,} tokens a request: {names}": ("tool", usage.unused_tools),
-        "Unused MCP servers: {count}, for {tokens:,} tokens a request: {names}": ("server", usage.unused_servers),
-        "Unused skills: {count}, for {tokens:,} tokens a request: {names}": ("skill", usage.unused_skills),
+        "Tools not called: {count}, for {tokens:,} tokens a request: {names}": ("tool", usage.unused_tools),
+        "MCP servers not called: {count}, for {tokens:,} tokens a request: {names}": ("server", usage.unused_servers),
+        "Skills not loaded: {count}, for {tokens:,} tokens a request: {names}": ("skill", usage.unused_skills),
     }
     for template, (kind, names) in unused.items():
         costs = sorted(((usage.costs[f"{kind} {name}"], name) for name in names), reverse=True)
@@ -10324,22 +10432,19 @@ def _usage_lines(result: Result, verbose: bool) -> Iterator[str]:
             yield say(template, count=len(names), tokens=sum(tokens for tokens, _ in costs), names=", ".join(shown))
 
 
-def _advice_lines(usage: Usage, verbose: bool) -> Iterator[str]:
-    if usage.advice:
-        yield say("\nWhat else you could do, with the change to each request on top of those above it:")
-    for advice in usage.advice:
-        cost = _in_turn(say("Removes an ability."), advice.cost) if advice.removes_ability else advice.cost
-        yield say("{change:+,} tokens: {text}", change=-advice.tokens_saved, text=_in_turn(advice.summary, cost))
-        if not verbose and any(len(each.partition(" config ")[2]) > LONGEST_COMMAND for each in advice.commands):
-            yield say("    Its command is long: --verbose shows it, and how to undo it.")
-            continue
-        yield from (f"    {command}" for command in advice.commands)
-        yield from (say("    Undo: {command}", command=command) for command in advice.undo)
+def _advice_lines(advice: Sequence[Advice]) -> Iterator[str]:
+    for each in advice:
+        yield say("{change:+,} tokens: {text}", change=-each.tokens_saved, text=_in_turn(each.summary, each.cost))
+
+
+def _after_usage_lines(usage: Usage, advice: Sequence[Advice]) -> Iterator[str]:
+    if advice:
+        yield say("\nWhat else would save, with the change to each request on top of those above it:")
+    yield from _advice_lines(advice)
+    if any(each.kind in FIT_KEYS for each in advice):
+        yield say("--fit makes these changes in hermes-lean's own config, and removes no ability.")
     if usage.incomplete:
-        yield _in_turn(*usage.incomplete, say("So nothing is called unused, and no removal is advised."))
-    if usage.too_early:
-        template = "It is too early to advise switching anything off: that takes {chats} chats, and {days} days."
-        yield say(template, chats=LEAST_CHATS, days=LEAST_DAYS)
+        yield _in_turn(*usage.incomplete, say("So nothing is listed as not called."))
 
 
 def _diff_lines(result: Result, verbose: bool) -> Iterator[str]:
@@ -10396,7 +10501,7 @@ def _result_lines(result: Result, table: Optional[Table] = None, *, dry_run: boo
         yield result.next_step
     yield from _attention_lines(result, verbose=verbose or result.action == "report")
     if result.usage:
-        yield from _advice_lines(result.usage, verbose)
+        yield from _after_usage_lines(result.usage, result.advice)
 
 
 @dataclass(frozen=True)
@@ -10443,6 +10548,10 @@ class Command(NamedTuple):
     def days(self) -> int:
         return USUAL_DAYS if self.args.days is None else int(self.args.days)
 
+    def show(self, line: str) -> None:
+        """What the user is to read before answering a question. With --json, standard output is for that alone."""
+        self.console.write(sys.stderr if self.args.json else sys.stdout, line)
+
     def call(self, operation: Callable[..., Result], *arguments: object, **keywords: object) -> Result:
         return operation(self.options, *arguments, progress=self.console.progress, **keywords)
 
@@ -10484,6 +10593,23 @@ def _run_auto(command: Command) -> Result:
     return command.call(set_auto, args.auto == "on", dry_run=args.check)
 
 
+def _run_fit(command: Command) -> Result:
+    args, console = command.args, command.console
+    if args.fit == "off":
+        if not args.yes:
+            console.ask(say("Undo the fit, and apply? [y/N] "))
+        return command.call(set_fit, ())
+    plan = command.call(plan_fit)
+    for line in [plan.message, *_advice_lines(plan.advice), *plan.notes]:
+        command.show(line)
+    advice = [each for each in plan.advice if each.kind in FIT_KEYS]
+    if not advice and not fitted(command.options):
+        return replace(plan, message=say("Nothing was changed."), notes=())
+    if not args.yes:
+        console.ask(say("Save this, and apply? [y/N] "))
+    return command.call(set_fit, advice)
+
+
 def _run_keep_used_skills(command: Command) -> Result:
     args = command.args
     kept = command.call(keep_used_skills, days=command.days, keep=args.keep_used_skills == "on")
@@ -10496,7 +10622,7 @@ def _run_keep_used_skills(command: Command) -> Result:
 
 def _show_and_adopt(command: Command, draft: Draft) -> Result:
     for line in _pair_lines(draft):
-        command.console.write(sys.stderr if command.args.json else sys.stdout, line)
+        command.show(line)
     if not command.args.yes:
         command.console.ask(say("Save this draft, and apply? [y/N] "))
     return command.call(adopt, draft)
@@ -10554,6 +10680,13 @@ ACTIONS = (
         lambda command: command.call(usage, days=command.days),
         takes=("--days",),
         table=_usage_lines,
+    ),
+    Action(
+        "--fit",
+        say("fit the request to your own use: defer tools and unlist skills, with no ability removed"),
+        _run_fit,
+        takes=("--restart",),
+        argument={"nargs": "?", "const": "on", "choices": ("on", "off")},
     ),
     Action(
         "--keep-used-skills",
@@ -10645,6 +10778,7 @@ def _parser(language: str) -> _Parser:
         "  {program} --auto on        keep it through every Hermes update\n"
         "  {program} --report         see where the tokens go\n"
         "  {program} --usage          see what it saved you, and what else would\n"
+        "  {program} --fit            fit the request to your own use\n"
         "  {program} --diff terminal  read Hermes's text beside ours\n"
         "  {program} --restore        give Hermes its own wording back\n\n"
         "Exit codes: 0 done, 1 failed and undone, 2 wrong usage, 3 an apply is due, 130 interrupted.",
