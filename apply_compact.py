@@ -2,7 +2,7 @@
 """Put shorter tool and prompt wording into Hermes Agent, and take it out again.
 
 Run `python apply_compact.py --help` for the commands. The sections of this file do what modules
-would, and each uses only those above it (section 3 names its one exception):
+would, and each uses only those above it:
 
  1. Messages             what is said to the user can be translated
  2. Errors and results   what every operation raises or returns
@@ -179,6 +179,10 @@ class NeedsAutomaticMode(LeanError):
     auto_would_help = True
 
 
+class Declined(LeanError):
+    """The user answered no, which is no fault."""
+
+
 @dataclass(frozen=True)
 class Obstacle:
     """Why an apply would be refused, where a check can tell."""
@@ -316,7 +320,7 @@ class Override:
     `status` is "live" (seen in the user's own request), "conditional" (seen with another model,
     platform or setting), "inactive" (cannot be sent here), "absent" (optional, and not in this
     Hermes), "missing" (not in this Hermes), "dead" (Hermes sends something else) or "own" (no entry).
-    `changes` holds what Hermes changed since the entry was accepted, as lines of a diff, and
+    `changes` holds what Hermes changed since plain text or pieces were accepted, as lines of a diff, and
     `unread` the sentences that are sent in full because the wording was not read against them.
     `outranked_by` names a file that sets the entry and comes after the private one. `in_request` is true
     where the user's first request holds this text, in whichever wording.
@@ -338,7 +342,8 @@ class Override:
     is_pending: bool = field(default=False, repr=False)  # from `wordings`: Hermes does not hold it as the config has it
     # For the judges. Like every field that has no repr, these are left out of the JSON.
     originals: Sequence[str] = field(default=(), repr=False)  # Hermes's text, for each place where the entry is used
-    reference: Optional[str] = field(default=None, repr=False)  # its text under default settings, for judging drift
+    forms: Sequence[str] = field(default=(), repr=False)  # that text under each setting that was tried, default first
+    tools: ToolNames = field(default=None, repr=False, hash=False)  # of the chat that `text` is for
     values: dict[str, str] = field(default_factory=dict, repr=False, hash=False)  # of a rewrite's placeholders
 
 
@@ -400,6 +405,7 @@ class Result:
         default_factory=dict, hash=False
     )  # by platform: those that go on with the long text
     has_profiles: bool = field(default=False, repr=False)  # there are several
+    other_copy: str = ""  # says where the user has wording that this copy lacks, and that an apply brings over
     can_restart: bool = field(default=False, repr=False)  # Hermes can be trusted to restart an outdated gateway
 
     @property
@@ -498,8 +504,7 @@ def _nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
 # 3. Inside Hermes
 #
 # Blocks and the plugin carry this region whole. It may use REGION_IMPORTS, and nothing else of this file.
-# Keep its annotations valid at run time. Its one entry point is _install, at the end. One more function
-# of it, _is_outdated, stands with the rest of what serves release 1.0's configs.
+# Keep its annotations valid at run time. Its one entry point is _install, at the end.
 # ======================================================================================================
 
 # region: inside Hermes
@@ -720,7 +725,8 @@ def _find_quote(quote: str, sentence: str, literal: bool = False) -> Optional[Qu
     for mark, following in zip(marks, words[1:]):
         pattern += ".*?" if mark == "..." else f"(?P<{mark[1:-1]}>.+?)"
         pattern += re.escape(following)
-    found = re.search(pattern if words[-1] else pattern + r"\.?$", sentence)
+    pattern += "" if words[-1] else r"\.?$"
+    found = re.fullmatch(pattern, sentence) or re.search(pattern, sentence)
     if not found:
         return None
     for name in reversed(list(found.groupdict())):
@@ -789,10 +795,13 @@ def _match_ties(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieMatc
 
 
 def _unread_positions(ties: list[Tie], sentences: list[Sentence], matches: dict[int, TieMatch]) -> list[int]:
-    """A draft may merge a new sentence with one of ours, whose tie has yet to give way. Then it has been read too."""
+    """Those that nobody has read. A merge still counts as read when another author's tie has taken part of it."""
     unread = [position for position in range(len(sentences)) if position not in matches]
-    drafted = _match_ties([tie for tie in ties if tie["by"] == "model"], sentences) if unread else {}
-    return [position for position in unread if position not in drafted]
+    authors = {tie["by"] for tie in ties}
+    for author in authors if unread and len(authors) > 1 else ():
+        read = _match_ties([tie for tie in ties if tie["by"] == author], sentences)
+        unread = [position for position in unread if position not in read]
+    return unread
 
 
 def _replaced(matches: dict[int, TieMatch]) -> dict[int, str]:
@@ -863,6 +872,10 @@ def _gap_between(first: int, second: int, sentences: list[Sentence], replaced: d
     return "" if second in replaced else " "
 
 
+def _statement(match: TieMatch, original: str, tools: ToolNames) -> str:
+    return _fill(_compose(["", *(match.tie["say"] or [])], original, tools), match.values)
+
+
 def _shorten(ties: list[Tie], original: str, tools: ToolNames) -> str:
     """Hermes's text, with each statement in place of the sentences that it stands for, and the rest as written."""
     sentences = _split_sentences(original)
@@ -876,8 +889,7 @@ def _shorten(ties: list[Tie], original: str, tools: ToolNames) -> str:
         if position not in replaced:
             parts[position] = sentence.text
         elif position == min(matches[position].positions):
-            tie, _, values = matches[position]
-            parts[position] = _fill(_compose(["", *(tie["say"] or [])], original, tools), values)
+            parts[position] = _statement(matches[position], original, tools)
 
     text, previous = "", 0
     for position in filter(parts.get, parts):
@@ -897,6 +909,82 @@ def _unread(ties: list[Tie], original: str) -> list[str]:
     return [sentences[position].text for position in _unread_positions(ties, sentences, _match_ties(ties, sentences))]
 
 
+# ---- Sentences that Hermes has added or changed under plain text or pieces ----
+
+Known = dict[str, list[list[str]]]  # for each sentence, by a fingerprint without its numbers: the numbers that it had
+USER_PATH = re.compile(  # it differs with the machine and the profile, and may have a space
+    r"(?:<home>|(?:~|\b[A-Za-z]:|(?<![\w:/.])/[^\s/]+)[/\\]\S*?(?: \S*[/\\]\S*?)*)\S*?(?=[.,;)`'\"]*(?:\s|$))"
+)
+
+
+def _is_continued(sentences: list[Sentence], position: int) -> bool:
+    """Whether this is the rest of a sentence that is broken over lines."""
+    if not 0 < position < len(sentences):
+        return False
+    above, sentence = sentences[position - 1], sentences[position]
+    is_unfinished = above.depth >= 0 and above.text[-1] not in ".!?:)\u3002\uff01\uff1f\uff1a"
+    return (
+        is_unfinished and sentence.gap.count("\n") == 1 and sentence.depth >= 0 and not LIST_MARK.match(sentence.text)
+    )
+
+
+def _whole_sentence(sentences: list[Sentence], position: int) -> range:
+    first = last = position
+    while _is_continued(sentences, first):
+        first -= 1
+    while _is_continued(sentences, last + 1):
+        last += 1
+    return range(first, last + 1)
+
+
+def _in_context(sentences: list[Sentence], position: int) -> list[int]:
+    """A sentence's position, after those of its headings and lead-ins, and of a label at the start of its line."""
+    start = position
+    while start and "\n" not in sentences[start].gap:
+        start -= 1
+    label = [start] if start < position and LABEL.match(sentences[start].text) else []
+    return [*sentences[position].above, *label, position]
+
+
+def _without_values(text: str, values: dict[str, str]) -> str:
+    for name, value in values.items():
+        text = text.replace(value, f"{{{name}}}") if value else text
+    return text
+
+
+def _marks_of(sentences: list[Sentence], position: int, values: dict[str, str]) -> tuple[str, list[str]]:
+    """What a sentence is known by: a fingerprint of it in its context, without paths and numbers; and its numbers."""
+    text = " ".join(sentences[each].text for each in _in_context(sentences, position))
+    text = USER_PATH.sub("{}", _without_values(text, values))
+    return _fingerprint(re.sub(r"\d+", "0", text)), re.findall(r"\d+", text)
+
+
+def _unknown_positions(known: Known, sentences: list[Sentence], values: dict[str, str], sent: str) -> Iterator[int]:
+    """A changed number is no news if the settings were seen to change it, or if `sent` has it."""
+    for position in range(len(sentences)):
+        fingerprint, numbers = _marks_of(sentences, position, values)
+        seen = known.get(fingerprint, [])
+        if numbers in seen or len(seen) > 1:
+            continue
+        changed = {number for number, old in zip(numbers, seen[0]) if number != old} if seen else set()
+        if not changed or not changed.issubset(re.findall(r"\d+", sent)):
+            yield position
+
+
+def _unknown_text(known: Known, original: str, values: dict[str, str], sent: str) -> str:
+    """The unknown sentences that `sent` lacks, whole and in their context, as Hermes has laid them out."""
+    sentences, positions = _split_sentences(original), set[int]()
+    for position in _unknown_positions(known, sentences, values, sent):
+        wanted = {*_in_context(sentences, position), *_whole_sentence(sentences, position)}
+        if not all(sentences[each].text in sent for each in wanted):
+            positions |= wanted
+    text, previous = "", 0
+    for position in sorted(positions):
+        text += _gap_between(previous, position, sentences, {}) if text else ""
+        text, previous = text + sentences[position].text, position
+    return text
+
+
 # ---- Wording of any form ----
 
 
@@ -905,27 +993,13 @@ class Wording(TypedDict, total=False):
 
     pieces: list[Piece]
     optional: bool  # with pieces: no failure where Hermes lacks the name. Plain text lacks this key
-    release_1_0: dict[str, Any]  # with pieces: see the section "Release 1.0's configs"
+    known: Known  # with pieces: the sentences that they stand for. An entry that was never applied lacks this key
     ties: list[Tie]
     is_shipped: bool  # with ties: every statement is on record or drafted, so none is the user's
+    rules: list[str]  # the user's own, which are sent after the rest
 
 
 Settings = dict[str, Any]  # the entries, under their keys in a config, and each switch under its name
-
-
-def _plain_sentences(text: str) -> list[str]:
-    """Sentences as drift and `reviewed` records cut them. Stored records depend on this staying as it is."""
-    return [" ".join(each.split()) for each in re.split(r"(?<=[.!?])\s+|\n", text) if each.strip()]
-
-
-def _signature(text: str) -> str:
-    """Six hex digits a sentence: enough to tell which are new, without holding Hermes's text."""
-    sentences = _plain_sentences(text.replace("\\", "/"))
-    return "".join(_digest(each.encode("utf-8", "replace"))[:6] for each in sentences)
-
-
-def _sentences_in(signature: str) -> list[str]:
-    return re.findall(".{6}", signature)
 
 
 def _piece_values(pieces: list[Piece], key: str) -> Iterator[str]:
@@ -938,25 +1012,45 @@ def _piece_values(pieces: list[Piece], key: str) -> Iterator[str]:
 
 
 def _is_drafted(wording: Wording) -> bool:
-    """True if a draft is all that there is to it. What that leaves unread is no news, as we never read it either."""
-    return "ties" in wording and all(tie["by"] == "model" for tie in wording["ties"])
+    """True if a draft is all that there is to it."""
+    return "ties" in wording and "rules" not in wording and all(tie["by"] == "model" for tie in wording["ties"])
 
 
-def _render(wording: Wording, original: str, tools: ToolNames) -> str:
-    """What an entry says in place of Hermes's text, in a session with these tools."""
+def _followed_by(text: str, more: str) -> str:
+    """A blank line sets `more` apart from any list, so that it does not seem to be an item."""
+    body = text.rstrip()
+    if not body or not more:
+        return more or text
+    if "\n" in body + more:
+        gap = "\n\n"
+    else:
+        gap = " " if body[-1] in ".!?" else "\n"
+    return body + gap + more + text[len(body) :]
+
+
+def _unread_under(wording: Wording, original: str, values: dict[str, str]) -> list[str]:
+    """The sentences that an entry was not written against. What a draft alone leaves is no news: we never read it."""
+    if any(tie["by"] != "model" for tie in wording.get("ties", [])):
+        return _unread(wording["ties"], original)
+    if "known" not in wording:
+        return []
+    sent, sentences = "", _split_sentences(original)
+    with contextlib.suppress(LookupError):
+        sent = _compose(wording["pieces"], original, None)
+    return [sentences[each].text for each in _unknown_positions(wording["known"], sentences, values, sent)]
+
+
+def _render(wording: Wording, original: str, tools: ToolNames, values: Optional[dict[str, str]] = None) -> str:
+    """What an entry says in place of Hermes's text, in a session with these tools. `values` fill its placeholders."""
+    text, values = original, values or {}
     if "ties" in wording:
-        return _shorten(wording["ties"], original, tools)
-    try:
-        return _compose(wording["pieces"], original, tools)
-    except LookupError:
-        return original
-
-
-def _render_prompt(wording: Optional[Wording], original: str, values: dict[str, str], tools: ToolNames) -> str:
-    """The same for prompt text, which may have placeholders, or no entry."""
-    if wording is None or _is_outdated(wording, original, values):
-        return original
-    return _fill(_render(wording, original, tools), values)
+        text = _fill(_shorten(wording["ties"], original, tools), values)
+    else:
+        with contextlib.suppress(LookupError):
+            text = _fill(_compose(wording["pieces"], original, tools), values)
+    if "known" in wording:
+        text = _followed_by(text, _unknown_text(wording["known"], original, values, text))
+    return functools.reduce(_followed_by, wording.get("rules", []), text)
 
 
 # ---- Hermes's names ----
@@ -1372,7 +1466,8 @@ class _Patcher:
 
     def reword(self, name: str, wording: Optional[Wording], original: str, values: dict[str, str]) -> str:
         """Prompt wording for a session that has every tool. _fit_prompt_to_tools trims it for the others."""
-        return self.note(Use(name, original, _render_prompt(wording, original, values, None), wording, values))
+        text = _render(wording, original, None, values) if wording else original
+        return self.note(Use(name, original, text, wording, values))
 
 
 def _patchers() -> list[_Patcher]:
@@ -1485,15 +1580,16 @@ def _descriptions(function: Optional[Schema], path: str) -> list[str]:
     return [_description(each) for at, each in _parameters(function.get("parameters")) if at == path]
 
 
-def _worded_descriptions(functions: Iterable[Schema], settings: Settings) -> Iterator[tuple[Wording, str]]:
-    """Each description of these tools that has an entry, with that entry."""
+def _worded_descriptions(functions: Iterable[Schema], settings: Settings) -> Iterator[tuple[str, Wording, str]]:
+    """Each description of these tools that has an entry, after that entry's name and wording."""
     for function in functions:
-        if wording := settings["tool_descriptions"].get(function["name"]):
-            yield wording, _split_catalog(function)[0]
-        by_path = settings["parameter_descriptions"].get(function["name"], {})
+        name = function["name"]
+        if wording := settings["tool_descriptions"].get(name):
+            yield name, wording, _split_catalog(function)[0]
+        by_path = settings["parameter_descriptions"].get(name, {})
         for path, parameter in _parameters(function.get("parameters")):
             if path in by_path:
-                yield by_path[path], _description(parameter)
+                yield f"{name}.{path}", by_path[path], _description(parameter)
 
 
 def _drop_schema_keyword(schema: Any) -> None:
@@ -1514,14 +1610,12 @@ def _reword_tool(function: Schema, settings: Settings, tools: ToolNames) -> Sche
     reworded: Schema = json.loads(json.dumps(function))  # Hermes shares these dicts, even between parameters
     _drop_schema_keyword(reworded.get("parameters"))
     original, catalog = _split_catalog(function)
-    if wording is not None and not _is_outdated(wording, original, {}):
+    if wording is not None:
         text = _render(wording, original, tools)
         reworded["description"] = (text if text.strip() else original) + catalog  # a provider rejects an empty one
     for path, parameter in _parameters(reworded.get("parameters")):
         wording = by_path.get(path)
-        if wording is None or ("description" not in parameter and "pieces" not in wording):
-            continue
-        if "release_1_0" in wording and _is_outdated(wording, "\n".join(_descriptions(function, path)), {}):
+        if wording is None:
             continue
         parameter["description"] = _render(wording, _description(parameter), tools)
         if not parameter["description"] and "pieces" in wording:  # after ties it stays, as some chat templates need it
@@ -1832,9 +1926,7 @@ def _patch_user_files(lean: _Patcher) -> None:
         lean.user_texts.soul = "" if is_seeded else call.result
         if not is_seeded or wording is None:
             return call.result
-        if "ties" in wording:
-            return _reword_constant(lean, name, call.result)
-        return lean.namespace[name]
+        return _reword_constant(lean, name, call.result)
 
     def note(key: str, call: Call) -> Any:
         setattr(lean.user_texts, key, call.result)
@@ -1887,7 +1979,7 @@ def _fit_prompt_to_tools(lean: _Patcher) -> None:
         for use in sorted(_all_uses(), key=lambda use: len(use.text), reverse=True):
             text = use.text.strip()
             if use.wording and text and text in prompt and "'if_tool'" in repr(use.wording):
-                fitted = _render_prompt(use.wording, use.original, use.values, tools).strip()
+                fitted = _render(use.wording, use.original, tools, use.values).strip()
                 if fitted != text and (start := _stands_at(text, prompt)) >= 0:
                     prompt = prompt[:start] + fitted + prompt[start + len(text) :]
         return prompt
@@ -2008,7 +2100,8 @@ COMMON_WORDS = """add api build cli configure control create edit generate insta
     running search select setup write 整理 查詢 查询 管理 建立 创建 產生 生成 處理 处理 搜尋 搜索 編輯 编辑 讀取 读取
     自動 自动""".split()  # so many descriptions have these that they tell little
 COMMON_STEMS = _stems(" ".join(COMMON_WORDS))
-CJK_RUN = r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
+CJK = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+CJK_RUN = f"[{CJK}]+"
 CJK_FILLERS = (  # as in "use this skill when the user needs to"
     "[當当](?=使用者|用[戶户]|你|需要)|使用者|用[戶户]|需要|想要|[時时]?使用|用[於于來来]|(?:[這这][個个]|此|本)技能|"
     "可以|[協协]助|[幫帮][助你]?|^[將将]|[並并與与或]"
@@ -2451,7 +2544,6 @@ class Baseline(TypedDict):
     saved: int  # tokens a request
     names_gone: list[str]  # the apply has warned of these, so they are no news
     sent: list[str]  # the prompt entries that were in that request
-    signatures: dict[str, str]  # of Hermes's text under each entry that would hide a new sentence, less its values
     required: list[str]  # the entries that would fail an apply if their name had gone
 
 
@@ -2460,7 +2552,8 @@ class ChatFigures(TypedDict):
 
     sizes: list[int]  # characters and tokens in Hermes's wording, then the same in ours
     unread: list[str]
-    signatures: dict[str, str]  # the same as in the baseline, for each of its entries that has a text
+    changed: list[str]  # the entries of plain text or pieces under which Hermes has new sentences
+    gone: list[str]  # those of the baseline's required entries whose name has gone
 
 
 class PluginReport(TypedDict):
@@ -2478,25 +2571,12 @@ class Chat(NamedTuple):
     tools: list[tuple[Schema, Schema]]  # each as Hermes built it, and as it is sent
 
 
-def _without_values(text: str) -> str:
-    """Less its paths and numbers, which differ with the profile and its settings."""
-    return re.sub(r"\S*[/\\]\S*?(?=[.!?]?(?:\s|$))|[0-9]", "", text)
-
-
-def _entries_upset(baseline: Baseline, measured: ChatFigures) -> tuple[list[str], list[str]]:
-    """Those that now hide a sentence of Hermes's, and those whose name has gone."""
-    now, hiding = measured["signatures"], []
-    for name, known in baseline["signatures"].items():
-        if not set(_sentences_in(known)).issuperset(_sentences_in(now.get(name, ""))):
-            hiding.append(name)
-    return hiding, [name for name in baseline["required"] if name not in now]
-
-
-def _original_text(name: str) -> list[str]:
-    """Of an entry: every form of it that this process has seen."""
+def _has_name(name: str) -> bool:
+    """Whether this Hermes has the text that an entry is for."""
     tool, _, path = name.partition(".")
-    forms = [use.original for use in _all_uses() if use.name == name]
-    return forms or _descriptions(_gathered("original_tools").get(tool), path) or _descriptions(_registered(tool), path)
+    if any(use.name == name for use in _all_uses()):
+        return True
+    return bool(_descriptions(_gathered("original_tools").get(tool), path) or _descriptions(_registered(tool), path))
 
 
 def _note_missed_hooks(lean: _Patcher, chat: Chat) -> None:
@@ -2535,7 +2615,7 @@ def _uses_in(chat: Chat, usual: list[str]) -> Iterator[Use]:
     """Each stretch of the prompt counts once. Text that is dropped whole leaves none, so it counts if it is `usual`."""
     prompt, tools, counted = chat.prompt, _tool_names(sent for _, sent in chat.tools), set()
     for use in sorted(reversed(_all_uses()), key=lambda use: (use.name not in usual, -len(use.text))):
-        text = _render_prompt(use.wording, use.original, use.values, tools) if use.wording else use.text
+        text = _render(use.wording, use.original, tools, use.values) if use.wording else use.text
         words = _in_one_place(text)
         if use.name not in counted and (_stands_at(words, prompt) >= 0 if words else use.name in usual):
             prompt = prompt.replace(words, "", 1)
@@ -2558,26 +2638,41 @@ def _with_originals(prompt: str, uses: list[Use], tools: str) -> tuple[str, str]
     return prompt + tools + "".join(use.original for use in placeless), "".join(use.text for use in placeless)
 
 
+def _news_in(uses: list[Use], tools: list[Schema], settings: Settings) -> tuple[list[str], list[str]]:
+    """A chat's unread sentences; and its entries of plain text or pieces that have any, in deferred tools too."""
+    in_request = [(use.name, use.wording or {}, use.original, use.values) for use in uses]
+    in_request += [(*each, {}) for each in _worded_descriptions(tools, settings)]
+    unread = []
+    for _, wording, original, values in in_request:
+        unread += _unread_under(wording, original, values)
+    deferred = filter(None, map(_registered, _tool_names(tools).difference(tool["name"] for tool in tools)))
+    changed = {}
+    for name, wording, original, values in in_request + [
+        (*each, {}) for each in _worded_descriptions(deferred, settings)
+    ]:
+        if "known" in wording and _unread_under(wording, original, values):
+            changed[name] = True
+    return unread, list(changed)
+
+
 def _measure(chat: Chat, settings: Settings, baseline: Baseline) -> ChatFigures:
     uses = list(_uses_in(chat, baseline["sent"]))
     built, sent = ([pair[side] for pair in chat.tools] for side in (0, 1))
-    worded = [*((use.wording or {}, use.original) for use in uses), *_worded_descriptions(built, settings)]
-    unread = []
-    for wording, original in worded:
-        if "ties" in wording and not _is_drafted(wording):
-            unread += _unread(wording["ties"], original)
+    unread, changed = _news_in(uses, built, settings)
     after = f"{chat.prompt}[{_as_sent(*sent)}]"
     before, twice = _with_originals(chat.prompt, uses, f"[{_as_sent(*built)}]")
-    sizes = [size(before) - size(twice) for size in (len, estimate_tokens)]
-    signatures = {}
-    for name in [*baseline["signatures"], *baseline["required"]]:
-        if forms := _original_text(name):
-            signatures[name] = _signature(_without_values("\n".join(forms)))
-    return ChatFigures(sizes=[*sizes, len(after), estimate_tokens(after)], unread=unread, signatures=signatures)
+    sizes = [
+        len(before) - len(twice),
+        estimate_tokens(before) - estimate_tokens(twice),
+        len(after),
+        estimate_tokens(after),
+    ]
+    gone = [name for name in baseline["required"] if not _has_name(name)]
+    return ChatFigures(sizes=sizes, unread=unread, changed=changed, gone=gone)
 
 
 def _read_baseline(folder: str) -> Baseline:
-    baseline = Baseline(language="en", saved=0, names_gone=[], sent=[], signatures={}, required=[])
+    baseline = Baseline(language="", saved=0, names_gone=[], sent=[], required=[])
     with contextlib.suppress(OSError, ValueError), open(os.path.join(folder, BASELINE_FILE), encoding="utf-8") as file:
         baseline.update(json.load(file))
     return baseline
@@ -2602,7 +2697,7 @@ def _lean_command(folder: str, data: PluginData) -> str:
         return words["unknown"].format(saved=baseline["saved"])
     measured = _measure(chat, data["settings"], baseline)
     lines = [words["on"].format(saved=measured["sizes"][1] - measured["sizes"][3])]
-    for key, names in zip(("hiding", "gone"), _entries_upset(baseline, measured)):
+    for key, names in (("changed", measured["changed"]), ("gone", measured["gone"])):
         if names:
             lines.append(words[key].format(names=", ".join(names)))
     lines.append(words["unread"].format(count=len(measured["unread"])))
@@ -3466,7 +3561,7 @@ def _reference_tools(registered: dict[str, Schema]) -> dict[str, Schema]:
 
 def _try_patterns(settings: Settings, functions: list[Schema]) -> None:
     """On text that this chat does not send, too. A `copy` that hangs must do so here, under the time limit."""
-    for wording, original in _worded_descriptions(functions, settings):
+    for _, wording, original in _worded_descriptions(functions, settings):
         if "pieces" in wording:
             _render(wording, original, None)
     for name, constant in _all_constants().items():
@@ -3786,6 +3881,9 @@ def _read_json(path: Path) -> Any:
 # ---- Validating ----
 
 OR_LITERAL = say('If the braces are Hermes\'s own, add "literal": true.')
+HOW_TO_ADD = say('To add a rule to a tool, write {{"tool_descriptions": {{"terminal": {{"add": ["Your rule."]}}}}}}.')
+NO_TOOLS_RULE = say("A rule that belongs to no tool goes in Hermes's SOUL.md.")
+FOLDER_VALUE = "folder"  # a value in a quote whose name starts so is a path of the user's, which a statement may omit
 EMPTY_DESCRIPTION = say("a tool's description cannot be empty. Use null to keep Hermes's.")
 
 
@@ -3834,7 +3932,6 @@ class Entry:
     tool: str = ""
     path: str = ""
     records: Sequence[Record] = ()
-    signatures: Sequence[str] = ()  # its `reviewed` record, in a config of release 1.0
     adds: bool = False
     unused_addition: str = ""  # a file whose ties could not be added, as this wording has none
 
@@ -3844,10 +3941,14 @@ class Entry:
 
     @property
     def fixed_text(self) -> Optional[str]:
-        """What it says, where that is one text, whatever Hermes says."""
+        """Its plain text, if that is what it has."""
         pieces = self.wording.get("pieces", [])
-        is_fixed = len(pieces) == 1 and "release_1_0" not in self.wording
-        return pieces[0] if is_fixed and isinstance(pieces[0], str) else None
+        return pieces[0] if len(pieces) == 1 and isinstance(pieces[0], str) else None
+
+    @property
+    def has_additions(self) -> bool:
+        """Whether it has ties or rules that the user wrote."""
+        return "rules" in self.wording or any(tie["by"] == "user" for tie in self.wording.get("ties", []))
 
     @property
     def may_be_comment(self) -> bool:
@@ -3936,8 +4037,11 @@ def _clean_member(validate: Validator, holder: _Object, key: str, place: Place) 
     return None if holder[key] is None else validate(holder[key], place)
 
 
-def _object(validators: dict[str, Validator]) -> Validator:
-    """An object with these keys. One that starts with "_" is a comment, and null passes through."""
+def _object(validators: dict[str, Validator], advice: str = "") -> Validator:
+    """An object with these keys. One that starts with "_" is a comment, and null passes through.
+
+    `advice` follows the fault for an unknown key that is like none of them.
+    """
 
     def validate(value: Any, place: Place) -> Layer:
         clean = {}
@@ -3948,7 +4052,7 @@ def _object(validators: dict[str, Validator]) -> Validator:
                 known = [name for name in validators if validators[name] is not _no_such_feature]
                 hint = _nearest(key, known) if len(place.faults) < MAX_FAULTS_SHOWN else ""
                 problem = say("unknown key.{hint}", hint=hint or say(" Valid here: {names}.", names=", ".join(known)))
-                inside.fault(problem)
+                inside.fault(_in_turn(problem, advice) if advice and not hint else problem)
         return clean
 
     return validate
@@ -4102,49 +4206,78 @@ def _tie(placeholders: Sequence[str], value: Any, place: Place) -> Layer:
         if placeholders:
             _check_placeholders(said, [*placeholders, *taken], place.key("say"))
         for name in taken:
-            if tie["say"] and f"{{{name}}}" not in said:
+            if tie["say"] and f"{{{name}}}" not in said and not name.startswith(FOLDER_VALUE):
                 problem = say("takes {name} from Hermes's text, but does not say it.", name=f"{{{name}}}")
                 place.fault(_in_turn(problem, OR_LITERAL))
     return clean
 
 
+def _words(placeholders: Sequence[str], value: Any, place: Place) -> str:
+    text = _text(value, place)
+    if placeholders:
+        _check_placeholders(text, placeholders, place)
+    return text
+
+
+def _addition(placeholders: Sequence[str], value: Any, place: Place) -> Union[str, Layer]:
+    """An item under "add": a rule, or a tie."""
+    if isinstance(value, dict):
+        return _tie(placeholders, value, place)
+    if isinstance(value, str) and not value.strip():
+        place.fault(say("a rule cannot be empty."))
+    return _text(value, place).strip()
+
+
+def _added(items: list[Union[str, Layer]]) -> Wording:
+    """What stands under "add". The ties there are the user's, even with quotes of ours, unless they are drafted."""
+    wording = Wording(ties=_ties_of([item for item in items if isinstance(item, dict)]))
+    for tie in wording["ties"]:
+        if tie["by"] != "model":
+            tie["by"] = "user"
+    if rules := [item for item in items if isinstance(item, str)]:
+        wording["rules"] = rules
+    return wording
+
+
+def _object_wording(clean: Layer, place: Place) -> Wording:
+    """Of an entry that is an object. Beside "add", a "text" of null stands for Hermes's own."""
+    added = _added(clean.get("add") or [])
+    if not clean.get("text"):
+        if "add" not in clean:
+            place.fault(_in_turn(say('needs "text".'), HOW_TO_ADD))
+        return added
+    if added.pop("ties"):
+        place.fault(say('"text" replaces all of Hermes\'s sentences, so "add" can hold rules there, and no ties.'))
+    added.update({"optional": bool(clean.get("optional")), "pieces": clean["text"]})
+    return added
+
+
 def _entry(kind: Kind, placeholders: Sequence[str] = ()) -> Validator:
-    """Wording: plain text, {"optional": ..., "text": pieces}, a list of ties, or {"add": ties}."""
-
-    def words(value: Any, place: Place) -> str:
-        text = _text(value, place)
-        if placeholders:
-            _check_placeholders(text, placeholders, place)
-        return text
-
-    composed = _object({"optional": _flag, "text": _pieces(words, may_copy=True)})
+    """Wording: plain text, a list of ties, or an object with "text", "add" or both."""
+    words = functools.partial(_words, placeholders)
+    additions = _list_of(functools.partial(_addition, placeholders), may_be_single=True)
+    members = _object({"optional": _flag, "text": _pieces(words, may_copy=True), "add": additions})
     ties = _list_of(functools.partial(_tie, placeholders))
 
-    def entry(value: Any, place: Place) -> Entry:
-        names = place.keys[1:]
-        tool = names[0] if kind in ("tool", "parameter") else ""
-        adds = isinstance(value, dict) and "add" in value
-        if adds:
-            wording = Wording(ties=_ties_of(_object({"add": ties})(value, place)["add"] or []))
-        else:
-            wording = wording_of(value, place)
-        return Entry(kind, ".".join(names), wording, place.file, tool, "".join(names[1:]), adds=adds)
-
     def wording_of(value: Any, place: Place) -> Wording:
-        known_faults = len(place.faults)
-        if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
-            return Wording(ties=_ties_of(ties(value, place)))
         if isinstance(value, dict):
-            clean = composed(value, place)
-            wording = Wording(optional=bool(clean.get("optional")), pieces=clean.get("text") or [])
-            if not wording["pieces"]:
-                place.fault(say('needs "text".'))
-        else:
-            wording = Wording(pieces=[words(value, place)])
-        is_blank = all(isinstance(piece, str) and not piece.strip() for piece in wording["pieces"])
+            return _object_wording(members(value, place), place)
+        if not isinstance(value, list):
+            return Wording(pieces=[words(value, place)])
+        if not value or not all(isinstance(item, dict) for item in value):
+            place.fault(_in_turn(say("expected text, or a list of ties."), HOW_TO_ADD))
+            return Wording(ties=[])
+        return Wording(ties=_ties_of(ties(value, place)))
+
+    def entry(value: Any, place: Place) -> Entry:
+        known_faults, names = len(place.faults), place.keys[1:]
+        wording = wording_of(value, place)
+        is_blank = all(isinstance(piece, str) and not piece.strip() for piece in wording.get("pieces", [{}]))
         if is_blank and kind == "tool" and len(place.faults) == known_faults:
             place.fault(EMPTY_DESCRIPTION)
-        return wording
+        tool = names[0] if kind in ("tool", "parameter") else ""
+        adds = isinstance(value, dict) and "text" not in value
+        return Entry(kind, ".".join(names), wording, place.file, tool, "".join(names[1:]), adds=adds)
 
     return entry
 
@@ -4203,7 +4336,8 @@ CONFIG_KEYS = {
     "reviewed": Key(_by_any_name(_list_of(_text), constants=True), {}),
 }
 _CONFIG_FILE = _object(
-    {**{name: key.validate for name, key in CONFIG_KEYS.items()}, "skills_read_only": _no_such_feature}
+    {**{name: key.validate for name, key in CONFIG_KEYS.items()}, "skills_read_only": _no_such_feature},
+    advice=_in_turn(HOW_TO_ADD, NO_TOOLS_RULE),
 )
 
 
@@ -4248,12 +4382,16 @@ def _nested(value: Any, keys: Iterable[str]) -> Any:
 
 
 def _with_added(inherited: Entry, addition: Entry) -> Entry:
-    """The first tie that fits a sentence takes it. So the inherited ones come first, and a model's last."""
-    if not inherited.is_tied:
-        return inherited if _is_drafted(addition.wording) else replace(inherited, unused_addition=str(addition.file))
-    ties = inherited.wording["ties"] + addition.wording["ties"]
-    ties.sort(key=lambda tie: tie["by"] == "model")
-    return replace(addition, wording=Wording(ties=ties))
+    """A later file's ties come first, and its rules last."""
+    wording, ties = inherited.wording.copy(), addition.wording["ties"]
+    if "rules" in addition.wording:
+        wording["rules"] = list(dict.fromkeys(wording.get("rules", []) + addition.wording["rules"]))
+    if inherited.is_tied:
+        wording["ties"] = ties + wording["ties"]
+        is_drafts_turn = _is_drafted(addition.wording) and inherited.has_additions
+        return replace(inherited if is_drafts_turn else addition, wording=wording)
+    has_ties = any(tie["by"] != "model" for tie in ties)
+    return replace(inherited, wording=wording, unused_addition=str(addition.file) if has_ties else "")
 
 
 def _merge(base: Layer, layer: Layer) -> Layer:
@@ -4278,23 +4416,26 @@ def _merged(layers: Iterable[tuple[Path, Layer]]) -> Layer:
     return {name: merged.get(name, copy.copy(key.default)) for name, key in CONFIG_KEYS.items()}
 
 
+def _tie_as_config(tie: Tie) -> dict[str, Any]:
+    item: dict[str, Any] = {"for": tie["quotes"], "say": tie["say"]}
+    if not tie["say"]:
+        item = {"keep" if tie["say"] is None else "drop": tie["quotes"][0]}
+    if tie.get("literal"):  # blocks before format 4 lack this key, and the next
+        item["literal"] = True
+    if tie.get("by") == "model":
+        item["drafted"] = tie["read"][0].partition("/")[2] or AT_THE_TOP
+    return item
+
+
 def _as_config(wording: Wording) -> Any:
     """Wording as a config file has it."""
-    if "optional" in wording:
-        return {"optional": wording["optional"], "text": wording["pieces"]}
-    if "pieces" in wording:
+    ties, rules = list(map(_tie_as_config, wording.get("ties", []))), wording.get("rules", [])
+    if "ties" in wording:
+        return ties if ties and not rules else {"text": None, "add": [*ties, *rules]}
+    if "optional" not in wording and not rules:
         return wording["pieces"][0]
-    items: list[dict[str, Any]] = []
-    for tie in wording["ties"]:
-        if tie["say"]:
-            items.append({"for": tie["quotes"], "say": tie["say"]})
-        else:
-            items.append({"keep" if tie["say"] is None else "drop": tie["quotes"][0]})
-        if tie.get("literal"):  # blocks before format 4 lack this key, and the next
-            items[-1]["literal"] = True
-        if tie.get("by") == "model":
-            items[-1]["drafted"] = tie["read"][0].partition("/")[2] or AT_THE_TOP
-    return items
+    written = {"optional": wording.get("optional", False), "text": wording["pieces"]}
+    return {**written, "add": rules} if rules else written
 
 
 def _layer_paths(data: Path, bases: Sequence[Path], extras: Sequence[Path]) -> list[Path]:
@@ -4356,103 +4497,78 @@ def _put_on_record(ties: list[Tie], records: list[Record]) -> list[Tie]:
 
 
 def _with_records(entry: Entry, records: list[Record]) -> Entry:
+    """The first tie that fits a sentence takes it. So the user's come first, and a model's last."""
     if not entry.is_tied:
         return entry
-    ties = entry.wording["ties"]
-    statements = {_statement_key(tie) for tie in ties if tie["by"] != "model"}
-    is_shipped = statements <= {record.statement for record in records}
-    return replace(entry, wording=Wording(ties=_put_on_record(ties, records), is_shipped=is_shipped), records=records)
+    wording = entry.wording.copy()
+    wording["ties"] = _put_on_record(wording["ties"], records)
+    wording["ties"].sort(key=lambda tie: ("user", "us", "model").index(tie["by"]))
+    statements = {_statement_key(tie) for tie in wording["ties"] if tie["by"] != "model"}
+    has_own = any(tie["by"] == "user" for tie in wording["ties"])
+    wording["is_shipped"] = not has_own and statements <= {record.statement for record in records}
+    return replace(entry, wording=wording, records=records)
+
+
+def _known_from(texts: Iterable[str]) -> Known:
+    """The sentences of these forms of one text."""
+    known: Known = {}
+    for sentences in map(_split_sentences, texts):
+        for position in range(len(sentences)):
+            fingerprint, numbers = _marks_of(sentences, position, {})
+            if numbers not in known.setdefault(fingerprint, []):
+                known[fingerprint].append(numbers)
+    return known
+
+
+def _accepted_texts(accepted: Mapping[str, Any], name: str) -> list[str]:
+    """The first is of default settings. State before version 5 has only that one."""
+    texts = accepted.get(name)
+    return [text for text in (texts if isinstance(texts, list) else [texts]) if isinstance(text, str)]
+
+
+def _with_known(entry: Entry, accepted: Mapping[str, Any]) -> Entry:
+    texts = _accepted_texts(accepted, entry.name)
+    if entry.is_tied or not texts:
+        return entry
+    return replace(entry, wording={**entry.wording, "known": _known_from(texts)})
 
 
 # ---- Release 1.0's configs ----
-#
-# All that serves only them is here. A copy of that release's wording has a key `reviewed`, with a signature of
-# each text of Hermes's that an entry was read against. The entry is used only while Hermes has such a text.
-
-REVIEWED_RELEASES = {"0.17.0", "0.19.0", "0.21.5", "0.22.2"}  # those that the signatures are of
-
-# region: inside Hermes
-
-
-def _is_outdated(wording: Wording, original: str, values: dict[str, str]) -> bool:
-    """True for pieces with a `reviewed` record, where Hermes's text is no longer the one on record.
-
-    The record is of default settings only. The shipped ties know the forms that other settings give. Where they
-    cannot tell, a sentence may differ if the pieces copy a number or a path from it.
-    """
-    known = wording.get("release_1_0")
-    if not known or _signature(original) in known["reviewed"]:
-        return False
-    present = set(_sentences_in(_signature(original)))
-    is_shorter = any(present < set(_sentences_in(signature)) for signature in known["reviewed"])
-    if is_shorter and not any(_piece_values(wording["pieces"], "each")):  # a list that is copied may shrink
-        return True
-    if not _unread(known["ties_as_of_1_0"], original):
-        return False
-    if not _unread(known["shipped_ties"], original):
-        return True
-    if values.get("root"):
-        original = original.replace(values["root"], "<home>")
-    sentences = _plain_sentences(original)
-    patterns = list(_piece_values(wording["pieces"], "copy"))
-
-    def is_known(sentence: str, recorded: str) -> bool:
-        if _signature(sentence) == recorded:
-            return True
-        copies = (re.search(pattern, sentence) for pattern in patterns)
-        return any(found and re.search(r"[\d/\\]", found[0]) for found in copies)
-
-    for signature in known["reviewed"]:
-        recorded = _sentences_in(signature)
-        if len(recorded) == len(sentences) and all(map(is_known, sentences, recorded)):
-            return False
-    return True
-
-
-# endregion
 
 
 def _reviewed_name(entry: Entry) -> str:
-    """Its key under `reviewed`. An edit to the wording voids the record."""
+    """Its key under `reviewed`, in a copy of release 1.0's wording. An entry that the user has edited has another."""
     stored = _as_config(entry.wording)
     if isinstance(stored, dict):
-        stored = [stored["optional"], stored["text"]]
+        stored = [stored.get("optional"), stored.get("text")]
     return f"{entry.kind} {entry.name}@{_digest(json.dumps(stored, sort_keys=True).encode())[:6]}"
 
 
-def _with_reviews(entries: list[Entry], reviewed: dict[str, list[str]], accepted: Mapping[str, Any]) -> list[Entry]:
-    """Give each entry its signatures, and what the shipped ties know of its text."""
-    shipped = {(each.kind, each.name): each for each in _entries_in(_merged(_read_layers([_shipped(SHIPPED_NAME)])))}
-    all_records = _load_records()
+def _without_release_1_0(layer: Layer, reviewed: Container[str], todays: Layer) -> Layer:
+    """That release's wording replaced whole texts, and could hide a new rule. So today's takes its place.
 
-    def with_review(entry: Entry) -> Entry:
-        signatures = [] if entry.is_tied else reviewed.get(_reviewed_name(entry), [])
-        if not signatures or "optional" not in entry.wording:  # plain text is sent whatever Hermes says
-            return replace(entry, signatures=signatures)
-        accepted_text = accepted.get(_reviewed_name(entry))
-        also = [_signature(accepted_text)] if isinstance(accepted_text, str) else []
-        ties = shipped.get((entry.kind, entry.name), entry).wording.get("ties", [])
-        records = all_records.get(f"{entry.kind} {entry.name}", [])
-        of_1_0 = [record for record in records if not REVIEWED_RELEASES.isdisjoint(record.releases.split())]
-        wording = entry.wording.copy()
-        wording["release_1_0"] = {
-            "reviewed": list(dict.fromkeys(signatures + also)),
-            "ties_as_of_1_0": _put_on_record(ties, of_1_0),
-            "shipped_ties": _put_on_record(ties, records),
-        }
-        return replace(entry, wording=wording, signatures=signatures)
-
-    return list(map(with_review, entries))
+    The entries that `reviewed` does not name are the user's own, and stay.
+    """
+    converted = {}
+    for key, value in layer.items():
+        if isinstance(value, dict):
+            converted[key] = _without_release_1_0(value, reviewed, todays.get(key) or {})
+        elif not isinstance(value, Entry) or value.is_tied or _reviewed_name(value) not in reviewed:
+            converted[key] = value
+        elif key in todays:
+            converted[key] = todays[key]
+    return converted
 
 
-def _drift_from_signatures(text: str, signatures: Sequence[str]) -> tuple[str, ...]:
-    """The old text is not to be had, so removed sentences are only counted."""
-    now = {_signature(each): each for each in _plain_sentences(text)}
-    then = min((set(_sentences_in(each)) for each in signatures), key=lambda each: len(each ^ set(now)))
-    changes: list[str] = [f"+ {sentence}" for key, sentence in now.items() if key not in then]
-    if removed := len(then - set(now)):
-        changes.insert(0, say("- ({count} sentence(s) removed or reworded)", count=removed))
-    return tuple(changes or [say("  (the order changed)")])
+def _migrated(layers: list[tuple[Path, Layer]]) -> list[tuple[Path, Layer]]:
+    reviewed = {name for _, layer in layers for name in layer.get("reviewed") or {}}
+    if not reviewed:
+        return layers
+    migrated = []
+    for path, layer in layers:
+        ours = _shipped(SLIM_NAME if path.name.startswith("95-prompt-slim.") else SHIPPED_NAME)
+        migrated.append((path, _without_release_1_0(layer, reviewed, _read_layers([ours])[0][1])))
+    return migrated
 
 
 # ---- The config that the engine works with ----
@@ -4482,7 +4598,8 @@ def _without_drafts(entries: Iterable[Entry], names: Collection[str]) -> Iterato
         if entry.name not in names or not entry.is_tied:
             yield entry
         elif not _is_drafted(entry.wording):
-            yield replace(entry, wording=Wording(ties=[tie for tie in entry.wording["ties"] if tie["by"] != "model"]))
+            ties = [tie for tie in entry.wording["ties"] if tie["by"] != "model"]
+            yield replace(entry, wording={**entry.wording, "ties": ties})
 
 
 def _config_of(paths: Iterable[Path], accepted: Mapping[str, Any], lapsed: Collection[str] = ()) -> Config:
@@ -4490,13 +4607,12 @@ def _config_of(paths: Iterable[Path], accepted: Mapping[str, Any], lapsed: Colle
 
     `lapsed` names the entries whose drafted ties are left out, as they failed the verification.
     """
-    layers = _read_layers(paths)
+    layers = _migrated(_read_layers(paths))
     merged = _merged(layers)
     entries = list(_without_drafts(_entries_in(merged), lapsed))
     records = _load_records() if any(entry.is_tied for entry in entries) else {}
     entries = [_with_records(entry, records.get(f"{entry.kind} {entry.name}", [])) for entry in entries]
-    if merged["reviewed"]:
-        entries = _with_reviews(entries, merged["reviewed"], accepted)
+    entries = [_with_known(entry, accepted) for entry in entries]
     settings: Settings = {section: {} for section in SECTIONS.values()}
     for entry in entries:
         if entry.kind == "parameter":
@@ -5463,7 +5579,7 @@ LEAN_WORDS = {
         "new chat, after its first message; if this answer stays, run hermes-lean again. When last verified, the "
         "short wording saved about {saved:,} tokens a request."
     ),
-    "hiding": "Warning: Hermes has added text that your wording hides: {names}. Read it with hermes-lean.",
+    "changed": "Hermes has changed its text under your wording, and what is new is sent after yours: {names}.",
     "gone": "Warning: your wording is for names that are gone from this Hermes: {names}.",
     "unread": "Sentences that are newer than the wording, and sent in full: {count}",
     "faults": (
@@ -5477,9 +5593,8 @@ LEAN_WORDS = {
 def _region(name: str) -> str:
     """The source between this file's marks for a region, in ASCII: its Chinese, all in strings, is escaped."""
     source = "".join(inspect.findsource(_literal)[0])
-    parts = source.split(f"\n# region: {name}\n")[1:]
-    region = "\n\n\n".join(part.partition("\n# endregion\n")[0].strip() for part in parts)
-    return region.encode("ascii", "backslashreplace").decode()
+    region = source.partition(f"\n# region: {name}\n")[2].partition("\n# endregion\n")[0]
+    return region.strip().encode("ascii", "backslashreplace").decode()
 
 
 def _file_of(module: str) -> str:
@@ -5588,24 +5703,54 @@ def _with_block(source: bytes, name: str, settings: Settings, moved_from: str = 
     return original + block + newline if original.endswith(b"\n") else original + newline + block
 
 
-def _installed_config(files: dict[str, bytes], plugin: Optional[bytes]) -> dict[str, Any]:
-    """The config that our blocks, or else our plugin, were made from, as far as it can be read back."""
+def _installed_wording(stored: Any) -> Wording:
+    """An entry of a block or a plugin of any format."""
+    if isinstance(stored, tuple):  # block format 1
+        return Wording(optional=stored[0], pieces=stored[1])
+    if isinstance(stored, str):  # its plain text
+        return Wording(pieces=[stored])
+    if "text" in stored:  # plain text in formats 2 and 3
+        return Wording(pieces=[stored["text"]])
+    return cast(Wording, stored)
+
+
+def _installed_settings(files: dict[str, bytes], plugin: Optional[bytes]) -> Settings:
+    """Those that our blocks, or else our plugin, were made from, as far as they can be read back."""
     generated = [source[start:end] for name, source in files.items() for start, end in _find_blocks(source, name)]
-    config: dict[str, Any] = {}
+    settings: Settings = {}
     for source in generated or [plugin or b""]:
         if found := re.search(rb"(?ms)^((?:    )?)config = (\{.*?^\1\})", source):
             with contextlib.suppress(ValueError, SyntaxError):
-                config.update(ast.literal_eval(found[2].decode()))
-    by_tool = config.get("parameter_descriptions", {}).values()
-    for entries in (*by_tool, *(config.get(SECTIONS[kind], {}) for kind in SECTIONS if kind != "parameter")):
-        for name, wording in entries.items():
-            if isinstance(wording, tuple):  # block format 1, which has plain text bare
-                entries[name] = _as_config(Wording(optional=wording[0], pieces=wording[1]))
-            elif isinstance(wording, dict):  # formats 2 and 3 have plain text under "text"
-                entries[name] = wording["text"] if "text" in wording else _as_config(cast(Wording, wording))
-    for name, switch in SWITCHES.items():
-        if switch.section and name in config:
-            config.setdefault(switch.section, {})[name] = config.pop(name)
+                settings.update(ast.literal_eval(found[2].decode()))
+    return settings
+
+
+def _entries_of(settings: Settings) -> Iterator[tuple[Kind, list[str], Any]]:
+    """Each entry's kind, its keys in a config, and its wording as it is stored."""
+    for kind, section in SECTIONS.items():
+        for name, stored in settings.get(section, {}).items():
+            if kind == "parameter":
+                yield from ((kind, [section, name, path], each) for path, each in stored.items())
+            elif name not in SWITCHES:  # block format 1 has some among the rewrites
+                yield kind, [section, name], stored
+
+
+def _set_nested(config: dict[str, Any], keys: Sequence[str], value: Any) -> None:
+    functools.reduce(_section, keys[:-1], config)[keys[-1]] = value
+
+
+def _switch_keys(name: str) -> list[str]:
+    return [*filter(None, [SWITCHES[name].section]), name]
+
+
+def _installed_config(files: dict[str, bytes], plugin: Optional[bytes]) -> dict[str, Any]:
+    """The same as a config file would have it."""
+    settings = _installed_settings(files, plugin)
+    config = copy.deepcopy(settings)
+    for _, keys, stored in _entries_of(settings):
+        _set_nested(config, keys, _as_config(_installed_wording(stored)))
+    for name in SWITCHES.keys() & settings.keys():
+        _set_nested(config, _switch_keys(name), config.pop(name))
     return config
 
 
@@ -6014,6 +6159,7 @@ def _target_changes(root: Path, old: dict[str, bytes], new: dict[str, bytes]) ->
 
 STATE_VERSION = 5  # earlier versions have fewer fields, and are read as they are
 WINDOW_FILE = "hermes-lean-window.json"
+ORIGIN_FILE = "hermes-lean-origin.json"  # in Hermes's home, where another copy of hermes-lean finds it
 
 
 class Measurement(NamedTuple):
@@ -6043,7 +6189,7 @@ class SavedInstall:
 
     findings: Findings = field(default_factory=Findings)  # of the last apply
     verified: dict[str, str] = field(default_factory=dict)  # digests: "stat", "content" and "targets"
-    accepted: dict[str, str] = field(default_factory=dict)  # Hermes's text under each of the user's entries
+    accepted: dict[str, Any] = field(default_factory=dict)  # the forms of Hermes's text under plain text or pieces
     config_files: list[str] = field(default_factory=list)
     restored: bool = False
     applied_at: float = 0.0  # chats begun since then should have the short wording
@@ -6066,7 +6212,15 @@ class SavedWindow:
     language: str = ""
 
 
-Saved = TypeVar("Saved", SavedInstall, SavedWindow)
+@dataclass(frozen=True)
+class SavedOrigin:
+    """The data folder that the last apply was made from, and the user's config files that it used."""
+
+    folder: str = ""
+    files: list[str] = field(default_factory=list)
+
+
+Saved = TypeVar("Saved", SavedInstall, SavedWindow, SavedOrigin)
 
 
 def _storable(value: Any) -> Any:
@@ -6275,7 +6429,7 @@ def _run_in_probe(root: Path, python: Path, scratch: Path, function: Callable[..
     if "result" in answer:
         return answer["result"]
     _refuse_without_needed_names(answer.get("names_gone", {}))
-    if re.search(r"(?s)Timeout \(\d.* in (?:_copied|_is_outdated)\b", answer["crash"]):
+    if re.search(r"(?s)Timeout \(\d.* in _copied\b", answer["crash"]):
         template = "A `copy` pattern in the config was still running after {seconds} seconds, and would hang Hermes."
         problem = say(template, seconds=f"{seconds:g}")
         remedy = say("Simplify your `copy` patterns: a repeat inside a repeat, like (a+)+, is the usual cause.")
@@ -6480,6 +6634,9 @@ class Evidence:
         self.original_listed, self.sent_listed = _by_name(observed["unworded_tools"]), _by_name(self.after["tools"])
         self.original_side, self.sent_side = _by_name(self.before["side"]), _by_name(self.after["side"])
         self.original_tools = {**observed["reference"], **self.original_side, **self.original_listed}
+        self._all_tools = [observed["reference"], observed["registered"], self.original_listed]
+        for request in observed["before"].values():
+            self._all_tools += [_by_name(request["side"]), _by_name(request["tools"])]
         self.constants = observed["constants"]
         self._previews: dict[int, Schema] = {}
         self._statements: dict[str, list[tuple[str, list[str]]]] = {}
@@ -6495,6 +6652,10 @@ class Evidence:
     def lacks(self, name: Inside) -> bool:
         """True where this name is gone from Hermes, or another that serves the same purpose."""
         return any(purpose == name.purpose for _, purpose in self.observed["names_gone"].values())
+
+    def forms_of(self, tool: str) -> list[Schema]:
+        """A tool under default settings, then as it was registered and as each of the user's chats has it."""
+        return [tools[tool] for tools in self._all_tools if tool in tools]
 
     def preview(self, function: Schema) -> Schema:
         """A tool that is not in the request, as it would be. Each of its entries asks for it."""
@@ -6539,13 +6700,16 @@ def _has_words_of(pieces: Optional[list[Piece]], sent: str) -> bool:
     return True
 
 
-def _has_arrived(wording: Wording, original: str, sent: str) -> bool:
-    """Pieces must be in `sent`. With ties, each stretch of Hermes's text must be, or a statement that quotes it.
+def _has_arrived(wording: Wording, original: str, sent: str, values: dict[str, str]) -> bool:
+    """Pieces must be in `sent`, with each sentence that they do not stand for.
 
-    So that a fault of the renderer's shows, this cuts and matches in a way of its own, and a coarser one.
+    With ties, each stretch of Hermes's text must be, or a statement that quotes it. So that a fault of the renderer's
+    shows, this cuts and matches in a way of its own, and a coarser one.
     """
     if "pieces" in wording:
-        return _has_words_of(wording["pieces"], sent)
+        return _has_words_of(wording["pieces"], sent) and all(
+            each in sent for each in _unread_under(wording, original, values)
+        )
     quoted = []  # of each statement that was sent, the longest run of words in each quote
     for tie in wording["ties"]:
         if tie["say"] is not None and _has_words_of(tie["say"], sent):
@@ -6556,7 +6720,11 @@ def _has_arrived(wording: Wording, original: str, sent: str) -> bool:
     return True
 
 
-def _why_unchanged(entry: Entry, originals: Sequence[str], values: dict[str, str], tools: ToolNames) -> str:
+def _has_rules(wording: Wording, sent: str) -> bool:
+    return all(rule in sent for rule in wording.get("rules", []))
+
+
+def _why_unchanged(entry: Entry, originals: Sequence[str], tools: ToolNames) -> str:
     """Why the entry gives Hermes's own text, where that is by design; else ""."""
     if entry.is_tied:
         applies = any(_ties_in_force(entry.wording["ties"], _split_sentences(each)) for each in originals)
@@ -6564,8 +6732,6 @@ def _why_unchanged(entry: Entry, originals: Sequence[str], values: dict[str, str
             return say("it has unread sentences throughout, so Hermes's own text is sent")
     if "pieces" not in entry.wording:
         return ""
-    if _is_outdated(entry.wording, "\n".join(originals), values):
-        return say("it was read against another text, so Hermes's own text is sent")
     try:
         texts = [_compose(entry.wording["pieces"], original, tools) for original in originals]
     except LookupError as error:
@@ -6582,7 +6748,7 @@ def _lacking(entry: Entry, problem: str, name: str, known: Iterable[str]) -> Ove
     known = set(known)
     may_be_misspelt = entry.tool.startswith("mcp_") and not _is_drafted(entry.wording)
     hint = _nearest(name, known, likeness=0.8) if may_be_misspelt else ""
-    if re.search(r"[*?]", name) and not entry.may_be_comment:
+    if re.search(r"[*?]", name) and not entry.may_be_comment and "rules" not in entry.wording:
         hint = say(" A name takes no wildcard: give each its own entry, or use --draft.")
     server = re.match(r"mcp__.+?__", name)
     is_of_known_server = server and any(each.startswith(server[0]) for each in known)
@@ -6590,9 +6756,13 @@ def _lacking(entry: Entry, problem: str, name: str, known: Iterable[str]) -> Ove
         misspelt = say(problem, name=name, tool=entry.tool, hint=hint)
         return _judged(entry, "absent", misspelt, warnings=(misspelt,))
     if entry.optional:
-        return _judged(entry, "absent", say("not in this Hermes; used wherever it is present"))
+        is_lost = entry.has_additions and not entry.tool.startswith("mcp_")
+        warnings = (say("is not in this Hermes, so what you added to it is not sent"),) if is_lost else ()
+        return _judged(entry, "absent", say("not in this Hermes; used wherever it is present"), warnings=warnings)
     other = {**RENAMED, **{new: old for old, new in RENAMED.items()}}.get(name)
     hint = say(' Here it is called "{name}".', name=other) if other in known else _nearest(name, known)
+    if not hint and "rules" in entry.wording:
+        hint = say(" {advice}", advice=NO_TOOLS_RULE)
     return _judged(entry, "missing", say(problem, name=name, tool=entry.tool, hint=hint))
 
 
@@ -6607,18 +6777,20 @@ def _tool_arrived(entry: Entry, originals: list[str], sent: Optional[Schema], to
     if sent is None:
         return False
     texts = _descriptions(sent, entry.path) if entry.path else [sent.get("description", "")]
-    if len(texts) != len(originals):
+    if len(texts) != len(originals) or not all(_has_rules(entry.wording, text) for text in texts):
         return False
-    plain = entry.fixed_text
-    if plain is not None:
-        return all(text == plain or (entry.name == "tool_search" and text.startswith(f"{plain}\n\n")) for text in texts)
-    if _why_unchanged(entry, originals, {}, tools):
-        return all(map(str.startswith, texts, originals))
+    if _why_unchanged(entry, originals, tools):
+        return all(text.startswith(original.rstrip()) for text, original in zip(texts, originals))
     for original, text in zip(originals, texts):
-        if not _has_arrived(entry.wording, original, text):
+        if not _has_arrived(entry.wording, original, text, {}):
+            return False
+        has_more = "rules" in entry.wording or entry.name == "tool_search" or _unread_under(entry.wording, original, {})
+        if entry.fixed_text is not None and not (
+            text.startswith(entry.fixed_text.rstrip()) if has_more else text == entry.fixed_text
+        ):
             return False
         is_untouched = text.partition("\n\n")[0] == original or text == original
-        if is_untouched and _render(entry.wording, original, tools).strip() not in (original.strip(), ""):
+        if is_untouched and _render(entry.wording, original, tools).strip() not in (original.strip(), "", text.strip()):
             return False
     return True
 
@@ -6678,15 +6850,15 @@ def _judge_tool(evidence: Evidence, entry: Entry) -> Override:
     originals = _descriptions(function, path)
     text = "\n".join(_descriptions(reworded, path))
     if entry.name == "tool_search":
-        text = entry.fixed_text or text  # it may have paragraphs of its own
-    references = _descriptions(forms[1] or function, path)
+        text = _render(entry.wording, originals[0], evidence.tools)  # it may have paragraphs of its own
     warnings: list[str] = []
     if not entry.is_tied:
         warnings += _required_warnings(entry, "\n".join(originals), reworded)
         warnings += _limit_warnings(text, json.dumps(function, ensure_ascii=False))
         warnings += _enum_warnings(entry, text, function)
-    reference = "\n".join(references) if references else None
-    return replace(override, originals=originals, text=text, reference=reference, warnings=tuple(warnings))
+    tools = evidence.tools if override.status == "live" else None
+    override = replace(override, originals=originals, text=text, tools=tools, warnings=tuple(warnings))
+    return replace(override, forms=[text for form in evidence.forms_of(name) for text in _descriptions(form, path)])
 
 
 # ---- Prompt text ----
@@ -6721,13 +6893,14 @@ def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optio
         return None
     prompt, tools = evidence.prompts(scenario)[1], set(evidence.observed["after"][scenario]["available"])
     original = _with_inner_constants(evidence, use.original)
-    text = _render_prompt(entry.wording, original, use.values, tools)
-    override = _judged(entry, "live", originals=[use.original], text=text, values=use.values)
-    if _why_unchanged(entry, override.originals, override.values, tools):
+    text = _render(entry.wording, original, tools, use.values)
+    override = _judged(entry, "live", originals=[use.original], text=text, values=use.values, tools=tools)
+    if _why_unchanged(entry, override.originals, tools) and _has_rules(entry.wording, prompt):
         return override
     before, after = evidence.count(scenario, use.original)
-    is_still_due = _in_one_place(use.original) in (text if entry.fixed_text is None else entry.fixed_text)
-    has_arrived = _in_one_place(text) in prompt and _has_arrived(entry.wording, original, prompt)
+    is_still_due = _in_one_place(use.original) in text
+    has_arrived = _in_one_place(text) in prompt and _has_arrived(entry.wording, original, prompt, use.values)
+    has_arrived = has_arrived and _has_rules(entry.wording, prompt)
     for match in _ties_in_force(entry.wording.get("ties", []), _split_sentences(original)).values():
         has_arrived = has_arrived and _has_words_of(match.tie["say"], prompt)
     if has_arrived and (after < before or is_still_due):
@@ -6765,17 +6938,24 @@ def _judge_unsent(evidence: Evidence, entry: Entry) -> Override:
     """For prompt text that no scenario held."""
     override = _judged(entry, "inactive")
     if original := evidence.constants.get(entry.name):
-        override = _judged(
-            entry, "inactive", originals=[original], text=_render_prompt(entry.wording, original, {}, None)
-        )
+        override = _judged(entry, "inactive", originals=[original], text=_render(entry.wording, original, None))
     if entry.name in SENT_ELSEWHERE:
         return replace(override, detail=SENT_ELSEWHERE[entry.name])
     if _sent_where(entry) == "on windows" and sys.platform != "win32":
         return replace(override, detail=say("sent on Windows only"))
     detail = say("does not reach the prompt: this Hermes never sends that text")
-    if entry.is_tied or (original and override.text == original):  # nothing to mend, or nothing is changed
+    if (entry.is_tied and not entry.has_additions) or (
+        original and override.text == original
+    ):  # nothing to mend, or nothing is changed
         return replace(override, detail=detail)
-    return replace(override, status="inactive" if entry.optional else "dead", detail=detail, warnings=(detail,))
+    return replace(
+        override, status="inactive" if entry.optional or entry.is_tied else "dead", detail=detail, warnings=(detail,)
+    )
+
+
+def _prompt_forms(evidence: Evidence, name: str) -> list[str]:
+    """As they reached our code, the constant first. A rewrite's have placeholders in place of their values."""
+    return [_without_values(use.original, use.values) for use in evidence.uses if use.name == name]
 
 
 def _judge_constant(evidence: Evidence, entry: Entry) -> Override:
@@ -6786,7 +6966,7 @@ def _judge_constant(evidence: Evidence, entry: Entry) -> Override:
         changes_nothing = entry.fixed_text == evidence.observed["strings"][name]
         detail = say("Hermes's code reads this text, so it cannot be replaced")
         return _judged(entry, "inactive" if changes_nothing else "missing", detail)
-    override = replace(_judge_in_prompts(evidence, entry), reference=evidence.constants[name])
+    override = replace(_judge_in_prompts(evidence, entry), forms=_prompt_forms(evidence, name))
     if override.status == "dead" and name == "CODING_AGENT_GUIDANCE" and evidence.lacks(Inside.CODING_GUIDANCE):
         return replace(override, status="inactive")
     if name == "STEER_MARKER_OPEN" and not evidence.observed["live_constants"].get(name, "").startswith(STEER_PREFIX):
@@ -6809,9 +6989,8 @@ def _judge_constant(evidence: Evidence, entry: Entry) -> Override:
 
 def _judge_rewrite(evidence: Evidence, entry: Entry) -> Override:
     row, override = REWRITES[entry.name], _judge_in_prompts(evidence, entry)
-    reference = evidence.use_in("sample", entry.name)
-    if reference and not row.only_facts:
-        override = replace(override, reference=reference.original)
+    if not row.only_facts:
+        override = replace(override, forms=_prompt_forms(evidence, entry.name))
     if override.status == "live" and row.read_by_hermes and not re.search(row.read_by_hermes, override.text):
         for words in re.findall(row.read_by_hermes, override.originals[0]):
             places = {
@@ -6933,25 +7112,62 @@ def _name_warnings(evidence: Evidence, entry: Entry, override: Override) -> Iter
             yield say("names {name}, which is no tool or parameter of this Hermes", name=word)
 
 
+def _why_no_sentence(quote: str, tie: Tie, sentences: list[Sentence], sent: str) -> str:
+    """For a quote of the user's that stands for none of these sentences."""
+    for sentence in sentences:
+        if _find_quote(quote, sentence.text, tie["literal"]):
+            template = 'the quote "{quote}" has no effect until it spells out the whole sentence: {sentence}'
+            return say(template, quote=quote, sentence=sentence.text)
+    if len(_split_sentences(quote)) > 1:
+        return say('the quote "{quote}" has no effect, as it is several sentences. Give a list of them.', quote=quote)
+    if quote in sent:
+        return say(
+            'the quote "{quote}" has no effect, as it is of the short wording. Quote Hermes\'s text.', quote=quote
+        )
+    hint = _nearest(quote, (sentence.text for sentence in sentences))
+    return say('the quote "{quote}" has no effect, as Hermes has no such sentence.{hint}', quote=quote, hint=hint)
+
+
+def _why_idle(tie: Tie, sentences: list[Sentence], sent: str) -> str:
+    """For a tie of the user's that takes none of these sentences."""
+    free, first = dict(enumerate(sentences)), tie["quotes"][0][0]
+    if _match_tie(tie, free):
+        return say('the quote "{quote}" has no effect, as another tie of yours takes that sentence', quote=first)
+    for quotes in tie["quotes"]:
+        if not any(_sentences_quoted(tie, quotes, free)):
+            return _why_no_sentence(quotes[0], tie, sentences, sent)
+    template = 'the quote "{quote}" has no effect, as its sentence stands twice, or apart from the others of its tie'
+    return say(template, quote=first)
+
+
 def _tie_warnings(entry: Entry, override: Override) -> Iterator[str]:
-    """Of the user's ties: a value that nothing fills in, a tie that yields, a quote of part of a sentence."""
-    original, sentences = override.hermes_text, _split_sentences(override.hermes_text)
+    """Of the user's ties: a value that nothing fills in, a tie that yields, and one that applies nowhere."""
     if entry.wording.get("is_shipped"):
         return
-    for name in set(_placeholders_in(override.text)) - set(_placeholders_in(original)):
+    ties, sentences = entry.wording["ties"], _split_sentences(override.originals[0])
+    as_written = _placeholders_in(" ".join([override.hermes_text, *entry.wording.get("rules", [])]))
+    for name in set(_placeholders_in(override.text)).difference(as_written):
         yield say("sends {name} as it stands, since no quote takes that value", name=f"{{{name}}}")
-    in_force = _ties_in_force(entry.wording["ties"], sentences)
-    for position, match in _match_ties(entry.wording["ties"], sentences).items():
+    in_force = _ties_in_force(ties, sentences)
+    for position, match in _match_ties(ties, sentences).items():
         if position not in in_force and match.tie["by"] == "user":
             yield say(TIE_YIELDS, sentence=sentences[position].text)
             break
-    recorded = {record.quote for record in entry.records}
-    for sentence, tie in itertools.product(_unread(entry.wording["ties"], original), entry.wording["ties"]):
-        for quote in itertools.chain(*tie["quotes"]) if tie["by"] == "user" else ():
-            found = _find_quote(quote, sentence, tie["literal"])
-            if found and quote not in recorded and found.fingerprint != _spelt_out(quote, tie["literal"]):
-                template = 'the quote "{quote}" has no effect until it spells out the whole sentence: {sentence}'
-                yield say(template, quote=quote, sentence=sentence)
+    matching: set[int] = set()
+    for form in {*override.originals, *override.forms}:
+        matching.update(id(match.tie) for match in _match_ties(ties, _split_sentences(form)).values())
+    for tie in ties:
+        if tie["by"] == "user" and id(tie) not in matching:
+            yield _why_idle(tie, sentences, override.text)
+
+
+def _changes_under(entry: Entry, forms: Sequence[str], accepted: list[str]) -> tuple[str, ...]:
+    """What Hermes has changed under plain text or pieces since they were accepted, as lines of a diff."""
+    if not accepted or not forms:
+        return ()
+    gone = _unread_under(Wording(pieces=[""], known=_known_from(forms)), accepted[0], {})
+    new = [sentence for form in forms for sentence in _unread_under(entry.wording, form, {})]
+    return (*(f"- {sentence}" for sentence in gone), *(f"+ {sentence}" for sentence in dict.fromkeys(new)))
 
 
 JUDGES: dict[Kind, Callable[[Evidence, Entry], Override]] = {
@@ -6965,26 +7181,24 @@ JUDGES: dict[Kind, Callable[[Evidence, Entry], Override]] = {
 def _judge(evidence: Evidence, entry: Entry) -> Override:
     """What the judge of its kind finds, and what holds for entries of every kind."""
     override = JUDGES[entry.kind](evidence, entry)
-    original = "\n".join(override.originals)
-    override = replace(override, hermes_text=original, in_request=override.status == "live")
+    original, forms = "\n".join(override.originals), list(dict.fromkeys(override.forms))
+    override = replace(override, hermes_text=original, forms=forms, in_request=override.status == "live")
     if not override.originals or override.status == "dead":
         return override
-    why = _why_unchanged(entry, override.originals, override.values, evidence.tools if override.in_request else None)
-    if why:
+    why = _why_unchanged(entry, override.originals, evidence.tools if override.in_request else None)
+    if why and "rules" not in entry.wording:
         override = replace(override, status="inactive", detail=why)
-    if _is_drafted(entry.wording):
-        return override
+    unread = [each for text in override.originals for each in _unread_under(entry.wording, text, override.values)]
+    override = replace(override, unread=tuple(unread))
     if entry.is_tied:
-        unread = [sentence for each in override.originals for sentence in _unread(entry.wording["ties"], each)]
-        return replace(override, warnings=tuple(_tie_warnings(entry, override)), unread=tuple(unread))
+        return replace(override, warnings=(*override.warnings, *_tie_warnings(entry, override)))
     if why:
-        is_told_as_drift = _is_outdated(entry.wording, original, override.values)
-        return replace(override, warnings=() if is_told_as_drift else (why,))
-    if override.text in (original, override.reference):
+        return replace(override, warnings=(why,))
+    if override.text in (original, *forms[:1]):
         return replace(override, warnings=())
     warnings = [*override.warnings, *_name_warnings(evidence, entry, override)]
     is_only_facts = entry.kind == "rewrite" and REWRITES[entry.name].only_facts
-    if len(override.text) > len(original) and not is_only_facts:
+    if len(override.text) > len(original) and not (is_only_facts or unread or "rules" in entry.wording):
         template = "is longer than Hermes's text ({ours} characters against {own})"
         warnings.append(say(template, ours=len(override.text), own=len(original)))
     return replace(override, warnings=tuple(warnings))
@@ -7077,12 +7291,19 @@ def _sentence_id(sentence: Sentence) -> str:
     return _fingerprint(sentence.text)[:8]
 
 
+def _folders_in(text: str, hermes: Hermes) -> dict[str, str]:
+    """The paths in the user's folders that a text has, each under a name for a quote. The longest come first."""
+    folders = [re.escape(str(folder)) for folder in (hermes.profile, hermes.home, Path.home()) if folder.name]
+    paths = dict.fromkeys(re.findall(rf"(?:{'|'.join(folders)})(?:[/\\]\S*\w)?", text))
+    named = {f"{FOLDER_VALUE}{number}": path for number, path in enumerate(paths, 1)}
+    return dict(sorted(named.items(), key=lambda item: -len(item[1])))
+
+
 def _without_folders(text: str, hermes: Hermes) -> str:
     """With a value in place of each path in the user's folders. A real chat may spell one with "~"."""
     numbers = itertools.count(1)
-    folders = [re.escape(str(folder)) for folder in (hermes.profile, hermes.home, Path.home()) if folder.name]
-    path = rf"(?:{'|'.join(folders)})(?:[/\\]\S*\w)?"
-    return re.sub(path, lambda _: f"{{folder{next(numbers)}}}", text)
+    paths = "|".join(map(re.escape, _folders_in(text, hermes).values()))
+    return re.sub(paths, lambda _: f"{{{FOLDER_VALUE}{next(numbers)}}}", text) if paths else text
 
 
 def _drafted_tie(quotes: list[str], sentences: list[Sentence], statement: Optional[str]) -> dict[str, Any]:
@@ -7483,22 +7704,12 @@ BUILT_AT_RUN_TIME = r"execute_code.*|browser_(?:navigate|type|cdp|vault)|termina
 
 @dataclass(frozen=True)
 class Review:
-    """A verification's findings, and the details that are not saved.
-
-    `texts` is Hermes's text under each of the user's entries, by its key in the accepted texts.
-    """
+    """A verification's findings, and the details that are not saved."""
 
     findings: Findings
     overrides: tuple[Override, ...]
     hook_errors: tuple[str, ...]
     saving: Saving  # with its parts
-    texts: dict[str, str]
-    drifted: dict[str, str]  # an override's name: its key in `texts`
-
-    def settled(self, accepting: Sequence[str] = ()) -> dict[str, str]:
-        """The texts to put on record: those that have not drifted, and those of the overrides named."""
-        waiting = {key for name, key in self.drifted.items() if name not in accepting}
-        return {key: text for key, text in self.texts.items() if key not in waiting}
 
 
 # ---- Switches ----
@@ -7806,17 +8017,6 @@ def _marks(evidence: Evidence) -> Marks:
 # ---- What Hermes has changed ----
 
 
-def _drift(text: str, accepted: Optional[str], signatures: Sequence[str]) -> tuple[str, ...]:
-    """What Hermes changed, as lines of a diff. An entry that is seen for the first time has no drift."""
-    known = [*signatures] if accepted is None else [*signatures, _signature(accepted)]
-    if not known or _signature(text) in known:
-        return ()
-    if accepted is None:
-        return _drift_from_signatures(text, signatures)
-    lines = list(difflib.unified_diff(_plain_sentences(accepted), _plain_sentences(text), n=0, lineterm=""))
-    return tuple(f"{line[0]} {line[1:]}" for line in lines[2:] if line[0] != "@")
-
-
 def _tools_gone(evidence: Evidence, overrides: Sequence[Override]) -> list[str]:
     """The tools with shipped wording that this Hermes lacks, though the release that it is most like has them."""
     records = {entry.name: entry.records for entry in evidence.config.entries if entry.kind == "tool"}
@@ -7863,7 +8063,7 @@ def _unread_note(sentences: list[str]) -> list[str]:
 
 # ---- All together ----
 
-DRIFTED = "Hermes's text has changed; see --diff {name}, then --accept {name}"
+DRIFTED = "Hermes's text has changed, and any new sentence is sent after yours; see --diff {name}, then --accept {name}"
 MISFIT = "The config does not fit this Hermes:{faults}"
 RENAME_OR_SKIP = say("Rename or remove those entries, or add --skip-missing to apply the rest.")
 
@@ -7932,7 +8132,7 @@ def _findings(evidence: Evidence, overrides: Sequence[Override], saving: Saving)
 
 def _review(evidence: Evidence, accepted: Mapping[str, Any], folder: Path) -> Review:
     """`folder` is the data folder."""
-    overrides, texts, drifted = [], {}, {}
+    overrides = []
     for entry in evidence.config.entries:
         override = replace(_judge(evidence, entry), origin=_origin(entry.file, folder / PRIVATE_FILE))
         if entry.may_be_comment and override.status == "absent":
@@ -7940,25 +8140,35 @@ def _review(evidence: Evidence, accepted: Mapping[str, Any], folder: Path) -> Re
         if entry.unused_addition:
             template = "the ties in {file} have no effect, as they can only be added to other ties"
             override = replace(override, warnings=(*override.warnings, say(template, file=entry.unused_addition)))
-        if override.reference is not None and not entry.is_tied:
-            key = _reviewed_name(entry) if entry.signatures else entry.name
-            texts[key], known = override.reference, accepted.get(key)
-            if changes := _drift(override.reference, known if isinstance(known, str) else None, entry.signatures):
-                drifted[entry.name] = key
-                override = replace(
-                    override, changes=changes, warnings=(say(DRIFTED, name=entry.name), *override.warnings)
-                )
+        if not entry.is_tied and (
+            changes := _changes_under(entry, override.forms, _accepted_texts(accepted, entry.name))
+        ):
+            override = replace(override, changes=changes, warnings=(say(DRIFTED, name=entry.name), *override.warnings))
         overrides.append(override)
-    overrides += [
-        *_new_parameters(evidence),
-        *_judge_switches(evidence),
-        *_judge_skills(evidence),
-        *_judge_names_to_defer(evidence),
-    ]
+    overrides += [*_new_parameters(evidence), *_judge_switches(evidence), *_judge_skills(evidence)]
+    overrides += _judge_names_to_defer(evidence)
     saving = _saving(evidence, overrides)
     draftable = sum(text.tokens for text in _open_texts(evidence, folder))
     findings = replace(_findings(evidence, overrides, saving), draftable_tokens=draftable)
-    return Review(findings, tuple(overrides), _hook_faults(evidence), saving, texts, drifted)
+    return Review(findings, tuple(overrides), _hook_faults(evidence), saving)
+
+
+def _settled(
+    config: Config, review: Review, accepted: Mapping[str, Any], accepting: Container[str] = ()
+) -> dict[str, Any]:
+    """The accepted texts, with those of each entry that is seen for the first time, or that the user is `accepting`."""
+    settled, whole = dict(accepted), {(entry.kind, entry.name): entry for entry in config.entries if not entry.is_tied}
+    for override in review.overrides:
+        entry, forms = whole.get((override.kind, override.name)), list(override.forms)
+        if entry is None or not forms:
+            continue
+        old = _accepted_texts(accepted, entry.name)
+        is_default_alike = not _changes_under(entry, forms[:1], old)
+        lacks_other_forms = isinstance(accepted.get(entry.name), str)  # as in state before version 5
+        if not old or entry.name in accepting or (lacks_other_forms and is_default_alike):
+            of_other_settings = old[1:] if is_default_alike else []  # such as those of another profile
+            settled[entry.name] = list(dict.fromkeys(forms + of_other_settings))
+    return settled
 
 
 def _texts_without_entry(evidence: Evidence, reviewed: Iterable[Override]) -> Iterator[Override]:
@@ -8671,9 +8881,9 @@ def _plugin_reports(hermes: Hermes, plugin: bytes) -> dict[Path, PluginReport]:
             if is_this_plugin and Path(report["root"]) == hermes.root and report["started"] > changed:
                 report["faults"] = list(map(str, report["faults"]))
                 if seen := report.get("measured"):  # so that a damaged one fails here
-                    signatures = {name: str(each) for name, each in dict(seen["signatures"]).items()}
-                    sizes, unread = list(map(int, seen["sizes"])), list(map(str, seen["unread"]))
-                    report["measured"] = ChatFigures(sizes=sizes, unread=unread, signatures=signatures)
+                    seen["sizes"] = list(map(int, seen["sizes"]))
+                    for key in ("unread", "changed", "gone"):
+                        seen[key] = list(map(str, seen[key]))
                 reports[profile] = report
     return reports
 
@@ -8723,7 +8933,8 @@ class Options:
     strict: bool = False
     profile: Optional[str] = None
     platform: Optional[str] = None
-    language: str = ""  # that of /lean; by default the system's
+    language: str = ""  # that of /lean; by default it stays as it is, and starts as the system's
+    leave_behind: bool = False
 
 
 def _silent(step: str) -> None:
@@ -8974,11 +9185,10 @@ def _why_due(plan: Plan) -> Diagnosis:
     return Diagnosis("config_changed", say("The short wording in Hermes is not current."))
 
 
-def _findings_of_chat(plan: Plan, measured: ChatFigures) -> Findings:
+def _findings_of_chat(measured: ChatFigures) -> Findings:
     """What an apply would have found, as far as the plugin could see it in a real chat."""
-    hiding, gone = _entries_upset(_read_baseline(str(_plugin_folder(plan.hermes.profile))), measured)
-    warnings = [_about(name, say(DRIFTED, name=name)) for name in hiding]
-    warnings += [_about(name, say("is gone from this Hermes")) for name in gone]
+    warnings = [_about(name, say(DRIFTED, name=name)) for name in measured["changed"]]
+    warnings += [_about(name, say("is gone from this Hermes")) for name in measured["gone"]]
     unread, tokens = _unread_note(measured["unread"]), estimate_tokens(" ".join(measured["unread"]))
     return Findings(
         saving=[*measured["sizes"]], warnings=[*warnings], notes=unread, unsettled=unread, draftable_tokens=tokens
@@ -9022,7 +9232,7 @@ def _diagnose_files(plan: Plan) -> Diagnosis:
     for report in sorted(reports.values(), key=lambda report: -report["started"]):
         if measured := report.get("measured"):
             reason = say("Automatic mode is on, and has reported from this Hermes that the short wording is sent.")
-            return Diagnosis("", reason, findings=_findings_of_chat(plan, measured))
+            return Diagnosis("", reason, findings=_findings_of_chat(measured))
     cause: Cause = "hermes_changed" if plan.saved.verified else "unverified"
     if plan.plugin:
         return Diagnosis(cause, UNCONFIRMED, NEXT_CHAT_CONFIRMS, unconfirmed=True)
@@ -9077,22 +9287,27 @@ def _review_of(plan: Plan, evidence: Evidence) -> Review:
 
 
 def _verified(plan: Plan, progress: Progress) -> tuple[Plan, Evidence, Review]:
-    """Raises for what would fail an apply. A draft never does: its entry is verified again without it."""
+    """Raises for what would fail an apply. A draft never does: its entry is verified again without it.
+
+    In the plan that it returns, new plain text and pieces stand for the sentences that were seen. That cannot change
+    a request that was built, so it takes no second verification.
+    """
     options = plan.options
     if plan.saved.lapsed:  # Hermes may have changed, so they get another try
         plan = _replanned(plan, lapsed=[])
     while True:
         evidence = _gather_evidence(plan, progress, _job_with_platforms(plan))
-        review = _review_of(plan, evidence)
+        review, was_accepted = _review_of(plan, evidence), plan.saved.accepted
         dead = {each.name for each in review.overrides if each.status == "dead"}
         failing = [entry for entry in plan.config.entries if entry.name in dead]
-        lapsing = [
-            entry.name for entry in failing if any(tie["by"] == "model" for tie in entry.wording.get("ties", []))
-        ]
-        if not lapsing:
+        lapsing = [each.name for each in failing if any(tie["by"] == "model" for tie in each.wording.get("ties", []))]
+        accepted = _settled(plan.config, review, was_accepted)
+        if lapsing or accepted != was_accepted:
+            plan = _replanned(plan, lapsed=plan.saved.lapsed + lapsing, accepted=accepted)
+        was_migrated = any(each.changes and accepted[each.name] != was_accepted[each.name] for each in review.overrides)
+        if not lapsing and not was_migrated:
             _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=options.strict)
             return plan, evidence, review
-        plan = _replanned(plan, lapsed=plan.saved.lapsed + lapsing)
 
 
 def _refuse_obstacles(plan: Plan) -> None:
@@ -9141,7 +9356,11 @@ def _dry_run(plan: Plan) -> Result:
         message = _in_turn(
             message, say("Skipped, as missing from it: {names}.", names=", ".join(map(str, found.skipped)))
         )
-    result = _result(plan, "check", diagnosis, message)
+    result, other_copy = _result(plan, "check", diagnosis, message), _other_copy_note(plan)
+    if other_copy:
+        result = replace(
+            result, other_copy=other_copy, notes=(*result.notes, _in_turn(other_copy, say("An apply brings it over.")))
+        )
     return replace(
         result,
         changed=plan.due,
@@ -9218,7 +9437,6 @@ def _verified_install(plan: Plan, evidence: Evidence, review: Review, sources: l
     return replace(
         plan.saved,
         verified=verified,
-        accepted={**plan.saved.accepted, **review.settled()},
         findings=review.findings,
         config_files=_users_files(plan),
         restored=False,
@@ -9230,11 +9448,12 @@ def _verified_install(plan: Plan, evidence: Evidence, review: Review, sources: l
 
 def _baseline(plan: Plan, evidence: Evidence, review: Review, profile: Path) -> Baseline:
     baseline = Baseline(
-        language=plan.options.language or _system_language(),
+        language=plan.options.language
+        or _read_baseline(str(_plugin_folder(profile)))["language"]
+        or _system_language(),
         saved=review.saving.before.tokens - review.saving.after.tokens,
         names_gone=list(evidence.observed["names_gone"]),
         sent=[each.name for each in review.overrides if each.in_request and each.kind in ("prompt", "rewrite")],
-        signatures={},
         required=[],
     )
     judged = {(each.kind, each.name): each for each in review.overrides}
@@ -9245,12 +9464,6 @@ def _baseline(plan: Plan, evidence: Evidence, review: Review, profile: Path) -> 
         is_expected = is_in_every_chat and override.status == "live" and profile == plan.hermes.profile
         if not entry.optional and (registered or entry.name in evidence.constants or is_expected):
             baseline["required"].append(entry.name)
-        if override.reference is not None and not entry.is_tied:
-            forms = [override.reference, *override.originals, *registered]
-            forms += [use.original for use in evidence.uses if use.name == entry.name]
-            if override.changes:  # the warning is to stand until the user accepts
-                forms = [str(plan.saved.accepted.get(review.drifted[entry.name], ""))]
-            baseline["signatures"][entry.name] = _signature(_without_values("\n".join(dict.fromkeys(forms))))
     return baseline
 
 
@@ -9280,7 +9493,7 @@ def _write_plan(transaction: Transaction, plan: Plan, saved: SavedInstall, basel
         saved = replace(saved, applied_at=time.time())
     if is_change:
         saved = replace(saved, changed_at=saved.applied_at)
-    changes = [*_target_changes(hermes.root, plan.current, plan.wanted), plan.save(saved)]
+    changes = [*_target_changes(hermes.root, plan.current, plan.wanted), *_origin_change(plan), plan.save(saved)]
     transaction.write(changes)
     return [change.path for change in changes] + settings
 
@@ -9292,6 +9505,153 @@ def _diagnosis_after(plan: Plan, changed: Sequence[str]) -> Diagnosis:
     if plan.plugin:
         outcome = _in_turn(outcome, say("Automatic mode is on, so it stays through updates."))
     return Diagnosis("", outcome, NEW_CHAT)
+
+
+# ---- The user's files in another copy of hermes-lean ----
+
+BROUGHT_FILE = "overrides.d/80-brought.json"
+BROUGHT_ABOUT = "Your wording as Hermes had it from another copy of hermes-lean, whose folder could not be found."
+
+
+def _free_place(path: Path) -> Path:
+    """Beside a file of the same name, one that is brought over comes later, as it is the one that Hermes has had."""
+    if not os.path.lexists(path):
+        return path
+    if path.parent.name == "overrides":
+        return path.parent.with_name("overrides.d") / "00-base_brought.json"
+    return path.with_name(f"{path.stem}_brought.json")
+
+
+def _copies_from(origin: SavedOrigin, plan: Plan) -> Iterator[Change]:
+    """Of the files that this copy has nothing equal to."""
+    folder, ours = data_folder(plan.hermes), [_bytes_of(path) for path, _ in plan.config.layers]
+    for source in map(Path, map(str, origin.files)):
+        content = _bytes_of(source)
+        if content is None or content in ours:
+            continue
+        target = folder / "overrides.d" / f"99-{source.stem.removesuffix('.example')}.json"  # it was given by a flag
+        if source.parent.parent == Path(origin.folder) and source.parent.name in ("overrides", "overrides.d"):
+            target = folder / source.parent.name / source.name.replace(".example.", ".")
+        target = _free_place(target)
+        yield Change(target, _bytes_of(target), content, keep_backup=True)
+
+
+def _own_items(stored: Any, records: list[Record]) -> list[Any]:
+    """The ties and rules of an installed entry that are not ours, as a config has them."""
+    wording = _installed_wording(stored)
+    ties = _put_on_record(_ties_of(list(map(_tie_as_config, wording.get("ties", [])))), records)
+    own = [tie for tie in ties if tie["by"] != "us" or ANY_SPREAD in tie["read"]]
+    return [*map(_tie_as_config, own), *wording.get("rules", [])]
+
+
+def _own_switches(installed: Settings, wanted: Settings) -> Iterator[tuple[str, Any]]:
+    for name, switch in SWITCHES.items():
+        value = installed.get(name, switch.default)
+        if name == "skill_hints":
+            value = {
+                skill: hint for skill, hint in value.items() if skill not in (*wanted[name], *wanted["hermes_skills"])
+            }
+        elif isinstance(value, list):
+            value = [item for item in value if item not in (wanted[name] or [])] or switch.default
+        if value not in (switch.default, wanted[name], "own") and name != "hermes_skills":
+            yield name, value
+
+
+def _recovered(plan: Plan) -> Iterator[Change]:
+    """The user's wording and drafts, read back from Hermes itself, as far as this copy lacks them."""
+    plugin = _bytes_of(_plugin_folder(plan.hermes.profile) / "__init__.py")
+    installed, wanted = _installed_settings(plan.current, plugin), plan.config.settings
+    records = _load_records() if installed else {}
+    own: dict[str, Any] = {}
+    drafted: dict[str, Any] = {}
+    for kind, keys, stored in _entries_of(installed):
+        wording, here = _installed_wording(stored), _nested(wanted, keys) or {"ties": []}
+        was_ours = "release_1_0" in wording or (isinstance(stored, tuple) and stored[0])  # what 1.0 shipped
+        if "pieces" in wording and "pieces" not in here and not was_ours:
+            _set_nested(own, keys, _as_config(wording))
+            continue
+        its_records = records.get(f"{kind} {'.'.join(keys[1:])}", [])
+        already_here = _own_items(here, its_records)
+        for item in _own_items(stored, its_records):
+            if item not in already_here:
+                config = drafted if isinstance(item, dict) and "drafted" in item else own
+                functools.reduce(_section, keys, config).setdefault("add", []).append(item)
+    for name, value in _own_switches(installed, wanted):
+        _set_nested(own, _switch_keys(name), value)
+    for name, about, config in ((BROUGHT_FILE, BROUGHT_ABOUT, own), (DRAFT_FILE, DRAFT_ABOUT, drafted)):
+        if config:
+            yield _config_change(_free_place(data_folder(plan.hermes) / name), {"_about": about, **config})
+
+
+def _origin_of(hermes: Hermes) -> SavedOrigin:
+    return _stored_record(hermes.home / ORIGIN_FILE, str(hermes.root), SavedOrigin())
+
+
+def _left_elsewhere(plan: Plan) -> tuple[str, list[Change]]:
+    """Where the wording in Hermes came from another copy: that folder if it is known, and how to bring its files here.
+
+    Releases before 3.0 left no note of their folder. Their wording is known by our having no record of it.
+    """
+    origin = _origin_of(plan.hermes)
+    is_ours = bool(plan.saved.verified)
+    if origin.folder:
+        is_ours = os.path.realpath(origin.folder) == os.path.realpath(data_folder(plan.hermes))
+    if is_ours or plan.options.leave_behind:
+        return "", []
+    return origin.folder, list(_copies_from(origin, plan) if os.path.isdir(origin.folder) else _recovered(plan))
+
+
+def _other_copy_note(plan: Plan) -> str:
+    folder, changes = _left_elsewhere(plan)
+    if not changes:
+        return ""
+    if folder:
+        return say("You have wording in another copy of hermes-lean, in {folder}, which this one lacks.", folder=folder)
+    return say("Hermes has wording of yours from an older copy of hermes-lean, which this one lacks.")
+
+
+def _with_brought(transaction: Transaction, plan: Plan) -> tuple[Plan, list[Change]]:
+    """Bring the files over, with the texts of Hermes's that the other copy had accepted."""
+    folder, changes = _left_elsewhere(plan)
+    if not changes:
+        return plan, []
+    _refuse_unwritable_data(data_folder(plan.hermes))
+    transaction.write(changes)
+    there = SavedInstall()
+    if folder:
+        there = _stored_record(Path(folder, STATE_FILE), str(plan.hermes.root), there)
+    return _replanned(plan, accepted={**plan.saved.accepted, **there.accepted}), changes
+
+
+def _origin_change(plan: Plan) -> list[Change]:
+    """With only our wording there is nothing to find, so no note is started."""
+    path, files = plan.hermes.home / ORIGIN_FILE, _users_files(plan)
+    if not (files or os.path.lexists(path)) or not (path.parent.is_dir() and _is_writable(path.parent)):
+        return []
+    return [_state_change(path, str(plan.hermes.root), SavedOrigin(str(data_folder(plan.hermes)), files))]
+
+
+# ---- Applying ----
+
+
+def _own_edits_note(plan: Plan) -> tuple[str, ...]:
+    """A block at the end of a file can make a patch of the user's to that file conflict at the next update."""
+    root, edited = plan.hermes.root, []
+    if plan.plugin or not plan.files_due or not (root / ".git").exists():
+        return ()
+    with contextlib.suppress(LeanError):
+        listing = _run_program(["git", "ls-tree", "HEAD", "--", *plan.current], root, dict(os.environ), PROBE_SECONDS)
+        for committed, name in re.findall(r"blob ([0-9a-f]+)\t(\S+)", listing):
+            source = _without_blocks(plan.current[name], name)
+            algorithm = hashlib.sha1 if len(committed) == 40 else hashlib.sha256
+            forms = (source, source.replace(b"\r\n", b"\n"))
+            if all(algorithm(b"blob %d\0%s" % (len(form), form)).hexdigest() != committed for form in forms):
+                edited.append(name)
+    template = (
+        "You have uncommitted edits in {files}. Our block can make them conflict at an update; automatic mode "
+        "(--auto on) leaves those files alone."
+    )
+    return (say(template, files=", ".join(edited)),) if edited else ()
 
 
 def _ready_to_apply(plan: Plan) -> Plan:
@@ -9309,17 +9669,26 @@ def _ready_to_apply(plan: Plan) -> Plan:
 
 
 def _carry_out(
-    options: Options, hermes: Hermes, progress: Progress, auto: Optional[bool] = None, edits: Sequence[Change] = ()
+    options: Options,
+    hermes: Hermes,
+    progress: Progress,
+    auto: Optional[bool] = None,
+    edits: Sequence[Change] = (),
+    **saving: Any,
 ) -> Result:
-    """Verify, then write. The lock must be held. `edits` are to config files, and stand or fall with the apply.
+    """Verify, then write. The lock must be held.
 
+    `edits` are to config files, and `saving` has fields for the saved state. Both stand or fall with the apply.
     The new mode is in place before the old one goes, so even a kill leaves one that works.
     """
     if edits:
         _refuse_unwritable_data(data_folder(hermes))
     with Transaction() as transaction:
         transaction.write(edits)
-        plan = _ready_to_apply(_plan(options, hermes, auto))
+        plan = _plan(options, hermes, auto, replace(_saved_install(hermes), **saving))
+        news = _other_copy_note(plan)
+        plan, brought = _with_brought(transaction, plan)
+        plan = _ready_to_apply(plan)
         sources = _source_files(hermes.root, plan.current)
         plan, evidence, review = _verified(plan, progress)
         due, saved = plan.due, _verified_install(plan, evidence, review, sources)
@@ -9333,12 +9702,15 @@ def _carry_out(
     with _having_done(outcome.reason):
         removal = Removal([], []) if plan.plugin else _remove_plugin(hermes, options.python)
         result = _result(plan, "apply", outcome, outcome.reason, review)
-        texts = _all_texts(plan, evidence, review)
+        texts, notes = _all_texts(plan, evidence, review), _own_edits_note(plan)
+    if brought:
+        files = ", ".join(str(change.path) for change in brought)
+        notes = (_in_turn(news, say("It was brought over, as {files}.", files=files)), *notes)
     return replace(
         result,
-        changed=(*(str(change.path) for change in edits if change.new != change.old), *due),
+        changed=(*(str(change.path) for change in (*edits, *brought) if change.new != change.old), *due),
         backups=(*transaction.backups, *removal.backups),
-        notes=(*result.notes, *removal.notes),
+        notes=(*notes, *result.notes, *removal.notes),
         mode="auto" if plan.plugin else "blocks",
         texts=texts,
     )
@@ -9380,11 +9752,12 @@ def _take_blocks_out(root: Path, current: dict[str, bytes]) -> tuple[str, ...]:
 
 
 def _leftovers(hermes: Hermes) -> list[Path]:
-    """What a purge deletes: our backups, and each config.yaml that we caused and that holds no setting but ours."""
+    """What a purge deletes: our backups, our note, and each config.yaml of our making that holds only our name."""
     settings = [profile / "config.yaml" for profile in _profile_folders(hermes.home).values()]
     files = [*(hermes.root / name for name in _targets_ever(hermes.root)), *settings]
     files += [path.resolve() for path in settings]  # release 2.0 put its backups behind a link
     found = [backup for file in dict.fromkeys(files) for backup in _left_beside(file, ".bak")]
+    found += filter(os.path.lexists, [hermes.home / ORIGIN_FILE])
     with contextlib.suppress(LeanError):
         for path in (path for path in settings if str(path) in _saved_install(hermes).created and path.is_file()):
             words = re.findall(r"[^\W\d][\w-]*", _text_of(path))
@@ -9458,6 +9831,8 @@ def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = F
     """Remove the blocks, the plugin and, with `purge`, our backups. Needs no config and no working Hermes."""
     hermes = _hermes_or_leftovers(options)
     folders = [str(_plugin_folder(profile)) for profile in _profiles_with_plugin(hermes.home)]
+    settings = [profile / "config.yaml" for profile in _profiles_with_plugin(hermes.home)]
+    listing = [path for path in settings if PLUGIN_NAME in _text_of(path) and not _is_declared(path.parent)]
     purged: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     if purge:
@@ -9465,7 +9840,7 @@ def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = F
     if dry_run:
         files = _files_to_restore(hermes.root)
         message = say("A restore would remove the short wording.") if files or folders else NOTHING_TO_RESTORE
-        changed = (*files, *folders, *purged)
+        changed = tuple(dict.fromkeys([*files, *folders, *map(str, listing), *purged]))
         return Result("restore", "ok", message, str(hermes.root), changed, notes=notes, mode=_mode_in(hermes, files))
     with _locked(hermes.root, progress):
         removal = _remove_plugin(hermes, options.python)
@@ -9476,7 +9851,8 @@ def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = F
             backups = _purge(hermes)
         if files or folders:
             _amend_saved(hermes, restored=True, changed_at=time.time())
-    changed = (*files, *folders, *(path for path in purged if path not in backups))
+    edited = [str(path) for path in listing if PLUGIN_NAME not in _text_of(path)]
+    changed = tuple(dict.fromkeys([*files, *folders, *edited, *(path for path in purged if path not in backups)]))
     result = Result(
         "restore", "ok", NOTHING_TO_RESTORE, str(hermes.root), changed, backups, notes=(*removal.notes, *notes)
     )
@@ -9892,29 +10268,33 @@ def diff(options: Options, name: str = "", progress: Progress = _silent) -> Resu
 
 
 def accept(options: Options, name: str = "", progress: Progress = _silent, *, exact: bool = False) -> Result:
-    """Record that the overrides fit Hermes's present text. With `exact`, a tool's name leaves out its parameters."""
+    """Have plain text and pieces stand for Hermes's present sentences, so that the new ones are no longer sent.
+
+    That is applied at once, unless an apply was due anyway. With `exact`, a tool's name leaves out its parameters.
+    """
     hermes = _hermes_of(options)
     with _locked(hermes.root, progress):
         plan = _plan(options, hermes)
         _refuse_unwritable_data(data_folder(hermes))
-        evidence = _gather_evidence(plan, progress)
-        review = _review_of(plan, evidence)
+        review = _review_of(plan, _gather_evidence(plan, progress, _job_with_platforms(plan)))
         names = [each.name for each in _named(review.overrides, name) if each.changes]
         if exact:
             names = [each for each in names if each == name]
-        saved = replace(plan.saved, accepted={**plan.saved.accepted, **review.settled(names)})
-        plan = replace(plan, saved=saved)
-        review = _review_of(plan, evidence)
-        if not plan.due:
-            saved = replace(saved, findings=replace(saved.findings, warnings=review.findings.warnings))
-        changes = [plan.save(saved)]
-        if plan.plugin and not plan.due:
-            changes += _baseline_changes(plan, evidence, review)
-        _commit(changes)
-    message = say("Nothing had changed; the present text is on record.")
-    if names:
-        message = say("Accepted: {names}.", names=", ".join(names))
-    return _result(plan, "accept", Diagnosis("", message), message, review)
+        accepted = _settled(plan.config, review, plan.saved.accepted, names)
+        message = say("Nothing had changed; the present text is on record.")
+        if names:
+            message = say("Accepted: {names}.", names=", ".join(names))
+        if accepted != plan.saved.accepted and not plan.due:
+            applied = _carry_out(options, hermes, progress, accepted=accepted)
+            return _with_next_step(replace(applied, action="accept", outcome=message), applied.next_step)
+        _commit([plan.save(replace(plan.saved, accepted=accepted))])
+    next_step = say("It takes effect at the next apply.") if names else ""
+    result = _result(plan, "accept", Diagnosis("", message, next_step), message)
+    overrides = [
+        replace(each, changes=(), warnings=each.warnings[1:]) if each.name in names else each
+        for each in review.overrides
+    ]
+    return replace(result, overrides=tuple(overrides))
 
 
 def _is_kept_by_hermes(file: Path, hermes: Hermes) -> bool:
@@ -10125,7 +10505,7 @@ class Layers(NamedTuple):
 
 def _layers_of(options: Options) -> Layers:
     hermes = _hermes_of(options)
-    private, layers = data_folder(hermes) / PRIVATE_FILE, _read_layers(config_files(options, hermes))
+    private, layers = data_folder(hermes) / PRIVATE_FILE, _migrated(_read_layers(config_files(options, hermes)))
     others = [(path, layer) for path, layer in layers if path != private]
     return Layers(hermes, _merged(layers), others, _after_private(options, layers, private))
 
@@ -10245,8 +10625,8 @@ def _set_entry(options: Options, kind: Kind, name: str, value: object) -> str:
         for outer in (keys[:depth] for depth in range(1, len(keys))):
             if _value_at(text, outer) is None:  # it takes back all that is inherited there, and the others stay so
                 text = _with_key(text, outer, dict.fromkeys(layers.inherited(outer)))
-        if isinstance(value, str) and _nested(_value_at(text, keys), ["text"]) is not None:  # its other keys stay
-            return _with_key(text, [*keys, "text"], value)
+        if isinstance(value, str) and _nested(_value_at(text, keys), ["text"]) is not None:  # its comments stay
+            return _with_key(_with_key(text, [*keys, "add"], REMOVED), [*keys, "text"], value)
         inherited = layers.inherited(keys)
         is_optional = isinstance(value, str) and isinstance(inherited, Entry) and inherited.wording.get("optional")
         return _with_key(text, keys, {"optional": True, "text": value} if is_optional else value)
@@ -10263,6 +10643,158 @@ def set_wording(options: Options, kind: Kind, name: str, text: Optional[str]) ->
 def reset_wording(options: Options, kind: Kind, name: str) -> str:
     """Take an entry out of the private file. Returns the name of a file that outranks it, or ""."""
     return _set_entry(options, kind, name, REMOVED)
+
+
+# ---- Saving an edited text as ties and rules ----
+
+LIKENESS = 0.5  # of the words of two sentences, from which the one counts as an edit of the other
+
+
+@dataclass
+class Passage:
+    """Whole sentences of a text as it is sent, with the positions of Hermes's sentences that they stand for."""
+
+    positions: list[int]
+    values: dict[str, str]  # the live ones in Hermes's sentences
+    sent: list[Sentence]
+    edited: list[Sentence] = field(default_factory=list)  # what the user has in their place
+
+    @property
+    def is_changed(self) -> bool:
+        return _words_of(self.sent) != _words_of(self.edited)
+
+
+def _words_of(sentences: Iterable[Sentence]) -> list[str]:
+    return [word for sentence in sentences for word in re.findall(rf"[^\s{CJK}]+|\S", sentence.text)]
+
+
+def _passages(ties: list[Tie], original: str, tools: ToolNames) -> list[Passage]:
+    """One for each statement, drop and sentence that stays. Statements that run on in one sentence share one."""
+    sentences, passages = _split_sentences(original), list[Passage]()
+    matches, sent = _ties_in_force(ties, sentences), iter(_split_sentences(_shorten(ties, original, tools)))
+    replaced, spare = _replaced(matches), 0  # the characters of the last passage that are a later statement's
+    for position, sentence in enumerate(sentences):
+        match, text, positions = matches.get(position), sentence.text, [position]
+        if match and position in replaced:
+            text, positions = _statement(match, original, tools), sorted(match.positions)
+        if position != positions[0]:
+            continue
+        if spare <= 0:
+            passages.append(Passage([], {}, []))
+        passages[-1].positions += positions
+        passages[-1].values.update(match.values if match else {})
+        spare -= len("".join(text.split()))
+        while spare < 0 and (following := next(sent, None)):
+            passages[-1].sent.append(following)
+            spare += len("".join(following.text.split()))
+    return passages
+
+
+def _likeness(old: Sentence, new: Sentence) -> float:
+    before, after = ([word.lower().strip(".,;:") for word in _words_of([each])] for each in (old, new))
+    return difflib.SequenceMatcher(None, before, after, autojunk=False).ratio()
+
+
+def _share_out(passages: list[Passage], edited: list[Sentence]) -> Optional[list[Sentence]]:
+    """Give each passage the user's sentences that take its place, and return those that are wholly new.
+
+    None if nothing is left of the text.
+    """
+    old = [(passage, sentence) for passage in passages for sentence in passage.sent]
+    texts = [" ".join(sentence.text.split()) for sentence in [*(each for _, each in old), *edited]]
+    matcher = difflib.SequenceMatcher(None, texts[: len(old)], texts[len(old) :], autojunk=False)
+    new, is_akin = [], not old
+    for tag, start, end, edited_start, edited_end in matcher.get_opcodes():
+        for offset, sentence in enumerate(edited[edited_start:edited_end]):
+            candidates = [old[start + offset]] if tag == "equal" else old[start:end]
+            nearest = max(candidates, key=lambda each: _likeness(each[1], sentence), default=None)
+            if nearest and _likeness(nearest[1], sentence) >= LIKENESS:
+                nearest[0].edited.append(sentence)
+                is_akin = True
+            elif old and (sentence.depth or (sentence.above and end < len(old))):  # it needs its heading or lead-in
+                (nearest or old[max(0, start - 1)])[0].edited.append(sentence)
+            else:
+                new.append(sentence)
+    return new if is_akin else None
+
+
+def _as_typed(sentences: list[Sentence]) -> str:
+    return "".join(sentence.gap + sentence.text for sentence in sentences).strip()
+
+
+def _ties_for(passage: Passage, sentences: list[Sentence], row: Override, hermes: Hermes) -> dict[str, Any]:
+    """As a config has it. Paths and the live values that the user has kept are named, so it works elsewhere too."""
+    quotes, statement = [sentences[position].text for position in passage.positions], _as_typed(passage.edited)
+    if _words_of(passage.edited) == _words_of(sentences[position] for position in passage.positions):
+        statement = ""
+    tie: dict[str, Any] = {"literal": True}
+    if not any(map(QUOTE_MARKS.search, quotes)):
+        tie = {}
+        for name, value in {**row.values, **passage.values, **_folders_in(" ".join(quotes), hermes)}.items():
+            whole = re.compile(rf"(?<![\w{{]){re.escape(value)}(?![\w}}])")
+            is_said = not statement or whole.search(statement) or name.startswith(FOLDER_VALUE)
+            if value and is_said and all(len(whole.findall(quote)) < 2 and quote != value for quote in quotes):
+                statement, *quotes = (whole.sub(f"{{{name}}}", text) for text in (statement, *quotes))
+    written = quotes[0] if len(quotes) == 1 else quotes
+    if not statement:
+        return {"keep" if passage.edited else "drop": written, **tie}
+    starts_line = "\n" in passage.edited[0].gap and (passage.edited[0].depth or passage.edited[0].above)
+    return {"for": written, "say": "\n" + statement if starts_line else statement, **tie}
+
+
+def _as_additions(base: Entry, row: Override, text: str, hermes: Hermes) -> Optional[list[Any]]:
+    """The fewest ties and rules that make `text` of the inherited wording. None for a text that is wholly rewritten."""
+    records = _load_records().get(f"{row.kind} {row.name}", [])
+    original, sentences = row.hermes_text, _split_sentences(row.hermes_text)
+    passages = _passages(_with_records(base, records).wording["ties"], original, row.tools)
+    own = functools.reduce(lambda rest, rule: rest.replace(rule, "", 1), base.wording.get("rules", []), text)
+    new = _share_out(passages, _split_sentences(own))
+    if new is None:
+        return None
+
+    def outermost(passage: Passage) -> set[int]:
+        return {[*sentences[position].above, position][0] for position in passage.positions}
+
+    changed = [passage for passage in passages if passage.is_changed]
+    heads = set[int]().union(*map(outermost, changed))
+    under_their_heads = [passage for passage in passages if heads & outermost(passage)]
+    for chosen in (changed, under_their_heads, passages):  # a heading goes only if one author has tied all under it
+        items: list[Any] = [_ties_for(passage, sentences, row, hermes) for passage in chosen]
+        items += [sentence.text for sentence in new]
+        entry = _with_records(_with_added(base, replace(base, wording=_added(items))), records)
+        sent = _render(entry.wording, original, row.tools, row.values)
+        if Counter("".join(sent.split())) == Counter("".join(text.split())):
+            return items
+    return None
+
+
+def save_wording(options: Options, row: Override, text: str) -> str:
+    """Save what the user changed in the text of a row of `wordings`, as ties and rules. The rest goes on following.
+
+    Only a text that was wholly rewritten is saved as plain text. Returns the name of a file that outranks it, or "".
+    """
+    layers, keys = _layers_of(options), _config_keys(row.kind, row.name)
+    saved = _nested(_stored_config(data_folder(layers.hermes) / PRIVATE_FILE), keys[:-1])
+    own = saved.get(keys[-1], REMOVED) if isinstance(saved, dict) else REMOVED
+    is_on_hermes = own is None or (isinstance(own, dict) and own.get("text", REMOVED) is None)
+    base = layers.inherited(keys)
+    if is_on_hermes or not isinstance(base, Entry):
+        base = Entry(row.kind, row.name, Wording(ties=[]))
+    text = _fill(text, row.values)
+    items = _as_additions(base, row, text, layers.hermes) if base.is_tied else None
+    if items is None:
+        outranking = _set_entry(options, row.kind, row.name, _without_values(text, row.values))
+        accepted = _saved_install(layers.hermes).accepted  # it was written against the present text
+        _amend_saved(layers.hermes, accepted={name: texts for name, texts in accepted.items() if name != row.name})
+        return outranking
+    if not row.warnings:  # then a saved tie that fits nothing here serves other settings
+        sentences = _split_sentences(row.hermes_text)
+        for item in _as_list(_nested(own, ["add"])):
+            if isinstance(item, dict) and not _match_ties(_put_on_record(_added([item])["ties"], []), sentences):
+                items.append(item)
+    if is_on_hermes:
+        return _set_entry(options, row.kind, row.name, {"text": None, "add": items} if items else None)
+    return _set_entry(options, row.kind, row.name, {"add": items} if items else REMOVED)
 
 
 def remembered_options() -> Options:
@@ -10287,7 +10819,7 @@ def remember_options(options: Options) -> None:
 
 BAR_WIDTH = 24
 NAMES_SHOWN = 3
-ATTENTION_LINES = 3  # with one of progress and four of outcome, an apply prints at most eight
+ATTENTION_LINES = 3  # with one of progress and five of outcome, an apply prints at most nine
 EXIT_CODES = {"usage": 2, "interrupted": 130}
 
 # ---- What is printed ----
@@ -10449,11 +10981,14 @@ def _after_usage_lines(usage: Usage, advice: Sequence[Advice]) -> Iterator[str]:
 
 def _diff_lines(result: Result, verbose: bool) -> Iterator[str]:
     for override in result.overrides:
+        sent = say("Sent, with the shipped wording:")
+        if override.origin != "shipped":
+            sent = say("Sent, with the wording in {file}:", file=Path(override.file).name)
         sections = {
             say("Hermes changed:"): override.changes,
-            say("Newer than the wording, and sent in full:"): override.unread,
+            say("Newer than the wording, and sent in full:"): () if override.changes else override.unread,
             say("Hermes's text now:"): override.hermes_text.splitlines(),
-            say("Your wording:"): override.text.splitlines() if override.status != "own" else [],
+            sent: override.text.splitlines() if override.status != "own" else [],
             say("Status:"): [override.detail] if override.detail else [],
         }
         if any(sections.values()):
@@ -10499,6 +11034,8 @@ def _result_lines(result: Result, table: Optional[Table] = None, *, dry_run: boo
     yield from _saving_lines(result)
     if result.next_step and result.state != "error":
         yield result.next_step
+    if result.action == "apply" and result.mode == "blocks" and result.changed:
+        yield say("`hermes update` undoes this. To keep it through updates, use --auto on.")
     yield from _attention_lines(result, verbose=verbose or result.action == "report")
     if result.usage:
         yield from _after_usage_lines(result.usage, result.advice)
@@ -10520,18 +11057,17 @@ class Console:
     def progress(self, step: str) -> None:
         self.tell(say("{step}...", step=step))
 
-    def confirm(self, plan: Result) -> None:
-        for line in _result_lines(plan, dry_run=True, verbose=True):
-            self.tell(line)
-        self.ask(say("Verify, back up and apply? [y/N] "))
-
-    def ask(self, question: str) -> None:
-        """Raises unless the answer is yes."""
+    def says_yes(self, question: str, by_default: bool = False) -> bool:
         if not (sys.stdin and sys.stdin.isatty()):
             raise LeanError(say("There is no terminal to ask in."), say("Run again with --yes."))
         self.tell(question, end="")
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise LeanError(say("You did not say yes."), say("Run again and answer y, or pass --yes."))
+        answer = sys.stdin.readline().strip().lower()
+        return answer not in ("n", "no") if by_default else answer in ("y", "yes")
+
+    def ask(self, question: str) -> None:
+        """Raises unless the answer is yes."""
+        if not self.says_yes(question):
+            raise Declined(say("You did not say yes."), say("Run again and answer y, or pass --yes."))
 
 
 # ---- The actions ----
@@ -10551,6 +11087,16 @@ class Command(NamedTuple):
     def show(self, line: str) -> None:
         """What the user is to read before answering a question. With --json, standard output is for that alone."""
         self.console.write(sys.stderr if self.args.json else sys.stdout, line)
+
+    def confirmed(self, plan: Result) -> Command:
+        """Show the plan of an apply, and ask. Returns the command as the answers have left it."""
+        for line in _result_lines(plan, dry_run=True, verbose=True):
+            self.console.tell(line)
+        command = self
+        if plan.other_copy and not self.console.says_yes(say("Bring that wording over? [Y/n] "), by_default=True):
+            command = self._replace(options=replace(self.options, leave_behind=True))
+        self.console.ask(say("Verify, back up and apply? [y/N] "))
+        return command
 
     def call(self, operation: Callable[..., Result], *arguments: object, **keywords: object) -> Result:
         return operation(self.options, *arguments, progress=self.console.progress, **keywords)
@@ -10582,14 +11128,15 @@ def _run_default(command: Command) -> Result:
     if not args.yes:
         plan = _plan(replace(options, strict=False), _hermes_of(options))
         _refuse_obstacles(plan)
-        command.console.confirm(_dry_run(plan))
+        dry_run = _dry_run(plan)
+        command = command.confirmed(replace(dry_run, notes=(*_own_edits_note(plan), *dry_run.notes)))
     return command.call(apply)
 
 
 def _run_auto(command: Command) -> Result:
     args = command.args
     if not args.yes and not args.check:
-        command.console.confirm(set_auto(replace(command.options, strict=False), args.auto == "on", dry_run=True))
+        command = command.confirmed(set_auto(replace(command.options, strict=False), args.auto == "on", dry_run=True))
     return command.call(set_auto, args.auto == "on", dry_run=args.check)
 
 
@@ -10808,9 +11355,10 @@ def _parser(language: str) -> _Parser:
     add("--profile", say("whose request is measured; one config serves every profile"), metavar="NAME")
     add("--platform", say("measure and verify the request of cron, telegram or another platform"), metavar="NAME")
     add("--skip-missing", say("apply the rest when names are gone from Hermes"))
+    add("--leave-behind", say("do not bring over your files from another copy of hermes-lean"))
     add("--strict", say("fail on warnings, and on sentences newer than the wording"))
     add("--verbose", say("show the files, the backups and what became of each entry"))
-    add("--lang", say("the language; by default the system's"), choices=LANGUAGES, dest="language", default="")
+    add("--lang", say("the language; by default the system's"), choices=LANGUAGES)
     add("--json", say("print one JSON object, in English"))
     return parser
 
@@ -10835,7 +11383,7 @@ def _parse(argv: Sequence[str], console: Console) -> tuple[Action, Command]:
     if args.restart and args.check:
         parser.error(say(DOES_NOT_GO_WITH, flag="--restart", other="--check"))
     args.configs, args.add_configs = tuple(args.configs), tuple(args.add_configs)
-    options = Options(**{each.name: getattr(args, each.name) for each in fields(Options)})
+    options = Options(**{each.name: getattr(args, each.name) for each in fields(Options) if each.name != "language"})
     return action, Command(args, options, console)
 
 
@@ -10887,7 +11435,8 @@ def _run(argv: Sequence[str], console: Console) -> Ending:
         is_plan = args.check and action is not NO_ACTION
         lines = _result_lines(result, action.table, dry_run=args.check, verbose=args.verbose or is_plan)
         return Ending(exit_code, _as_json(result), lines)
-    console.tell(say("Error: {error}", error=failure.message))
+    if not isinstance(failure, Declined):
+        console.tell(say("Error: {error}", error=failure.message))
     if failure.nothing_changed and failure.code != "usage":
         console.tell(say("Nothing was changed."))
     details = {
