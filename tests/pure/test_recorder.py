@@ -27,6 +27,12 @@ CORPUS = {
 SAY_BOIL = {"for": "Boil the water", "say": "Boil water."}
 SAY_WAIT = {"for": "at most {limit} seconds", "say": "Max {limit}s."}
 TIES = [SAY_BOIL, SAY_WAIT, {"drop": "Descale", "_why": "Upkeep."}]
+LIMITED = {  # by the word that limits each
+    "Never": "Never boil the kettle when it is dry.",
+    "only": "Boil only fresh water in the kettle.",
+    "unless": "Boil the kettle unless it is hot.",
+    "2": "Boil at most 2 litres in the kettle.",
+}
 NO_RECORDS = wording_files.OnRecord(set(), {})
 OLDEST = {"0.9.0": CORPUS["0.9.0"]}
 
@@ -79,8 +85,36 @@ class Faults(unittest.TestCase):
 
     def test_a_typed_number_that_settings_change(self):
         texts = WAIT, WAIT.replace("90", "120")
-        self.assert_fault("for a number that varies", [{"for": "Wait for", "say": "Max 90s."}], *texts)
+        self.assert_fault(
+            "for a number that varies", [{"for": "Wait for", "say": "Max 90s.", "_why": "Fixed."}], *texts
+        )
         self.assertEqual(faults([SAY_WAIT], *texts), [])
+
+    def test_a_statement_that_loses_a_limit_is_refused(self):
+        for lost, text in LIMITED.items():
+            with self.subTest(lost):
+                self.assert_fault(f'"Boil." loses ["{lost}"]', [{"for": "kettle", "say": "Boil."}], text)
+
+    def test_a_drop_that_loses_a_limit_is_refused(self):
+        for lost, text in LIMITED.items():
+            with self.subTest(lost):
+                self.assert_fault(f'dropped loses ["{lost}"]', [SAY_WAIT, {"drop": "kettle"}], f"{WAIT} {text}")
+
+    def test_each_sentence_of_a_merge_keeps_its_limits(self):
+        merge = {"for": ["Never", "only"], "say": "Never dry."}
+        self.assert_fault('loses ["only"]', [merge], f"{LIMITED['Never']} {LIMITED['only']}")
+
+    def test_only_a_why_with_words_excuses_a_lost_limit(self):
+        tie = {"for": "kettle", "say": "Boil."}
+        self.assertEqual(faults([{**tie, "_why": "The schema has the limit."}], LIMITED["2"]), [])
+        self.assert_fault("loses", [{**tie, "_why": " "}], LIMITED["2"])
+
+    def test_a_limit_may_be_kept_in_other_words(self):
+        self.assertEqual(faults([{"for": "kettle", "say": "Don't boil dry."}], LIMITED["Never"]), [])
+        self.assertEqual(faults([SAY_WAIT, {"keep": "kettle"}], f"{WAIT} {LIMITED['Never']}"), [])
+
+    def test_the_number_of_a_list_item_is_no_limit(self):
+        self.assertEqual(faults([SAY_BOIL], f"1. {BOIL}"), [])
 
     def test_a_typed_path(self):
         text = f"Cups are all kept in {hermes_texts.MADE_UP}/cups for you."

@@ -5,8 +5,9 @@ import re
 
 from support import facts, lean, real, write
 from support.facts import prose
+from support.prose import prose as descriptions_in
 
-CEILINGS = {"0.17.0": 5130, "0.19.0": 5130, "0.21.5": 4880, "0.22.2": 5480, "0.23.5": 5030}
+CEILINGS = {"0.17.0": 5370, "0.19.0": 5250, "0.21.5": 5250, "0.22.2": 6020, "0.23.5": 5460}
 CHANGED = {
     "delegation": {"max_concurrent_children": 15, "max_spawn_depth": 3},
     "code_execution": {"mode": "strict"},
@@ -19,6 +20,16 @@ SKILLS_IN_PROMPTS = """
 import json
 from agent.skills_index_delta import index_entries
 print(json.dumps([sorted(index_entries(prompt)) for prompt in {prompts!r}]))
+"""
+# As Command R+'s chat template does, this adds each parameter's description to a string, and fails without the key.
+STRICT_TEMPLATE = """
+import json, jinja2
+line = jinja2.Template("{{{{ tool + '.' + name + ': ' + parameter.description }}}}")
+print(json.dumps("\\n".join(
+    line.render(tool=tool, name=name, parameter=parameter)
+    for tool, function in {tools!r}.items()
+    for name, parameter in function["parameters"]["properties"].items()
+)))
 """
 SKILLS_INSTALLED = """
 import json
@@ -71,13 +82,15 @@ class Wording(WordingChecks):
         self.assert_kept(facts.LIVE + facts.DEFAULT_CHAT, lambda at: prose(own, at), lambda at: prose(ours, at))
         self.assert_every_name_kept(own, ours)
         self.assertLessEqual(facts.required_with_text(own.tools), facts.required_with_text(ours.tools))
+        self.assertLessEqual(descriptions_in(own.tools).keys(), descriptions_in(ours.tools).keys())
+        self.assertIn("read_file.offset", self.in_hermes(STRICT_TEMPLATE.format(tools=ours.tools)))
         overrides = {each["name"]: each for each in self.applied["overrides"]}
         self.assert_kept(facts.ELSEWHERE, lambda at: overrides[at]["hermes_text"], lambda at: overrides[at]["text"])
         for each in self.applied["overrides"]:
             if each["status"] == "live" and each["kind"] in ("tool", "prompt") and "/" not in each["text"]:
                 self.assertIn(each["text"], prose(ours, each["name"] if each["kind"] == "tool" else "prompt"))
 
-        self.assertLessEqual(ours.tokens, CEILINGS.get(self.release, 5480))
+        self.assertLessEqual(ours.tokens, CEILINGS.get(self.release, max(CEILINGS.values())))
         self.assertAlmostEqual(self.applied["saving"]["before"]["tokens"] / own.tokens, 1, delta=0.1)
         self.assertAlmostEqual(self.applied["saving"]["after"]["tokens"] / ours.tokens, 1, delta=0.1)
 
@@ -134,4 +147,4 @@ class NewestRelease(real.RealCase):
         description = self.wire(one_shot=True).tools["delegate_task"]["description"]
         self.assertIn(JOINED, description)
         self.assertNotRegex(description, "Sessions without|END YOUR TURN")
-        self.assertIn("Summaries may be wrong", description)
+        self.assertIn("Summaries aren't verified", description)
