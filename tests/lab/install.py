@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import inspect
 import json
 import os
 import re
@@ -75,6 +76,9 @@ def stand_in(version: str, scratch: Path) -> Path:
         (tree / name).write_text(text.replace(old, new, 1), encoding="utf-8")
 
     edit("pyproject.toml", '"0.22.2"', f'"{version}"')
+    for path in tree.rglob("*.py"):  # renamed in 0.22.7
+        if b"_find_all_skills" in (code := path.read_bytes()):
+            path.write_bytes(re.sub(rb"\b_find_all_skills\b", b"find_all_skills", code))
     edit(
         "model_tools.py",
         "def _compute_tool_definitions(",
@@ -104,6 +108,9 @@ def stand_in(version: str, scratch: Path) -> Path:
 def source(version: str) -> Path:
     """The release's source tree, cached."""
     tree = CACHE / f"hermes_agent-{version}"
+    if version in STAND_INS:  # one that an earlier lab made is not this lab's
+        recipe = inspect.getsource(stand_in).encode() + Path(__file__).with_name("replay.py").read_bytes()
+        tree = tree.with_name(f"{tree.name}-{hashlib.sha256(recipe).hexdigest()[:8]}")
     if not tree.exists():
         unpack = unpack_repackaged if version in REPACKAGED else unpack_sdist
         if version in STAND_INS:
