@@ -613,8 +613,7 @@ LIST_MARK = re.compile(r"[-*\u2022] |\d+[.)] ")
 HEADING_MARK = re.compile(r"#{1,6} ")
 TAG = re.compile(r"</?[\w-]+>")  # on a line by itself, it opens or closes a section
 LABEL = re.compile(r"(?:[-*] |\d+\. )?([A-Z][A-Z ]+:|\*\*.+?\*\*)")  # at a line's start, it governs that line
-ANYWHERE = "/*"  # after a fingerprint: the user wrote this quote, so no place is on record for it
-ANY_SPREAD = "paragraphs *"  # the user wrote this statement, so it may merge sentences of any paragraphs
+ANYWHERE = "*"  # as a place: the user wrote the quote, so none is on record for its sentence
 QUOTE_MARKS = re.compile(r"(\{\w+\}|\.\.\.)")
 
 
@@ -623,7 +622,8 @@ class Tie(TypedDict):
 
     quotes: list[list[str]]  # for each sentence, the quotes that find it: one, or one for each release
     say: Optional[list[Piece]]  # None keeps the sentences as Hermes has them; an empty list drops them
-    read: list[str]  # what the statement was read against: sentences as _in_place gives them, and any _spread
+    read: list[list[str]]  # the sentences that the statement was read against, each as [fingerprint, place]
+    spreads: Optional[list[list[int]]]  # each _spread_of a merge that was read; None if the user wrote the statement
     by: Literal["us", "user", "model"]  # who wrote the quotes; a model's are those of a draft
     literal: bool  # its quotes hold no marks: `{name}` and `...` are Hermes's own words there
     rests_on: str  # of a drafted cut or drop: the key, under "drafted_against", of what its tool said then; or ""
@@ -704,17 +704,12 @@ def _fingerprint(sentence: str) -> str:
     return hashlib.sha256(plain.encode("utf-8", "replace")).hexdigest()[:10]
 
 
-def _in_place(fingerprint: str, sentence: Sentence) -> str:
-    """A sentence means something else under another heading or lead-in, so its record names its place too."""
-    return f"{fingerprint}/{sentence.place}" if sentence.place else fingerprint
-
-
-def _spread(match: TieMatch, sentences: dict[int, Sentence]) -> str:
-    """How the sentences that a tie merges lie over several paragraphs, as in "paragraphs 0 0 2"; or "" for one."""
+def _spread_of(match: TieMatch, sentences: dict[int, Sentence]) -> list[int]:
+    """The paragraph of each sentence that a tie merges, counted from the first. Empty if they share one."""
     paragraphs = [sentences[position].paragraph for position in match.positions]
     if len(match.tie["quotes"]) == 1 or len(set(paragraphs)) == 1:
-        return ""
-    return "paragraphs " + " ".join(str(each - min(paragraphs)) for each in paragraphs)
+        return []
+    return [paragraph - min(paragraphs) for paragraph in paragraphs]
 
 
 def _find_quote(quote: str, sentence: str, literal: bool = False) -> Optional[Quoted]:
@@ -739,18 +734,22 @@ def _find_quote(quote: str, sentence: str, literal: bool = False) -> Optional[Qu
 
 
 def _was_read(tie: Tie, fingerprint: str, sentence: Sentence) -> bool:
-    return _in_place(fingerprint, sentence) in tie["read"] or fingerprint + ANYWHERE in tie["read"]
+    return [fingerprint, sentence.place] in tie["read"] or [fingerprint, ANYWHERE] in tie["read"]
 
 
 def _has_moved_apart(match: TieMatch, sentences: dict[int, Sentence]) -> bool:
-    """A merge must lie as it did when it was read. Of the user's own, only a lead-in that it quotes tells how."""
-    if match.tie["by"] == "user":
-        taken = [sentences[position] for position in match.positions]
-        has_lead_in = any(each.text.endswith(":") and each.depth <= 0 for each in taken)
-        items = [each for each in taken if each.depth > 0 and each.above]
-        return has_lead_in and any(item.above[-1] not in match.positions for item in items)
-    spread, read = _spread(match, sentences), match.tie["read"]
-    return bool(spread) and spread not in read and ANY_SPREAD not in read
+    """Whether the sentences that a tie merges no longer belong together.
+
+    For a tie of ours, the records say which paragraphs they were in. For a user's there is no record. But if it quotes
+    a lead-in, each list item that it quotes must stand under a lead-in that it quotes.
+    """
+    if match.tie["by"] != "user":
+        spread, known = _spread_of(match, sentences), match.tie["spreads"]
+        return bool(spread) and known is not None and spread not in known
+    taken = [sentences[position] for position in match.positions]
+    if not any(sentence.text.endswith(":") and sentence.depth <= 0 for sentence in taken):
+        return False
+    return any(item.depth > 0 and item.above and item.above[-1] not in match.positions for item in taken)
 
 
 def _sentences_quoted(tie: Tie, quotes: list[str], free: dict[int, Sentence]) -> Iterator[tuple[int, Quoted]]:
@@ -4259,29 +4258,34 @@ def _spelt_out(quote: str, literal: bool = False) -> str:
     return _fingerprint(quote if literal else re.sub(r"\{\w+\}", "{}", quote))
 
 
+def _piece_of(value: Piece) -> Piece:
+    if isinstance(value, str):
+        return value
+    return {**value, "say": list(map(_piece_of, _as_list(value.get("say", []))))}
+
+
+def _tie_of(item: dict[str, Any], quotes: list[list[str]], statement: Optional[list[Piece]]) -> Tie:
+    """Only a drafted tie says where it was read. The others get that from the records."""
+    literal, rests_on = item.get("literal", False), item.get("rests_on", "")
+    tie = Tie(quotes=quotes, say=statement, read=[], spreads=None, by="us", literal=literal, rests_on=rests_on)
+    if "drafted" in item:
+        place = "" if item["drafted"] == AT_THE_TOP else item["drafted"]
+        tie["read"] = [[_spelt_out(quote, literal), place] for quote in itertools.chain(*quotes)]
+        tie["by"], tie["spreads"] = "model", []
+    return tie
+
+
 def _ties_of(items: list[dict[str, Any]]) -> list[Tie]:
-    """The ties of a list entry. Only a drafted one says where it was read; the others have nothing on record yet."""
-
-    def piece(value: Piece) -> Piece:
-        return value if isinstance(value, str) else {**value, "say": list(map(piece, _as_list(value.get("say", []))))}
-
-    def tie(item: dict[str, Any], quotes: list[list[str]], statement: Optional[list[Piece]]) -> Tie:
-        literal = item.get("literal", False)
-        if "drafted" not in item:
-            return Tie(quotes=quotes, say=statement, read=[], by="us", literal=literal, rests_on="")
-        place = "" if item["drafted"] == AT_THE_TOP else f"/{item['drafted']}"
-        read = [_spelt_out(quote, literal) + place for quote in itertools.chain(*quotes)]
-        return Tie(
-            quotes=quotes, say=statement, read=read, by="model", literal=literal, rests_on=item.get("rests_on", "")
-        )
-
+    """The ties of a list in a config."""
     ties = []
     for item in items:
-        ties += [tie(item, [[quote]], []) for quote in _as_list(item.get("drop", []))]
-        ties += [tie(item, [[quote]], None) for quote in _as_list(item.get("keep", []))]
+        for quote in _as_list(item.get("drop", [])):
+            ties.append(_tie_of(item, [[quote]], []))
+        for quote in _as_list(item.get("keep", [])):
+            ties.append(_tie_of(item, [[quote]], None))
         if "for" in item:
-            statement = list(map(piece, _as_list(item.get("say", []))))
-            ties.append(tie(item, list(map(_as_list, _as_list(item["for"]))), statement))
+            statement = list(map(_piece_of, _as_list(item.get("say", []))))
+            ties.append(_tie_of(item, list(map(_as_list, _as_list(item["for"]))), statement))
     return ties
 
 
@@ -4536,11 +4540,11 @@ def _tie_as_config(tie: Tie) -> dict[str, Any]:
     item: dict[str, Any] = {"for": tie["quotes"], "say": tie["say"]}
     if not tie["say"]:
         item = {"keep" if tie["say"] is None else "drop": tie["quotes"][0]}
-    if tie.get("literal"):  # blocks before format 4 lack this key, and the next
+    if tie["literal"]:
         item["literal"] = True
-    if tie.get("by") == "model":
-        item["drafted"] = tie["read"][0].partition("/")[2] or AT_THE_TOP
-    if tie.get("rests_on"):
+    if tie["by"] == "model":
+        item["drafted"] = tie["read"][0][1] or AT_THE_TOP
+    if tie["rests_on"]:
         item["rests_on"] = tie["rests_on"]
     return item
 
@@ -4575,6 +4579,17 @@ def _layer_paths(data: Path, bases: Sequence[Path], extras: Sequence[Path]) -> l
 # ---- The records: which sentences each shipped tie was read against ----
 
 
+def _in_place(fingerprint: str, sentence: Sentence) -> str:
+    """A sentence means something else under another heading or lead-in, so its record names its place too."""
+    return f"{fingerprint}/{sentence.place}" if sentence.place else fingerprint
+
+
+def _spread(match: TieMatch, sentences: dict[int, Sentence]) -> str:
+    """How the records write a merge over several paragraphs, as in "paragraphs 0 0 2"; or ""."""
+    spread = _spread_of(match, sentences)
+    return " ".join(["paragraphs", *map(str, spread)]) if spread else ""
+
+
 def _statement_key(tie: Tie) -> str:
     """Names a tie's statement and sentence count in the records, so that a record serves the wording that was read."""
     return _fingerprint(json.dumps([tie["say"], len(tie["quotes"])], sort_keys=True))[:6]
@@ -4587,31 +4602,38 @@ def _load_records() -> dict[str, list[Record]]:
     return {name: [Record(*row) for row in rows] for name, rows in records.items()}
 
 
-def _put_on_record(ties: list[Tie], records: list[Record]) -> list[Tie]:
-    """Give each tie the fingerprints of the sentences that it may stand for. A drafted one has its own.
+def _recorded(tie: Tie, by_quote: dict[str, list[Record]]) -> Tie:
+    """A statement that the user has edited takes over the records of its quotes.
 
-    A statement that the user has edited takes over those of its quotes. A quote that is not on record
-    stands only for the sentence that it spells out in full.
+    A quote that is not on record is the user's, and stands only for the sentence that it spells out in full.
     """
+    statement, rows, tie = _statement_key(tie), set[str](), tie.copy()
+    is_edited = False
+    for quote in itertools.chain(*tie["quotes"]):
+        known = [] if tie["literal"] else by_quote.get(quote, [])
+        unedited = [record for record in known if record.statement == statement]
+        rows.update(record.fingerprint for record in unedited or known)
+        is_edited = is_edited or not unedited
+        if not known:
+            rows.add(f"{_spelt_out(quote, tie['literal'])}/{ANYWHERE}")
+            tie["by"] = "user"
+    tie["read"], spreads = [], []
+    for row in sorted(rows):
+        if row.startswith("paragraphs"):
+            spreads.append(list(map(int, row.split()[1:])))
+        else:
+            fingerprint, _, place = row.partition("/")
+            tie["read"].append([fingerprint, place])
+    tie["spreads"] = None if is_edited else spreads
+    return tie
+
+
+def _put_on_record(ties: list[Tie], records: list[Record]) -> list[Tie]:
+    """Give each tie the sentences that it may stand for. A drafted one has its own."""
     by_quote: dict[str, list[Record]] = {}
     for record in records:
         by_quote.setdefault(record.quote, []).append(record)
-
-    def recorded(tie: Tie) -> Tie:
-        statement, by = _statement_key(tie), tie["by"]
-        read: set[str] = set()
-        for quote in itertools.chain(*tie["quotes"]):
-            known = [] if tie["literal"] else by_quote.get(quote, [])
-            unedited = [record for record in known if record.statement == statement]
-            read.update(record.fingerprint for record in unedited or known)
-            if not known:
-                read.add(_spelt_out(quote, tie["literal"]) + ANYWHERE)
-                by = "user"
-            elif not unedited:
-                read.add(ANY_SPREAD)
-        return {**tie, "read": sorted(read), "by": by}
-
-    return [tie if tie["by"] == "model" else recorded(tie) for tie in ties]
+    return [tie if tie["by"] == "model" else _recorded(tie, by_quote) for tie in ties]
 
 
 def _with_records(entry: Entry, records: list[Record]) -> Entry:
@@ -5830,7 +5852,13 @@ def _installed_wording(stored: Any) -> Wording:
         return Wording(pieces=[stored])
     if "text" in stored:  # plain text in formats 2 and 3
         return Wording(pieces=[stored["text"]])
-    return cast(Wording, stored)
+    if "ties" not in stored:
+        return cast(Wording, stored)
+    ties = []
+    for tie in stored["ties"]:  # before format 5, a tie has fewer keys, and what it read is "fingerprint/place"
+        read = [each.partition("/")[::2] if isinstance(each, str) else each for each in tie["read"]]
+        ties.append({"by": "us", "literal": False, "rests_on": "", "spreads": None, **tie, "read": read})
+    return cast(Wording, {**stored, "ties": ties})
 
 
 def _installed_settings(files: dict[str, bytes], plugin: Optional[bytes]) -> Settings:
@@ -9849,7 +9877,7 @@ def _own_items(stored: Any, records: list[Record]) -> list[Any]:
     """The ties and rules of an installed entry that are not ours, as a config has them."""
     wording = _installed_wording(stored)
     ties = _put_on_record(_ties_of(list(map(_tie_as_config, wording.get("ties", [])))), records)
-    own = [tie for tie in ties if tie["by"] != "us" or ANY_SPREAD in tie["read"]]
+    own = [tie for tie in ties if tie["by"] != "us" or tie["spreads"] is None]
     return [*map(_tie_as_config, own), *wording.get("rules", [])]
 
 
