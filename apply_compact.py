@@ -4711,6 +4711,16 @@ def _migrated(layers: list[tuple[Path, Layer]]) -> list[tuple[Path, Layer]]:
     return migrated
 
 
+def _migrated_record(stored: Any) -> Any:
+    """A checkout's saved state. Before version 4 it has only the last saving, and does not say of which profile."""
+    with contextlib.suppress(TypeError, ValueError, LookupError, AttributeError):
+        if "savings" not in stored:
+            before, after = stored["saving"][1:4:2]
+            changed_at, tokens = stored.get("changed_at", 0.0), {stored.get("platform", "cli"): int(before - after)}
+            return {**stored, "savings": {"": [[changed_at, tokens, changed_at > 0]]}}
+    return stored
+
+
 # ---- The config that the engine works with ----
 
 
@@ -6416,7 +6426,7 @@ def _parse_state(data: Optional[bytes], path: Path) -> Optional[dict[str, Any]]:
 
 def _stored_record(path: Path, key: str, blank: Saved) -> Saved:
     """`blank`, with those fields of one record that are in the file, and of the right type."""
-    stored = (_parse_state(_bytes_of(path), path) or {}).get(key)
+    stored = _migrated_record((_parse_state(_bytes_of(path), path) or {}).get(key))
 
     def filled(record: Any) -> Any:
         found = {}
@@ -6432,13 +6442,10 @@ def _stored_record(path: Path, key: str, blank: Saved) -> Saved:
 
 
 def _measurements(saved: SavedInstall, profile: str) -> list[Measurement]:
-    """State before version 4 has only the last one, and does not say of which profile."""
+    """Those under "" are of no known profile, and serve one that has none of its own."""
     found = []
     with contextlib.suppress(TypeError, ValueError, AttributeError):
-        if not saved.savings:
-            before, after = saved.findings.saving[1:4:2]
-            return [Measurement(saved.changed_at, {saved.findings.platform: int(before - after)}, saved.changed_at > 0)]
-        for at, tokens, is_change in saved.savings.get(profile, []):
+        for at, tokens, is_change in saved.savings.get(profile) or saved.savings.get("", []):
             found.append(Measurement(float(at), {name: int(each) for name, each in tokens.items()}, bool(is_change)))
     return [each for each in found if each.tokens]
 
@@ -7416,7 +7423,8 @@ SENT_AS_WRITTEN = re.compile(
     # What warns of harm:
     r"|overwrit|delet|destr(?:oy|uct)|irreversib|permanent|undo|\b(?:erase|wipe|purge|danger|warning|caution|careful)"
     r"|\b(?:risk|harm|unsafe|corrupt|los[est]\b|loss\b|discard|charge[sd]?\b|billed|money|costs\b)"
-    r"|[刪删削]除|覆[寫写蓋盖]|上書|[復复]原|撤[銷销]|永久|危[險险険]|警告|注意|小心|[風风][險险]|[遺丟丢遗]失|[費费]用|元に戻"
+    r"|[刪删削]除|覆[寫写蓋盖]|上書|[復复]原|撤[銷销]|永久|危[險险険]|警告|注意|小心|[風风][險险]"
+    r"|[遺丟丢遗]失|[費费]用|元に戻"
     # What asks for the user's consent:
     r"|confirm|consent|approv|permission|authori[sz]e|explicitly"
     r"|\b(?:ask|check with)\w* (?:the )?(?:user|them|first|before)"
@@ -7459,9 +7467,7 @@ OTHER_NEGATION = re.compile(  # of languages in Latin letters, which may stand b
 )
 LETTERS = re.compile(rf"[{CJK}]|[^\W{CJK}]+")
 PLAIN = rf"[^\s{CJK}\u2014\u3000-\u303f\uff00-\uff65]"  # a character that is part of a word, path or flag
-BOUND = (
-    r"(?i:\b(?:up to|at most|at least|(?:more|less|fewer) than|max\w*|min\w*|within|over|under) |最[多少]|至[多少]) ?"
-)
+BOUND = r"(?i:\b(?:up to|at most|at least|\w+ than|max\w*|min\w*|within|over|under) |[最至][多少]) ?"
 UNIT = rf"[{CJK}]{{1,2}}|%|(?!(?:and|or|to|for|if|is|by|the)\b)[A-Za-z]+\b(?![-./:]\w)"
 TOKEN = re.compile(
     r"`[^`]+`|\"[^\"]+\"|\u201c[^\u201d]+\u201d|\u300c[^\u300d]+\u300d|(?<!\w)'(?:[^']|\b'\b)+'(?!\w)"  # quoted text
@@ -8808,7 +8814,7 @@ def _remaining(evidence: Evidence) -> dict[str, int]:
 def _saving_counter(evidence: Evidence, saved: SavedInstall) -> Callable[[ChatDay], int]:
     """Gives what each request of a chat saved. A chat keeps its text, so that is the saving that held as it began."""
     measurements = _measurements(saved, evidence.hermes.profile_name)
-    changes = [each.time for name in saved.savings or [""] for each in _measurements(saved, name) if each.is_change]
+    changes = [each.time for name in saved.savings for each in _measurements(saved, name) if each.is_change]
     measurements = measurements or [Measurement(0, _savings_by_platform(evidence), False)]
 
     def saved_by_request(chat: ChatDay) -> int:
@@ -9747,14 +9753,19 @@ def _unmeasured_since(hermes: Hermes) -> float:
 
 
 def _with_measurement(plan: Plan, evidence: Evidence) -> dict[str, list[Any]]:
-    """The saved savings, with today's if that is news. With no apply due, it has held since the settings changed."""
+    """The measurements in the saved state, with one more if a request now saves another figure than the last.
+
+    At an apply, the new figure holds from now on. Otherwise it has held since Hermes or its settings last changed.
+    """
     profile, tokens = plan.hermes.profile_name, _savings_by_platform(evidence)
     earlier, since = _measurements(plan.saved, profile), time.time()
     if earlier and not plan.due:
         last, changed_at = earlier[-1], _unmeasured_since(plan.hermes)
         if all(abs(last.tokens.get(platform, saved) - saved) < LEAST_SAVING for platform, saved in tokens.items()):
             return plan.saved.savings
-        tokens, since = {**last.tokens, **tokens}, changed_at if last.time < changed_at < since else since
+        tokens = {**last.tokens, **tokens}
+        if last.time < changed_at < since:
+            since = changed_at
     measurements = [*earlier, Measurement(since, tokens, bool(plan.due))]
     return {**plan.saved.savings, profile: measurements[-MEASUREMENTS_KEPT:]}
 
