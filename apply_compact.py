@@ -3993,6 +3993,7 @@ def _probe_main(task_file: str) -> None:
 
 
 MAX_CONFIG_BYTES = 16 * 1024 * 1024
+MAX_CONFIG_VALUES = 200_000  # keys and comments count too. It is their number, not their size, that takes memory
 MAX_CONFIG_DEPTH = 32
 MAX_FAULTS_SHOWN = 100
 SHIPPED_NAME = "compact-overrides.example.json"
@@ -4012,6 +4013,8 @@ def _is_shipped(path: Optional[Path]) -> bool:
 
 
 CHECK_NAME = say("Check the file's name and permissions.")
+SPLIT_THE_FILE = say("Check that this is the file you meant, or split it.")
+TOO_MANY_VALUES = say("Over {count:,} values", count=MAX_CONFIG_VALUES)
 
 
 class _Object(dict[str, Any]):
@@ -4046,10 +4049,13 @@ def _lenient_spans(text: str) -> Iterator[tuple[int, int]]:
     """Where the comments, trailing commas and odd spaces are."""
     token = re.compile(r'["\[\]{},\xa0\u3000\ufeff]|//[^\r\n]*|/\*|[^\s"\[\]{},/\ufeff]+')
     skip_string = json.JSONDecoder().raw_decode
-    position, depth, previous = 0, 0, ""
+    position, depth, count, previous = 0, 0, 0, ""
     comma: Optional[int] = None
     while found := token.search(text, position):
         word, (start, position) = found[0], found.span()
+        count += word not in (",", ":", "]", "}")
+        if count > MAX_CONFIG_VALUES:
+            raise json.JSONDecodeError(TOO_MANY_VALUES, text, start)
         if word == "/*":
             position = text.find("*/", position) + 2
             if position == 1:
@@ -4085,6 +4091,8 @@ def _syntax_remedy(error: json.JSONDecodeError) -> Message:
     culprit = error.doc[error.pos : error.pos + 1]
     if not error.doc.strip():
         return say("The file holds no JSON. Write {{}} for a config that sets nothing.")
+    if error.msg == TOO_MANY_VALUES:
+        return SPLIT_THE_FILE
     if culprit == "`":
         return say("Remove the ``` lines of the Markdown fence around the JSON.")
     if "escape" in error.msg:
@@ -4102,7 +4110,7 @@ def _read_json(path: Path) -> Any:
         data = file.read(MAX_CONFIG_BYTES + 1)
     if len(data) > MAX_CONFIG_BYTES:
         problem = say("{path} is over 16 MiB.", path=path)
-        raise LeanError(problem, say("Check that this is the file you meant, or split it."))
+        raise LeanError(problem, SPLIT_THE_FILE)
     try:
         return json.loads(_strict_json(_decode(data, path)), object_pairs_hook=_Object, parse_int=float)
     except json.JSONDecodeError as error:
@@ -4145,6 +4153,9 @@ class Place:
         return Place(self.file, self.faults, f"{self.path}[{index}]", self.keys)
 
     def fault(self, problem: str) -> None:
+        if len(self.faults) >= MAX_FAULTS_SHOWN:  # the rest are only counted
+            self.faults.append(self.faults[0])
+            return
         self.faults.append(_about(self.file, _about(self.path, problem) if self.path else problem))
 
 
