@@ -37,15 +37,16 @@ class Gateway:
     """The gateway of one profile: the process started here or, after a restart, its successor.
 
     `variables` are those that only its own terminal has. toy_hermes/hermes_cli/gateway.py lists the `conditions`.
+    It counts as started by hand, unless it is `supervised`, is `of_a_chat`, or has a service among those.
     """
 
-    def __init__(self, case, home=None, *, conditions=(), supervised=False, variables=None):
+    def __init__(self, case, home=None, *, conditions=(), supervised=False, of_a_chat=False, variables=None):
         self.home = home or case.home
         self.pid_file = self.home / "gateway.pid"
         self.set(*conditions)
         time.sleep(CLOCK_GRAIN)
         command = [sys.executable, "-S", "-m", "hermes_cli.main", "gateway", "run"]
-        command += ["--external-supervisor"] * supervised
+        command += ["--external-supervisor"] * supervised + ["--idle-exit"] * of_a_chat
         environment = {**case.hermes_environment(self.home), **(variables or {})}
         self.process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL)
         case.addCleanup(self.stop)
@@ -78,15 +79,13 @@ class Gateway:
         return self.noted()["pid"] != self.first_pid
 
     def commands(self):
-        """What followed `hermes gateway` in each command, after the one that started this."""
-        return (self.home / "toy/commands").read_text().splitlines()[1:]
+        """What followed `hermes gateway` in each command, apart from those that start one or only ask for help."""
+        commands = (self.home / "toy/commands").read_text().splitlines()
+        return [each for each in commands if not each.startswith("run") and "--help" not in each]
 
     def tools(self):
         """As it sends them, for as long as it lives."""
         return by_name(self.read("gateway-tools.json"))
-
-    def environment(self):
-        return self.read("gateway-environment.json")
 
     def ask_to_stop(self):
         self.clear("handed-back", "busy", *(path.name for path in self.home.glob("toy/alive-*")))
