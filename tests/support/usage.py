@@ -35,6 +35,13 @@ USED = [
 ]
 
 
+def make_fittable(root):
+    """Give a toy the tools by which the model reaches a deferred tool and an unlisted skill."""
+    edit(root / "tools/tool_search.py", "BESIDE_SEARCH = ()", 'BESIDE_SEARCH = ("tool_describe", "tool_call")')
+    with (root / "tools/registry.py").open("a", encoding="utf-8") as file:
+        file.write('registry.add("skills_list", "Lists the skills.")\n')
+
+
 def tokens(sent):
     tools = [{"type": "function", "function": each} for each in sent.tools.values()]
     return lean.estimate_tokens(sent.prompt + json.dumps(tools, ensure_ascii=False, separators=(",", ":")))
