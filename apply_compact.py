@@ -633,6 +633,7 @@ def _fingerprint(sentence: str) -> str:
     return hashlib.sha256(plain.encode("utf-8", "replace")).hexdigest()[:10]
 
 
+@functools.lru_cache(maxsize=512)
 def _split_sentences(text: str) -> list[Sentence]:
     sentences = []
     body = text.rstrip()
@@ -849,10 +850,17 @@ def _has_moved_apart(match: TieMatch, sentences: dict[int, Sentence]) -> bool:
     return any(item.depth > 0 and item.above and item.above[-1] not in match.positions for item in taken)
 
 
+@functools.lru_cache(maxsize=4096)
+def _plain_words(quote: str) -> str:
+    """The longest stretch of a quote that a sentence must have as it stands. Looking for that first is quick."""
+    return str(max(QUOTE_MARKS.split(quote)[::2], key=len))
+
+
 def _sentences_quoted(tie: Tie, quotes: list[str], free: dict[int, Sentence]) -> Iterator[tuple[int, Quoted]]:
+    candidates = [(quote, _plain_words(quote)) for quote in quotes]
     for position, sentence in free.items():
-        for quote in quotes:
-            found = _find_quote(quote, sentence.text, tie["literal"])
+        for quote, words in candidates:
+            found = words in sentence.text and _find_quote(quote, sentence.text, tie["literal"])
             if found and _was_read(tie, found.fingerprint, sentence):
                 yield position, found
                 break
@@ -886,7 +894,7 @@ def _match_ties(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieMatc
     whole = "\n".join(sentence.text for sentence in sentences)
     matches = {}
     for tie in ties:
-        may_apply = any(QUOTE_MARKS.split(quote)[0] in whole for quote in tie["quotes"][0])  # many serve other releases
+        may_apply = any(_plain_words(quote) in whole for quote in tie["quotes"][0])  # many serve other releases
         if may_apply and (match := _match_tie(tie, free)):
             for position in match.positions:
                 free.pop(position, None)
@@ -4137,8 +4145,7 @@ FOLDER_VALUE = "folder"  # a value in a quote whose name starts so is a path of 
 EMPTY_DESCRIPTION = say("a tool's description cannot be empty. Use null to keep Hermes's.")
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """Where a value stands in a config file, and the faults found in that file so far."""
 
     file: Path
@@ -4230,17 +4237,13 @@ Layer = dict[str, Any]  # a validated config file: JSON, with an Entry in place 
 
 
 def _has_type(value: Any, kind: type, place: Place) -> bool:
-    names = {
-        str: say("text"),
-        bool: say("true or false"),
-        float: say("a number"),
-        list: say("a list"),
-        type(None): say("null"),
-    }
-    if not isinstance(value, kind):
-        wanted, found = (names.get(each, say("an object")) for each in (kind, type(value)))
-        place.fault(say("expected {wanted}, found {found}.", wanted=wanted, found=found))
-    return isinstance(value, kind)
+    if isinstance(value, kind):
+        return True
+    names = {str: say("text"), bool: say("true or false"), float: say("a number"), list: say("a list")}
+    names[type(None)] = say("null")
+    wanted, found = (names.get(each, say("an object")) for each in (kind, type(value)))
+    place.fault(say("expected {wanted}, found {found}.", wanted=wanted, found=found))
+    return False
 
 
 def _flag(value: Any, place: Place) -> Any:
@@ -4324,7 +4327,7 @@ def _by_any_name(validate_item: Validator, *, constants: bool = False) -> Valida
             if not key.startswith("_") or (constants and key.isupper()):
                 clean[key] = _clean_member(validate_item, value, key, inside)
             elif not constants:
-                trial = replace(inside, faults=[])
+                trial = inside._replace(faults=[])
                 item = _clean_member(validate_item, value, key, trial)
                 if not trial.faults:
                     clean[key] = item
@@ -4865,9 +4868,7 @@ def _with_records(entry: Entry, records: list[Record]) -> Entry:
     wording = entry.wording.copy()
     wording["ties"] = _put_on_record(wording["ties"], records)
     wording["ties"].sort(key=lambda tie: ("user", "us", "model").index(tie["by"]))
-    statements = {_statement_key(tie) for tie in wording["ties"] if tie["by"] != "model"}
-    has_own = any(tie["by"] == "user" for tie in wording["ties"])
-    wording["is_shipped"] = not has_own and statements <= {record.statement for record in records}
+    wording["is_shipped"] = not any(tie["by"] == "user" or tie["spreads"] is None for tie in wording["ties"])
     return replace(entry, wording=wording, records=records)
 
 
@@ -9470,8 +9471,9 @@ def _with_skills(plan: Plan, evidence: Evidence) -> dict[str, Any]:
 
 def _verified_install(plan: Plan, evidence: Evidence, review: Review, sources: list[Source]) -> SavedInstall:
     """`sources` is from before the verification."""
-    root = plan.hermes.root
-    verified = {"stat": _stat_print(sources), "content": _content_print(root, sources), "targets": plan.digest}
+    root, verified = plan.hermes.root, {**plan.saved.verified, "targets": plan.digest}
+    if verified.get("stat") != _stat_print(sources):
+        verified.update(stat=_stat_print(sources), content=_content_print(root, sources))
     if _stat_print(_source_files(root, plan.current)) != verified["stat"]:
         raise LeanError(say(CHANGED_MEANWHILE, path=root), LET_IT_FINISH)
     return replace(
