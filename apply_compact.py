@@ -7044,12 +7044,15 @@ def _why_unchanged(entry: Entry, originals: Sequence[str], tools: ToolNames) -> 
     return ""
 
 
+NO_WILDCARD = say(" A name takes no wildcard: give each its own entry, or use --draft.")
+
+
 def _lacking(entry: Entry, problem: str, name: str, known: Iterable[str]) -> Override:
     known = set(known)
     may_be_misspelt = entry.tool.startswith("mcp_") and not _is_drafted(entry.wording)
     hint = _nearest(name, known, likeness=0.8) if may_be_misspelt else ""
     if re.search(r"[*?]", name) and not entry.may_be_comment and "rules" not in entry.wording:
-        hint = say(" A name takes no wildcard: give each its own entry, or use --draft.")
+        hint = NO_WILDCARD
     server = re.match(r"mcp__.+?__", name)
     is_of_known_server = server and any(each.startswith(server[0]) for each in known)
     if entry.optional and (hint or (may_be_misspelt and is_of_known_server)):
@@ -8880,6 +8883,10 @@ def _with_gateways(result: Result, hermes: Hermes, changed_at: float, *, ask: Op
 # ---- Restarting ----
 
 
+RESTART_AGAIN = say("Mend what Hermes says, or let its work finish. Then use --restart again.")
+RESTART_WHEN_IDLE = say("Let its work finish. Then use --restart again.")
+
+
 class Restart(NamedTuple):
     """How the restart of one gateway ended."""
 
@@ -8933,7 +8940,7 @@ def _how_it_ended(old: Gateway, hermes_command: str, said: str) -> Restart:
         return Restart("finishing", FINISHING)
     elif gateway.pid == old.pid:
         problem = say("The gateway was not restarted, and still runs with the old wording.")
-        remedy = say("Mend what Hermes says, or let its work finish. Then use --restart again.")
+        remedy = RESTART_AGAIN
     elif gateway.state == "running" or gateway.state == old.state == "degraded":
         news = say("The gateway has restarted. Start a new chat: on a messaging platform, send /new.")
         return Restart("restarted", news)
@@ -8945,15 +8952,14 @@ def _how_it_ended(old: Gateway, hermes_command: str, said: str) -> Restart:
 
 def _stop_chats_gateway(hermes: Hermes, python: Optional[Path], old: Gateway) -> Restart:
     """A restart would replace it by one that stays for good. So it is stopped, and the next chat starts its own."""
-    remedy = say("Let its work finish. Then use --restart again.")
     if old.is_working or old.state not in RUNNING_STATES:
-        return _failed_restart(say("The gateway is not idle, so it was left alone."), "", remedy)
+        return _failed_restart(say("The gateway is not idle, so it was left alone."), "", RESTART_WHEN_IDLE)
     command, folder, environment = _gateway_command(hermes, python)
     output = _run_program([*command, "stop"], folder, environment, _time_limit())
     gateway = _gateway_of(old.profile)
     if gateway and gateway.pid == old.pid:
         problem = say("The gateway was not restarted, and still runs with the old wording.")
-        return _failed_restart(problem, _what_hermes_said(output, old), remedy)
+        return _failed_restart(problem, _what_hermes_said(output, old), RESTART_AGAIN)
     return Restart("stopped", say("The gateway has stopped. Your next chat starts a new one."))
 
 
@@ -9425,6 +9431,10 @@ AUTO_ON_PLAN = say(
     "This installs a plugin for every profile, has Hermes add it to the plugin list in config.yaml (backed up first), "
     "and takes the short wording out of Hermes's own files."
 )
+OWN_EDITS = (
+    "You have uncommitted edits in {files}. Our block can make them conflict at an update; automatic mode "
+    "(--auto on) leaves those files alone."
+)
 AUTO_OFF_PLAN = say("This puts the short wording into Hermes's own files, and removes the plugin from every profile.")
 
 
@@ -9562,11 +9572,7 @@ def _own_edits_note(plan: Plan) -> tuple[str, ...]:
             forms = (source, source.replace(b"\r\n", b"\n"))
             if all(algorithm(b"blob %d\0%s" % (len(form), form)).hexdigest() != committed for form in forms):
                 edited.append(name)
-    template = (
-        "You have uncommitted edits in {files}. Our block can make them conflict at an update; automatic mode "
-        "(--auto on) leaves those files alone."
-    )
-    return (say(template, files=", ".join(edited)),) if edited else ()
+    return (say(OWN_EDITS, files=", ".join(edited)),) if edited else ()
 
 
 def _ready_to_apply(plan: Plan) -> Plan:
@@ -10754,6 +10760,8 @@ ANSWER_LINE = re.compile(  # after any bullet or number, "[ID ID]" or "[ID] [ID]
 THOUGHTS = r"[\w:]*(?:think|thought|reasoning)\w*>"
 ANSWER_TRIES = 5
 ANSWER_SECONDS = 900  # for one part of a worksheet: a local model may be slow
+TOOLS_LEFT_OUT = "Left out: {count} deferred tools that your chats have not loaded. --all-tools includes them."
+HOW_TO_UNDO_DRAFTS = say("A model chose what to leave out. To undo every draft, use --draft off.")
 USE_ANOTHER_CHAT = say("Check that Hermes itself can chat. Or give the worksheet to another chat: see --draft FILE.")
 
 
@@ -11037,8 +11045,7 @@ def worksheet(
         message = say(template, count=draft.sentences, tokens=draft.tokens)
     notes = list(_not_loaded_note(evidence))
     if unwanted := {text.keys[1] for text in draft.texts if not text.is_wanted}:
-        template = "Left out: {count} deferred tools that your chats have not loaded. --all-tools includes them."
-        notes.append(say(template, count=len(unwanted)))
+        notes.append(say(TOOLS_LEFT_OUT, count=len(unwanted)))
     draftable = sum(text.tokens for text in draft.texts if not text.is_deferred)
     result = Result("draft", "ok", message, str(plan.hermes.root), draftable_tokens=draftable, draft=draft)
     result = replace(result, mode=_mode_in(plan.hermes, plan.current), profile=plan.hermes.profile_name)
@@ -11123,12 +11130,11 @@ def adopt(options: Options, draft: Draft, progress: Progress = _silent) -> Resul
     with _locked(hermes.root, progress):
         change = _draft_change(draft, data_folder(hermes))
         result = _carry_out(options, hermes, progress, edits=[change], answers={})
-    note = say("A model chose what to leave out. To undo every draft, use --draft off.")
     result = replace(result, action="adopt", draft=draft)
     if lapsed := ", ".join(_saved_install(hermes).lapsed):
         warning = say("The draft is not used for these, as Hermes would not send it as it is: {names}.", names=lapsed)
         result = replace(result, warnings=(warning, *result.warnings))
-    return replace(result, notes=(note, *result.notes))
+    return replace(result, notes=(HOW_TO_UNDO_DRAFTS, *result.notes))
 
 
 def _draft_files(hermes: Hermes) -> list[Path]:
