@@ -658,25 +658,35 @@ def _depth_of(line: Sentence) -> int:
     return len(indent) + bool(LIST_MARK.match(line.text))
 
 
+def _place_under(headings: list[str]) -> str:
+    """A fingerprint of the words that govern a sentence. Their numbers may change with a setting."""
+    if not headings:
+        return ""
+    return _fingerprint(re.sub("[0-9]", "", "\n".join(headings)))[:6]
+
+
 def _with_places(sentences: list[Sentence]) -> Iterator[Sentence]:
-    """A line stands under the last line that is less deep, and under all that that one stands under."""
-    open_lines: dict[int, int] = {}  # by depth, the position of each one's last sentence
+    """Note what each sentence stands under: the last line that is less deep, and all that that one stands under."""
+    stack: list[tuple[int, int]] = []  # the lines that are still open: each one's depth, and its last sentence
     paragraph = 0
     for position, sentence in enumerate(sentences):
-        ends = []
-        if not position or "\n" in sentence.gap:
-            depth = _depth_of(sentence)
-            ends = [open_lines[each] for each in open_lines if depth <= each < 0]
-            label = LABEL.findall(sentence.text)[:1] if LABEL.match(sentence.text) else []
+        starts_line = not position or "\n" in sentence.gap
+        if starts_line:
+            depth, label = _depth_of(sentence), LABEL.match(sentence.text)
         if sentence.gap.count("\n") > 1:
             paragraph += 1
-        open_lines = {each: open_lines[each] for each in open_lines if each < depth}
-        above = tuple(open_lines.values())
-        words_above = "\n".join([*(sentences[each].text for each in above), *label])
-        place = _fingerprint(re.sub("[0-9]", "", words_above))[:6] if words_above else ""
-        yield Sentence(sentence.text, sentence.gap, paragraph, depth, above, tuple(ends), place)
+        ends: list[int] = []
+        while stack and stack[-1][0] >= depth:
+            closed_depth, closed = stack.pop()
+            if starts_line and closed_depth < 0:
+                ends.insert(0, closed)
+        above = tuple(line for _, line in stack)
+        headings = [sentences[line].text for line in above]
+        if label:
+            headings.append(label[1])
+        yield Sentence(sentence.text, sentence.gap, paragraph, depth, above, tuple(ends), _place_under(headings))
         if not sentence.text.startswith("</"):
-            open_lines[depth] = position
+            stack.append((depth, position))
 
 
 def _is_continued(sentences: list[Sentence], position: int) -> bool:
@@ -928,21 +938,22 @@ def _beside_unread(sentences: list[Sentence], unread: list[int]) -> set[int]:
 
 
 def _out_of_place(sentences: list[Sentence], matches: dict[int, TieMatch], at_first: dict[int, str]) -> Iterator[int]:
-    """The sentences whose ties would put a rule under the wrong heading or lead-in, or under none.
+    """The sentences whose ties must give way, or a rule would stand under the wrong heading or lead-in, or none.
 
-    Whoever takes one away has written their statements to stand without it, and nobody else has. `at_first` is what
-    was replaced before any tie gave way.
+    An author who takes a heading away writes their statements to stand without it. Nobody else's text can.
+    `at_first` has the sentences that were replaced before any tie gave way, each with its author.
     """
     replaced = _replaced(matches)
     for position, sentence in enumerate(sentences):
         author = matches[position].tie["by"] if position in matches else None
-        for head in sentence.above:
-            if head in replaced and replaced[head] != author:
-                yield head  # it comes back for another's text
-            if head not in replaced and position in replaced and at_first.get(head) == author:
-                yield position  # with all that it governs
-        if position in replaced and any(head not in replaced for head in sentence.ends):
-            yield position  # and with the heading that ends it
+        for heading in sentence.above:
+            if heading in replaced:
+                if replaced[heading] != author:
+                    yield heading  # this sentence is someone else's, and needs it
+            elif position in replaced and at_first.get(heading) == author:
+                yield position  # its heading has come back, and this statement was written to stand without it
+        if position in replaced and any(heading not in replaced for heading in sentence.ends):
+            yield position  # it ends a section that is sent, which would otherwise run on
 
 
 def _ties_in_force(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieMatch]:
@@ -961,22 +972,25 @@ def _ties_in_force(ties: list[Tie], sentences: list[Sentence]) -> dict[int, TieM
         matches = _match_ties(ties, sentences)
 
 
+def _keeps_its_lines(position: int, sentences: list[Sentence], replaced: dict[int, str]) -> bool:
+    """Statements run on in one line. Hermes's own text does not, nor a draft, nor an item of a list that is sent."""
+    if position not in replaced or replaced[position] == "model":
+        return True
+    sentence = sentences[position]
+    return sentence.depth > 0 and bool(sentence.above) and sentence.above[-1] not in replaced
+
+
 def _gap_between(first: int, second: int, sentences: list[Sentence], replaced: dict[int, str]) -> str:
-    """What stands between two things that are sent. Statements run on, but not in a draft or a list of Hermes's."""
-
-    def keeps_breaks(position: int) -> bool:
-        sentence = sentences[position]
-        is_in_sent_list = sentence.depth > 0 and sentence.above and sentence.above[-1] not in replaced
-        return position not in replaced or replaced[position] == "model" or bool(is_in_sent_list)
-
+    """The white space between two things that are sent. It is "" before a statement, which _joined then spaces."""
     own_gap = sentences[second].gap
     if second == first + 1 and first not in replaced and second not in replaced:
         return own_gap
-    breaks = max(each.gap.count("\n") for each in sentences[first + 1 : second + 1])
-    if breaks and keeps_breaks(second):
-        return "\n" * breaks + own_gap.rpartition("\n")[2] * ("\n" in own_gap)
-    if breaks and keeps_breaks(first):
-        return "\n" * breaks
+    breaks = "\n" * max(each.gap.count("\n") for each in sentences[first + 1 : second + 1])
+    if breaks and _keeps_its_lines(second, sentences, replaced):
+        _, line_break, indent = own_gap.rpartition("\n")
+        return breaks + indent if line_break else breaks
+    if breaks and _keeps_its_lines(first, sentences, replaced):
+        return breaks
     return "" if second in replaced else " "
 
 
@@ -2410,26 +2424,37 @@ def _indent(line: IndexLine) -> int:
     return len(line.text) - len(line.text.lstrip(" "))
 
 
+def _folded_lines(line: str, skills: list[IndexLine], settings: Settings) -> Iterator[str]:
+    """A folded category's line, then a row for each of its skills that keeps its description."""
+    as_hermes = settings["skill_index_descriptions"] == "all"
+    yield line if as_hermes else line.lstrip(" ")
+    names = f", {line.partition(' [names only]: ')[2]}, "
+    for skill in skills:
+        is_kept = skill.name in ("hermes-agent", *settings["skill_description_exception_skills"])
+        if is_kept and f", {skill.name}, " in names:
+            yield "    " * as_hermes + _skill_row(skill, settings)
+
+
+def _is_needless(heading: IndexLine, following: list[IndexLine]) -> bool:
+    """True for a category whose only skill has its name."""
+    return [line.name for line in following[:2] if _indent(line) > _indent(heading)] == [heading.name]
+
+
 def _reword_index(lines: list[IndexLine], skills: list[IndexLine], settings: Settings) -> str:
     """`skills` has every skill's row, for those in folded categories that keep their description."""
-    as_hermes = settings["skill_index_descriptions"] == "all"
-    kept = {"hermes-agent", *settings["skill_description_exception_skills"]}
     loose: list[str] = []  # skills under no heading go first, or they would seem to belong to the one above
     grouped: list[str] = []
     heading: Optional[IndexLine] = None
     for position, line in enumerate(lines):
-        if folded := FOLDED_LINE.fullmatch(line.text if line.kind == "other" else ""):
-            rows = [_skill_row(s, settings) for s in skills if s.name in kept and f", {s.name}, " in f", {folded[2]}, "]
-            grouped += [line.text, *(f"    {row}" for row in rows)] if as_hermes else [line.text.lstrip(" "), *rows]
-        elif as_hermes or line.kind == "other":
+        if line.kind == "other" and FOLDED_LINE.fullmatch(line.text):
+            grouped += _folded_lines(line.text, skills, settings)
+        elif line.kind == "other" or settings["skill_index_descriptions"] == "all":
             grouped.append(line.text)
+        elif line.kind == "heading" and _is_needless(line, lines[position + 1 : position + 3]):
+            heading = None
         elif line.kind == "heading":
-            members = [each.name for each in lines[position + 1 : position + 3] if _indent(each) > _indent(line)]
             heading = line
-            if members[:1] == [line.name] and len(members) == 1:
-                heading = None
-            else:
-                grouped.append(f"{line.name}:")
+            grouped.append(f"{line.name}:")
         elif heading and _indent(line) > _indent(heading):
             grouped.append(_skill_row(line, settings))
         else:
@@ -8253,18 +8278,21 @@ class Review:
 
 def _tools_gone(evidence: Evidence, overrides: Sequence[Override]) -> list[str]:
     """The tools with shipped wording that this Hermes lacks, though the release that it is most like has them."""
-    records = {entry.name: entry.records for entry in evidence.config.entries if entry.kind == "tool"}
-    likeness: dict[str, int] = {}
-    for override in overrides:
-        sentences = {_in_place(_fingerprint(each.text), each) for each in _split_sentences(override.hermes_text)}
-        for record in records.get(override.name, ()):
+    texts = {override.name: override.hermes_text for override in overrides}
+    likeness = Counter[str]()  # by release, how many of its sentences this Hermes has
+    tools_of: dict[str, list[str]] = {}  # by release
+    for entry in evidence.config.entries:
+        if entry.kind != "tool":
+            continue
+        sentences = {_in_place(_fingerprint(each.text), each) for each in _split_sentences(texts.get(entry.name, ""))}
+        for record in entry.records:
             for release in record.releases.split():
-                likeness[release] = likeness.get(release, 0) + (1 if record.fingerprint in sentences else 0)
+                likeness[release] += record.fingerprint in sentences
+                tools_of.setdefault(release, []).append(entry.name)
     if not any(likeness.values()):
         return []
-    nearest = max(likeness, key=likeness.__getitem__)
-    known = [name for name in records if any(nearest in each.releases.split() for each in records[name])]
-    return [name for name in known if name not in evidence.original_tools]
+    [(nearest, _)] = likeness.most_common(1)
+    return [name for name in dict.fromkeys(tools_of[nearest]) if name not in evidence.original_tools]
 
 
 def _new_parameters(evidence: Evidence) -> Iterator[Override]:
@@ -8406,39 +8434,48 @@ def _settled(
     return settled
 
 
-def _texts_without_entry(evidence: Evidence, reviewed: Iterable[Override]) -> Iterator[Override]:
-    """Every tool, parameter, constant and rewrite that the config leaves alone."""
-    taken = {(each.kind, each.name) for each in reviewed}
+def _every_text(evidence: Evidence) -> Iterator[tuple[Kind, str, str, str]]:
+    """Each tool, parameter, constant and rewrite: its kind, its name, its text, and any reason why it is not sent."""
+    for name, function in evidence.original_tools.items():
+        detail: str = NOT_OFFERED
+        if name in evidence.original_listed:
+            detail = ""
+        elif name in evidence.original_side:
+            detail = DEFERRED
+        yield "tool", name, _descriptions(function, "")[0], detail
+        for path in dict(_parameters(function.get("parameters"))):
+            yield "parameter", f"{name}.{path}", "\n".join(_descriptions(function, path)), detail
+    for name, text in evidence.constants.items():
+        yield "prompt", name, text, "" if evidence.use_in("user", name) else say("not in your request")
+    for name in REWRITES:
+        use = evidence.use_in("user", name) or evidence.use_in("sample", name)
+        if use:
+            yield "rewrite", name, use.original, ""
 
-    def unworded(kind: Kind, name: str, text: str, detail: str) -> Iterator[Override]:
+
+def _texts_without_entry(evidence: Evidence, reviewed: Iterable[Override]) -> Iterator[Override]:
+    taken = {(each.kind, each.name) for each in reviewed}
+    for kind, name, text, detail in _every_text(evidence):
         if (kind, name) not in taken:
             yield Override(name, kind, "own", detail, text, text, in_request=not detail)
 
-    for name, function in evidence.original_tools.items():
-        detail: str = DEFERRED if name in evidence.original_side else NOT_OFFERED
-        detail = "" if name in evidence.original_listed else detail
-        yield from unworded("tool", name, _descriptions(function, "")[0], detail)
-        for path in dict.fromkeys(path for path, _ in _parameters(function.get("parameters"))):
-            yield from unworded("parameter", f"{name}.{path}", "\n".join(_descriptions(function, path)), detail)
-    for name, text in evidence.constants.items():
-        yield from unworded("prompt", name, text, "" if evidence.use_in("user", name) else say("not in your request"))
-    for name in REWRITES:
-        if use := evidence.use_in("user", name) or evidence.use_in("sample", name):
-            yield from unworded("rewrite", name, use.original, "")
-
 
 def _raise_for_faults(review: Review, hermes: Hermes, *, skip_missing: bool, strict: bool) -> None:
-    fatal: tuple[Status, ...] = ("dead",) if skip_missing else ("dead", "missing")
-    faults = [override for override in review.overrides if override.status in fatal]
-    if faults:
-        lines: list[str] = []
-        for each in faults:
+    lines: list[str] = []
+    statuses, kinds = set(), set()
+    for each in review.overrides:
+        if each.status == "dead" or (each.status == "missing" and not skip_missing):
             line = _about(each.name, each.detail)
             lines.append(say("{text} (in {file})", text=line, file=each.file) if each.file else line)
-        if all(each.status == "missing" for each in faults):
-            raise LeanError(say(MISFIT, faults=lines), RENAME_OR_SKIP, "missing")
-        remedies = [say("Change those settings as shown.") for each in faults if each.kind == "setting"][:1]
-        if any(each.kind != "setting" for each in faults):
+            statuses.add(each.status)
+            kinds.add(each.kind)
+    if statuses == {"missing"}:
+        raise LeanError(say(MISFIT, faults=lines), RENAME_OR_SKIP, "missing")
+    if statuses:
+        remedies = []
+        if "setting" in kinds:
+            remedies.append(say("Change those settings as shown."))
+        if kinds != {"setting"}:
             remedies.append(say("Remove those entries (null in a later file takes one back)."))
         remedy = _in_turn(*remedies, say("Or update hermes-lean."))
         raise LeanError(say(MISFIT, faults=[*review.hook_errors, *lines]), remedy)
@@ -9747,40 +9784,60 @@ def _files_to_restore(root: Path) -> dict[str, bytes]:
     return patched
 
 
+def _plugin_traces(hermes: Hermes) -> tuple[list[str], list[Path]]:
+    """The plugin's folders, and the settings in which Hermes is to take its name off the list."""
+    folders, settings = [], []
+    for profile in _profiles_with_plugin(hermes.home):
+        folders.append(str(_plugin_folder(profile)))
+        if PLUGIN_NAME in _text_of(profile / "config.yaml") and not _is_declared(profile):
+            settings.append(profile / "config.yaml")
+    return folders, settings
+
+
+def _plan_of_restore(hermes: Hermes, purge: bool) -> Result:
+    files, (folders, settings) = _files_to_restore(hermes.root), _plugin_traces(hermes)
+    changed, notes = [*files, *folders, *map(str, settings)], list[str]()
+    if purge:
+        changed += map(str, _leftovers(hermes))
+        notes += _stash_notes(hermes.root)
+    message = say("A restore would remove the short wording.") if files or folders else NOTHING_TO_RESTORE
+    result = Result("restore", "ok", message, str(hermes.root), tuple(dict.fromkeys(changed)))
+    return replace(result, notes=tuple(notes), mode=_mode_in(hermes, files))
+
+
+def _with_purge(result: Result, hermes: Hermes, leftovers: list[Path]) -> Result:
+    """Purge, and add that to the result of a restore. `leftovers` are from before it."""
+    stuck = _purge(hermes)
+    deleted = [path for path in map(str, leftovers) if path not in stuck]
+    return replace(
+        result,
+        changed=tuple(dict.fromkeys([*result.changed, *deleted])),
+        backups=stuck,
+        notes=(*result.notes, *_stash_notes(hermes.root)),
+        warnings=tuple(say("{path} could not be deleted; delete it by hand", path=path) for path in stuck),
+    )
+
+
 def restore(options: Options, progress: Progress = _silent, *, dry_run: bool = False, purge: bool = False) -> Result:
     """Remove the blocks, the plugin and, with `purge`, our backups. Needs no config and no working Hermes."""
     hermes = _hermes_or_leftovers(options)
-    folders = [str(_plugin_folder(profile)) for profile in _profiles_with_plugin(hermes.home)]
-    settings = [profile / "config.yaml" for profile in _profiles_with_plugin(hermes.home)]
-    listing = [path for path in settings if PLUGIN_NAME in _text_of(path) and not _is_declared(path.parent)]
-    purged: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    if purge:
-        purged, notes = tuple(map(str, _leftovers(hermes))), tuple(_stash_notes(hermes.root))
     if dry_run:
-        files = _files_to_restore(hermes.root)
-        message = say("A restore would remove the short wording.") if files or folders else NOTHING_TO_RESTORE
-        changed = tuple(dict.fromkeys([*files, *folders, *map(str, listing), *purged]))
-        return Result("restore", "ok", message, str(hermes.root), changed, notes=notes, mode=_mode_in(hermes, files))
+        return _plan_of_restore(hermes, purge)
     with _locked(hermes.root, progress):
+        (folders, settings), leftovers = _plugin_traces(hermes), _leftovers(hermes)
         removal = _remove_plugin(hermes, options.python)
         with _having_done(say("Automatic mode was removed."), "partial") if folders else contextlib.nullcontext():
             files = _files_to_restore(hermes.root)
             backups = (*_take_blocks_out(hermes.root, files), *removal.backups)
+        changed = (*files, *folders, *(str(path) for path in settings if PLUGIN_NAME not in _text_of(path)))
+        result = Result(
+            "restore", "ok", NOTHING_TO_RESTORE, str(hermes.root), changed, backups, notes=(*removal.notes,)
+        )
         if purge:
-            backups = _purge(hermes)
-        if files or folders:
-            _amend_saved(hermes, restored=True, changed_at=time.time())
-    edited = [str(path) for path in listing if PLUGIN_NAME not in _text_of(path)]
-    changed = tuple(dict.fromkeys([*files, *folders, *edited, *(path for path in purged if path not in backups)]))
-    result = Result(
-        "restore", "ok", NOTHING_TO_RESTORE, str(hermes.root), changed, backups, notes=(*removal.notes, *notes)
-    )
-    if purge:
-        stuck = [say("{path} could not be deleted; delete it by hand", path=path) for path in backups]
-        result = replace(result, warnings=tuple(stuck))
-    if not (files or folders):
-        return _with_gateways(result, hermes, _changed_at(hermes))
+            result = _with_purge(result, hermes, leftovers)
+        if not (files or folders):
+            return _with_gateways(result, hermes, _changed_at(hermes))
+        _amend_saved(hermes, restored=True, changed_at=time.time())
     result = _with_next_step(replace(result, message=say("Hermes has its own wording again.")), NEW_CHAT)
     return _with_gateways(result, hermes, time.time(), ask=options)
 
