@@ -10,7 +10,7 @@ Each section uses only those above it, and the first four need no display:
 5. Look            scale, fonts, colours and drawn icons
 6. Widgets         notes, tables and questions
 7. Advanced        the second window, one class to a tab
-8. Drafts          the third window, with a model's pairs to read, untick and accept
+8. Drafts          the third window, with a model's cuts to read, untick and accept
 9. Main            the first window, and start-up
 """
 
@@ -26,7 +26,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -61,22 +61,22 @@ WINDOW_WORDS: dict[str, str] = {  # what the window says in place of each messag
     lean.USE_AUTO: "Automatic mode leaves Hermes's files alone: turn it on with the main window's second button.",
     lean.RESTORE_INSTEAD: "Keep automatic mode, or remove the short wording altogether with Restore in Advanced.",
     lean.RENAME_OR_SKIP: "Rename or remove those entries, or skip them with the main window's second button.",
-    lean.DRIFTED: "Hermes's text has changed. Read it under Wording, and press Accept if yours still fits.",
+    lean.DRIFTED: (
+        "Hermes's text has changed, and any new sentence is sent after yours. Read it under Wording. If yours already "
+        "covers it, press Accept to stop sending it."
+    ),
     lean.EMPTY_DESCRIPTION: "a tool's description cannot be empty. Press \"Use Hermes's text\" to keep Hermes's.",
-    lean.OLD_GATEWAY: (
-        "Hermes's gateway started before this change, so its chats and jobs still get the old wording. Press Restart "
-        "in the main window, which interrupts its work. Then start a new chat."
+    lean.OLD_GATEWAY: "Hermes's gateway still sends the old wording: press Restart, then start a new chat.",
+    lean.RESTART_AGAIN: "Mend what Hermes says, or let its work finish. Then press Restart again.",
+    lean.RESTART_WHEN_IDLE: "Let its work finish. Then press Restart again.",
+    lean.OWN_EDITS: (
+        "You have uncommitted edits in {files}. The short wording can make them conflict at an update; automatic mode "
+        "leaves those files alone."
     ),
+    lean.NO_WILDCARD: " A name takes no wildcard: give each its own entry, or have a model draft them.",
     lean.USE_ANOTHER_CHAT: "Check that Hermes itself can chat. Or copy the worksheet to another chat.",
-    "Mend what Hermes says, or let its work finish. Then use --restart again.": (
-        "Mend what Hermes says, or let its work finish. Then press Restart again."
-    ),
-    " A name takes no wildcard: give each its own entry, or use --draft.": (
-        " A name takes no wildcard: give each its own entry, or have a model draft them."
-    ),
-    "Paste {path} into any chat, save the reply as a file, and give that to --adopt.": (
-        "Paste {path} into any chat, copy its reply, and press Paste the reply."
-    ),
+    lean.TOOLS_LEFT_OUT: "Left out: {count} deferred tools that your chats have not loaded.",
+    lean.HOW_TO_UNDO_DRAFTS: "A model chose what to leave out. To undo it, open Advanced, Savings, Drafts.",
 }
 
 BOTH = ("zh-TW", "en")
@@ -181,11 +181,13 @@ RESTARTING = Step(say("Restarting the gateway..."), holds_main=True, clears_fail
 SAVING = Step(say("Saving..."), clears_failure=True)
 PLANNING = Step(say("Making a plan..."), holds_main=True)
 READING = Step(say("Reading Hermes's text..."))
+LISTING = Step(say("Asking Hermes for its skills..."))
 MEASURING = Step(say("Reading your history, and measuring..."))
 ASKING = Step(say("Asking the model..."))
 WEIGHING = Step(say("Working out the saving..."))
 DROPPING = Step(say("Closing the draft..."))
 REREADING = Step(READING.words, unasked=True)
+REMEASURING = Step(MEASURING.words, unasked=True)
 RECHECKING = Step(CHECKING.words, unasked=True)
 
 
@@ -218,22 +220,20 @@ class Snapshot:
     rows: tuple[lean.Override, ...] = ()
     switch_tokens: dict[str, int] = field(default_factory=dict)  # as last read
     usage: Optional[lean.Usage] = None  # as last measured
+    advice: tuple[lean.Advice, ...] = ()  # from that measurement
+    fitted: tuple[str, ...] = ()  # the kinds of advice that have been taken
+    has_drafts: bool = False
     worksheet: Optional[lean.Draft] = None  # as last read, with no pairs
     draft: Optional[lean.Draft] = None  # with the pairs of a reply, until it is accepted or thrown away
     basis: object = ()  # what the rows depend on, as the last check found it
     rows_basis: object = None  # the basis when they were read
     tried_basis: object = None  # the basis when reading them was last tried
-    worksheet_basis: object = None  # the basis when the worksheet was read
+    worksheet_basis: object = None  # the basis when the worksheet was read, and whether it has all tools
     log: tuple[Paragraph, ...] = ()
 
     @property
     def applied(self) -> bool:
-        return self.result is not None and self.result.state == "ok" and not self.result.restart_needed
-
-    @property
-    def restart_is_due(self) -> bool:
-        """Then the big button restarts the gateway. One that is finishing its work will restart by itself."""
-        return self.result is not None and self.result.restart_needed and not self.result.finishing
+        return self.result is not None and self.result.standing.kind == "ok"
 
     @property
     def rows_are_current(self) -> bool:
@@ -255,9 +255,9 @@ def row_key(row: lean.Override) -> str:
     return f"{row.kind} {row.name}"
 
 
-def is_refused(pair: lean.Pair) -> bool:
-    """By the engine, so that it cannot be ticked."""
-    return pair.refused not in ("", UNTICKED)
+def usable_pairs(draft: Optional[lean.Draft]) -> list[lean.Pair]:
+    """Those that the user may tick. The engine has refused the others."""
+    return [pair for pair in draft.pairs if pair.refused in ("", UNTICKED)] if draft else []
 
 
 def file_stamps(paths: Iterable[Path]) -> tuple[object, ...]:
@@ -273,7 +273,7 @@ def look_around(old: Snapshot) -> Snapshot:
     """The snapshot brought up to date from the files. Runs none of Hermes's code."""
     options = old.options
     found: dict[str, Any] = {"root": "", "profile": "", "profiles": (), "files": ()}
-    found.update(switches=None, skills=None, result=None, check_failure=None)
+    found.update(switches=None, skills=None, result=None, check_failure=None, fitted=(), has_drafts=False)
     watched: list[Path] = []
     try:  # in this order, a fault leaves in view whatever helps to mend it
         found["files"] = tuple(lean.config_files(options))
@@ -282,7 +282,8 @@ def look_around(old: Snapshot) -> Snapshot:
         found.update(root=str(hermes.root), profile=hermes.profile_name)
         watched = [hermes.root / "pyproject.toml", hermes.root / ".git/logs/HEAD", hermes.profile / "config.yaml"]
         found["switches"] = lean.switches(options)
-        found["skills"] = lean.skill_settings(options)
+        found["skills"] = lean.skill_settings(options, ask=False)
+        found.update(fitted=lean.fitted(options), has_drafts=lean.has_drafts(options))
         found["result"] = result = lean.check(options)
         found["check_failure"] = result.obstacle and failure_of(result.obstacle)
     except Exception as error:  # a bug, too, must reach the user: the window has no console
@@ -303,6 +304,8 @@ class Session:
         self.plan: Optional[lean.Result] = None  # the last one that plan_auto made
         self.asking_plan = ""  # the last one that plan_asking made
         self.is_drafting = False  # the draft's window is open
+        self.all_tools = False  # a draft takes in the deferred tools that no chat has loaded
+        self.leave_behind = False  # the user's answer, for the next apply, about their wording in another copy
         self._stop_asking = threading.Event()
         self._last_tick: object = None
         self._worker = ThreadPoolExecutor(max_workers=1)
@@ -379,7 +382,7 @@ class Session:
             return True
         if outcome.restarted is False:
             return self._fail(step, Failure(outcome.message, "", "restart"))
-        if outcome.restarted:
+        if step is RESTARTING and not outcome.finishing:
             self._set(news=outcome.message)
         self._log(*(say("Backup: {path}", path=path) for path in outcome.backups), *outcome.warnings, *outcome.notes)
         self._tell(outcome.message)
@@ -437,7 +440,7 @@ class Session:
     def apply(self, attempt: Attempt = Attempt()) -> None:
         def work(options: lean.Options) -> lean.Result:
             self._set(attempt=attempt)
-            options = replace(options, skip_missing=attempt.skip_missing)
+            options = replace(options, skip_missing=attempt.skip_missing, leave_behind=self.leave_behind)
             if attempt.auto is None:
                 result = lean.apply(options, self._log)
             else:
@@ -447,6 +450,17 @@ class Session:
             return result
 
         self._start(APPLYING if attempt.auto is None else SWITCHING, work)
+
+    def _change_and_apply(self, change: Callable[[lean.Options], lean.Result], then: Optional[Action] = None) -> None:
+        """For an operation of the engine's that ends in an apply. Names that were skipped stay skipped."""
+
+        def work(options: lean.Options) -> lean.Result:
+            checked = self.snapshot.result
+            attempt = Attempt(skip_missing=bool(checked and checked.skipped))
+            self._set(attempt=attempt, rows_basis=None, tried_basis=None)
+            return change(replace(options, skip_missing=attempt.skip_missing, leave_behind=self.leave_behind))
+
+        self._start(APPLYING, work, then)
 
     def restart(self) -> None:
         self._start(RESTARTING, lambda options: lean.restart(options, self._log))
@@ -460,7 +474,7 @@ class Session:
     def plan_auto(self, on: bool, then: Action) -> None:
         def work(options: lean.Options) -> None:
             self._set(attempt=Attempt(auto=on))
-            self.plan = lean.set_auto(options, on, self._log, dry_run=True)
+            self.plan = lean.set_auto(replace(options, leave_behind=self.leave_behind), on, self._log, dry_run=True)
 
         self._start(PLANNING, work, then)
 
@@ -470,20 +484,15 @@ class Session:
         self._start(step, self._read_rows)
 
     def accept(self, name: str) -> None:
-        def work(options: lean.Options) -> lean.Result:
-            self._set(rows_basis=None, tried_basis=None)
-            return lean.accept(options, name, self._log, exact=True)
+        self._change_and_apply(lambda options: lean.accept(options, name, self._log, exact=True))
 
-        self._start(READING, work)
+    def save_wording(self, row: lean.Override, text: str, then: Optional[Action] = None) -> None:
+        edited = replace(row, text=text, origin="private")
+        self._start(SAVING, lambda options: self._edited(edited, lean.save_wording(options, row, text)), then)
 
-    def save_wording(self, row: lean.Override, text: Optional[str] = None, then: Optional[Action] = None) -> None:
-        """With no text, Hermes's own is to be sent."""
+    def use_hermes_text(self, row: lean.Override) -> None:
         edited = replace(row, text=row.hermes_text, origin="")
-        if text is not None:
-            edited = replace(row, text=text, origin="private")
-        self._start(
-            SAVING, lambda options: self._edited(edited, lean.set_wording(options, row.kind, row.name, text)), then
-        )
+        self._start(SAVING, lambda options: self._edited(edited, lean.set_wording(options, row.kind, row.name, None)))
 
     def use_shipped_wording(self, row: lean.Override) -> None:
         self._start(SAVING, lambda options: self._edited(row, lean.reset_wording(options, row.kind, row.name)))
@@ -494,9 +503,9 @@ class Session:
         self._clicked["switch", key] = value
         self._start(SAVING, lambda options: lean.set_switch(options, key, value))
 
-    def set_gate(self, gate: str) -> None:
-        self._clicked["switch", "gate"] = gate
-        self._start(SAVING, lambda options: lean.set_gate(options, gate))
+    def list_skills(self) -> None:
+        """The engine stores Hermes's answer, and the check that follows reads it."""
+        self._start(LISTING, lambda options: lean.skill_settings(options, self._log, ask=True))
 
     def keep_description(self, skill: str, keep: bool) -> None:
         self._clicked["skill", skill] = keep
@@ -507,39 +516,58 @@ class Session:
 
     # Savings
 
-    def measure(self) -> None:
+    def measure(self, step: Step = MEASURING) -> None:
         def work(options: lean.Options) -> None:
             result = lean.usage(options, self._log)
-            self._set(usage=result.usage)
-            self._tell(*result.notes)
+            self._set(usage=result.usage, advice=result.advice)
+            if not step.unasked:
+                self._tell(*result.notes)
 
-        self._start(MEASURING, work)
+        self._start(step, work)
 
-    def keep_used_skills(self) -> None:
-        def work(options: lean.Options) -> None:
-            self._tell(*lean.keep_used_skills(options).notes, SAVED)
-            if usage := self.snapshot.usage:
-                left = tuple(advice for advice in usage.advice if advice.kind != "descriptions")
-                self._set(usage=replace(usage, advice=left))
+    def _measure_again(self) -> None:
+        if self.snapshot.usage:
+            self.measure(REMEASURING)
 
-        self._start(SAVING, work)
+    def fit(self, advice: lean.Advice) -> None:
+        def change(options: lean.Options) -> lean.Result:
+            return lean.set_fit(options, [advice], self._log, keep=lean.fitted(options))
+
+        self._change_and_apply(change, self._measure_again)
+
+    def undo_fit(self, *kinds: str) -> None:
+        def change(options: lean.Options) -> lean.Result:
+            others = [kind for kind in lean.fitted(options) if kind not in kinds]
+            return lean.set_fit(options, (), self._log, keep=others)
+
+        self._change_and_apply(change, self._measure_again)
 
     # Drafts
 
-    def _current_worksheet(self, options: lean.Options) -> lean.Draft:
-        """Read again after any change, as it names the model that would be asked."""
+    def _current_worksheet(self, options: lean.Options, *, with_model: bool = False) -> lean.Draft:
+        """Read again after any change. Which model would be asked, and what it has answered, no stamp can tell."""
         self._check_again()
-        if self.snapshot.worksheet_basis != self.snapshot.basis:
-            result = lean.worksheet(options, progress=self._log)
-            self._set(worksheet=result.draft, worksheet_basis=self.snapshot.basis)
+        all_tools = self.all_tools
+        basis = self.snapshot.basis, all_tools
+        if with_model or self.snapshot.worksheet_basis != basis:
+            result = lean.worksheet(options, progress=self._log, all_tools=all_tools, with_model=with_model)
+            self._set(worksheet=result.draft, worksheet_basis=basis)
             self._tell(result.message, *result.notes)
         assert self.snapshot.worksheet
         return self.snapshot.worksheet
 
+    def _open_worksheet(self, options: lean.Options) -> None:
+        self._set(worksheet_basis=None)  # a chat may have loaded another tool
+        self._current_worksheet(options)
+
+    def take_all_tools(self, wanted: bool) -> None:
+        self.all_tools = wanted
+        self._start(READING, self._current_worksheet)
+
     def open_draft(self) -> None:
         if not self.is_drafting:
             self.is_drafting = True
-            self._start(READING, self._current_worksheet)
+            self._start(READING, self._open_worksheet)
 
     def close_draft(self) -> None:
         self.is_drafting = False
@@ -553,7 +581,7 @@ class Session:
 
     def plan_asking(self, then: Action) -> None:
         def work(options: lean.Options) -> None:
-            self.asking_plan = lean.draft_plan(self._current_worksheet(options))
+            self.asking_plan = lean.draft_plan(self._current_worksheet(options, with_model=True))
 
         self._start(READING, work, then)
 
@@ -581,35 +609,40 @@ class Session:
 
         self._start(WEIGHING, work)
 
-    def tick_pair(self, pair: lean.Pair, ticked: bool) -> None:
+    def tick_pairs(self, pairs: Sequence[lean.Pair], ticked: bool) -> None:
+        changed = {pair.ids: replace(pair, refused="" if ticked else UNTICKED) for pair in pairs}
+
         def work(_: lean.Options) -> None:
             if draft := self.snapshot.draft:
-                pairs = {each.ids: each for each in draft.pairs}
-                pairs[pair.ids] = replace(pair, refused="" if ticked else UNTICKED)
-                draft = replace(draft, pairs=tuple(pairs.values()))
+                draft = replace(draft, pairs=tuple(changed.get(pair.ids, pair) for pair in draft.pairs))
                 if self._last_tick is work:  # working out the saving is slow, so once serves a run of ticks
                     draft = lean.with_pairs(draft, draft.pairs)
                 self._set(draft=draft)
 
-        if not is_refused(pair):
-            self._last_tick = work
+        self._last_tick = work
+        for pair in pairs:
             self._clicked["pair", pair.ids[0]] = ticked
-            self._start(WEIGHING, work)
+        self._start(WEIGHING, work)
 
     def is_pair_ticked(self, pair: lean.Pair) -> bool:
         return bool(self.as_clicked("pair", pair.ids[0], not pair.refused))
 
     def adopt(self) -> None:
-        def work(options: lean.Options) -> lean.Result:
-            draft, checked = self.snapshot.draft, self.snapshot.result
-            assert draft
-            attempt = Attempt(skip_missing=bool(checked and checked.skipped))
-            self._set(attempt=attempt)
-            result = lean.adopt(replace(options, skip_missing=attempt.skip_missing), draft, self._log)
-            self._set(draft=None, news=result.notes[0])  # that note says how to undo it
+        def change(options: lean.Options) -> lean.Result:
+            assert self.snapshot.draft
+            result = lean.adopt(options, self.snapshot.draft, self._log)
+            self._set(draft=None, news=lean.HOW_TO_UNDO_DRAFTS)
             return result
 
-        self._start(APPLYING, work, self.close_draft)
+        self._change_and_apply(change, self.close_draft)
+
+    def undo_drafts(self) -> None:
+        def change(options: lean.Options) -> lean.Result:
+            result = lean.undo_drafts(options, self._log)
+            self._set(news=result.notes[0])  # that note says what was undone
+            return result
+
+        self._change_and_apply(change, self.close_draft)
 
     @property
     def holds_reply(self) -> bool:
@@ -625,7 +658,7 @@ class Session:
 
     def _remember(self, **changes: Any) -> None:
         if "profile" in changes:  # the figures were another profile's
-            self._set(usage=None, switch_tokens={})
+            self._set(usage=None, advice=(), switch_tokens={})
         self._set(options=replace(self.snapshot.options, **changes))
         lean.remember_options(self.snapshot.options)
 
@@ -659,6 +692,9 @@ class Session:
 # ======================================================================================================
 
 
+APPLY, RESTART, CHECK_AGAIN = say("Apply"), say("Restart"), say("Check again")
+
+
 class Offer(NamedTuple):
     """A second button. `asks`: the user has yet to see the plan for the other mode."""
 
@@ -676,17 +712,28 @@ class Banner(NamedTuple):
     notes: tuple[str, ...] = ()
     failure: Optional[Failure] = None
     offer: Optional[Offer] = None
+    button: str = APPLY  # the big one
 
 
 SEE_BELOW = say("The cause and the next step are below.")
 NEEDS_APPLY = say("Needs an apply")
-CAUSES = {  # Result.cause: (title, advice)
+NEEDS_RESTART = say("Needs a restart")
+STANDINGS = {  # each Standing.kind that the big button settles: (title, advice)
     "never": (say("Not applied yet"), say("Press the button to give Hermes the short wording.")),
     "restored": (say("Restored"), say("Hermes has its own wording again.")),
     "hermes_changed": (say("Needs re-apply"), say("Hermes has changed. Press the button.")),
     "config_changed": (NEEDS_APPLY, say("The wording or a setting changed. Press the button.")),
     "unverified": (say("Not verified yet"), say("Press the button to verify it on this Hermes.")),
     "new_profile": (NEEDS_APPLY, say("A new profile lacks it. Press the button.")),
+    "unconfirmed": (
+        say("On, not yet confirmed"),
+        say("Something has changed. Your next new chat will confirm it, or the button does so now."),
+    ),
+}
+GATEWAY_STANDINGS = {  # Standing.kind: (title, the big button)
+    "restart": (NEEDS_RESTART, RESTART),
+    "restart_by_hand": (NEEDS_RESTART, CHECK_AGAIN),
+    "finishing": (say("Waiting for the gateway"), CHECK_AGAIN),
 }
 
 
@@ -697,7 +744,8 @@ def banner(snapshot: Snapshot, step: Optional[Step] = None) -> Banner:
         return Banner("busy", step.words, patience)
     if failure := snapshot.failure:
         advice = say("Nothing was changed.") if failure.nothing_changed else SEE_BELOW
-        return _failure_banner(failure, say("Failed"), advice, snapshot.attempt)
+        state = _failure_banner(failure, say("Failed"), advice, snapshot.attempt)
+        return state._replace(button=_big_button(result))
     if snapshot.check_failure:
         return _failure_banner(snapshot.check_failure, say("Cannot apply"), SEE_BELOW, Attempt())
     if result is None:
@@ -726,23 +774,28 @@ def _failure_banner(failure: Failure, title: str, advice: str, attempt: Attempt)
     return Banner("error", title, advice, failure=failure, offer=offers.get(failure.code))
 
 
+def _big_button(result: Optional[lean.Result]) -> str:
+    if result and result.standing.kind in GATEWAY_STANDINGS:
+        return GATEWAY_STANDINGS[result.standing.kind][1]
+    return APPLY
+
+
 def _amber_banner(result: lean.Result, notes: tuple[str, ...]) -> Banner:
-    if result.restart_needed:
-        notes = (result.outcome, *notes) if result.cause else notes
-        if result.finishing:
-            return Banner("needs_apply", say("Waiting for the gateway"), lean.FINISHING, notes)
-        advice = say("Hermes's gateway still sends the old wording.")
+    kind, reason, next_step = result.standing
+    if kind in GATEWAY_STANDINGS:
+        title, button = GATEWAY_STANDINGS[kind]
+        notes = (reason, *notes) if result.cause else notes
         offer = Offer(say("Apply instead"), Attempt()) if result.cause == "restored" else None
-        return Banner("needs_apply", say("Needs a restart"), advice, notes, offer=offer)
-    if result.unconfirmed:
-        advice = say("Hermes has changed. Your next new chat will confirm it, or the button does so now.")
-        return Banner("needs_apply", say("On, not yet confirmed"), advice, notes)
-    if result.next_step:  # the button alone will not do
-        title = say("Not reaching the model") if result.cause == "not_sent" else say("One step is left")
-        return Banner("needs_apply", title, SEE_BELOW, notes, Failure(result.outcome, result.next_step, "error"))
+        return Banner("needs_apply", title, next_step, notes, offer=offer, button=button)
+    if next_step and kind != "unconfirmed":  # the button alone will not do
+        title = say("Not reaching the model") if kind == "not_sent" else say("One step is left")
+        return Banner("needs_apply", title, SEE_BELOW, notes, Failure(reason, next_step, "error"))
     if result.mode == "auto":  # the engine knows what the plugin has reported
-        notes = (result.message, *notes)
-    return Banner("needs_apply", *CAUSES[result.cause], notes)
+        return Banner("needs_apply", *STANDINGS[kind], (reason, *notes))
+    offer = None
+    if kind == "hermes_changed":
+        offer = Offer(say("To keep it through updates, use automatic mode..."), Attempt(auto=True), asks=True)
+    return Banner("needs_apply", *STANDINGS[kind], notes, offer=offer)
 
 
 def _ok_banner(result: lean.Result, notes: tuple[str, ...]) -> Banner:
@@ -770,7 +823,7 @@ def saving_title(saving: Optional[lean.Saving]) -> str:
 def draft_link(snapshot: Snapshot) -> str:
     """Or "" where there is too little to shorten, or a draft could not be applied."""
     tokens = snapshot.result.draftable_tokens if snapshot.result else 0
-    if tokens <= lean.WORTH_A_DRAFT or snapshot.check_failure:
+    if tokens < lean.WORTH_A_DRAFT or snapshot.check_failure:
         return ""
     return say("Have a model shorten another {tokens:,} tokens...", tokens=tokens)
 
@@ -814,23 +867,16 @@ STATUSES = {
 }
 ORIGINS = {
     "shipped": say("Shipped wording"),
-    "private": say("Your wording"),
-    "other": say("From another file"),
+    "private": say("With your changes"),
+    "other": say("Changed by a file"),
     "": say("Same as Hermes's"),
 }
-ADVICE_TITLES = {  # Advice.kind
-    "search": say("Turn tool search on"),
-    "defer": say("Defer tools"),
-    "catalog": say("A smaller catalog"),
-    "descriptions": say("Describe my skills"),
-    "servers": say("Switch off MCP servers"),
-    "toolsets": say("Switch off toolsets"),
-    "skills": say("Switch off skills"),
-}
-PLACEHOLDERS = {
-    name: " ".join(f"{{{each}}}" for each in row.placeholders)
-    for name, row in lean.REWRITES.items()
-    if row.placeholders
+SAVE_AND_APPLY = say("Save and apply")
+FIT_BUTTONS = {  # the keys of FIT_KEYS
+    "defer": say("Defer tools..."),
+    "catalog": say("Shorten the catalog..."),
+    "skills": say("Unlist idle skills..."),
+    "descriptions": say("Describe my skills..."),
 }
 
 
@@ -872,7 +918,7 @@ def listed_rows(rows: Iterable[lean.Override], search: str = "") -> list[lean.Ov
 
 
 def _is_held_up(result: Optional[lean.Result]) -> bool:
-    return not result or result.restart_needed or result.unconfirmed or result.cause in ("not_sent", "unverified")
+    return not result or result.standing.kind in (*GATEWAY_STANDINGS, "unconfirmed", "not_sent", "unverified")
 
 
 def row_status(row: lean.Override, snapshot: Snapshot) -> Status:
@@ -895,17 +941,16 @@ def row_notes(row: lean.Override, *, edited: bool = False) -> list[Paragraph]:
         outranked = say("{file} outranks this window: what you save here has no effect.", file=row.outranked_by)
         notes.append(Paragraph(outranked, "warning"))
     elif row.origin == "other":
-        notes.append(Paragraph(say("This wording comes from {file}.", file=Path(row.file).name)))
+        notes.append(Paragraph(say("{file} changes this text.", file=Path(row.file).name)))
     if row.detail and row.detail not in row.warnings:
         notes.append(Paragraph(row.detail))
     notes += [Paragraph(warning, "warning") for warning in row.warnings]
     notes += [Paragraph(change, "added" if change.startswith("+") else "removed") for change in row.changes]
     if row.unread:
         notes.append(Paragraph(say("The marked sentences are newer than this wording, and are sent in full.")))
-    if names := PLACEHOLDERS.get(row.name):
-        notes.append(Paragraph(say("The values are shown filled in. When you edit, write {names}.", names=names)))
-    elif edited:
-        notes.append(Paragraph(say("Your text is sent as typed, and does not follow Hermes's settings.")))
+    if edited:
+        saving = say("Save stores only what you changed, and the rest goes on following Hermes and the short wording.")
+        notes.append(Paragraph(in_turn(saving, say("A sentence that you add is sent last."))))
     return notes
 
 
@@ -934,29 +979,33 @@ def usage_summary(usage: lean.Usage) -> str:
         sentences = [say(template, short=usage.short_chats, chats=usage.chats, share=share)]
     if usage.cached_tokens:
         sentences.append(say("Cached input costs less, so saving it is worth less."))
-    if usage.incomplete:
-        sentences += [*usage.incomplete, say("So nothing is called unused, and no removal is advised.")]
-    elif usage.too_early:
-        sentences.append(say("It is too early to advise switching anything off."))
     return in_turn(*sentences)
 
 
-def advice_notes(advice: Optional[lean.Advice]) -> list[Paragraph]:
-    if advice is None:
-        return [Paragraph(say("There is nothing to advise."))]
-    notes = [Paragraph(advice.summary)]
-    if advice.removes_ability:
-        notes.append(Paragraph(line(say("Removes an ability.")), "warning"))
-    notes.append(Paragraph(advice.cost))
-    notes.append(Paragraph(line(say("Run this in a terminal:")), "quiet"))
-    if any(len(command.partition(" config ")[2]) > lean.LONGEST_COMMAND for command in advice.commands):
-        notes.append(Paragraph(say('It is too long to read here: press "Copy the command".')))
-    else:
-        notes += map(Paragraph, advice.commands)
-    notes += [Paragraph(line(say("To undo it:")), "quiet"), *map(Paragraph, advice.undo)]
-    if advice.kind == "skills":  # its summary only counts them
-        notes += [Paragraph(line(say("Skills")), "quiet"), Paragraph(", ".join(advice.names))]
-    return notes
+def usage_facts(usage: lean.Usage, advice: Iterable[lean.Advice]) -> list[Paragraph]:
+    """The advice that only the user can take, and what the chats have not called."""
+    facts = []
+    for each in advice:
+        if each.kind not in lean.FIT_KEYS:
+            facts.append(Paragraph(in_turn(each.summary, each.cost, change_to_requests(each))))
+    if usage.incomplete:
+        return [*facts, Paragraph(in_turn(*usage.incomplete, say("So nothing is listed as not called.")))]
+    if usage.too_early:
+        facts.append(Paragraph(say("There are too few chats yet to tell what you do not use.")))
+    unused = {
+        "Tools not called: {count}, for {tokens:,} tokens a request.": ("tool", usage.unused_tools),
+        "MCP servers not called: {count}, for {tokens:,} tokens a request.": ("server", usage.unused_servers),
+        "Skills not loaded: {count}, for {tokens:,} tokens a request.": ("skill", usage.unused_skills),
+    }
+    for template, (kind, names) in unused.items():
+        if names:
+            cost = sum(usage.costs[f"{kind} {name}"] for name in names)
+            facts += [Paragraph(say(template, count=len(names), tokens=cost)), Paragraph(", ".join(names), "quiet")]
+    return facts
+
+
+def change_to_requests(advice: lean.Advice) -> str:
+    return say("Each request changes by {change:+,} tokens.", change=-advice.tokens_saved)
 
 
 class Question(NamedTuple):
@@ -973,6 +1022,8 @@ class Editor:
     SAVE = say("Save")
     DISCARD = say("Don't save")
     REPLACE = say("Replace")
+    BRING = say("Bring it over")
+    LEAVE = say("Leave it behind")
 
     def __init__(self, session: Session, ask: Callable[[Question], object]) -> None:
         self.session = session
@@ -1030,11 +1081,29 @@ class Editor:
         body = say("Your wording for {name} is not saved.", name=self.row.name)
         self.ask(Question(title, [body], {self.SAVE: save_first, self.DISCARD: discard_first}))
 
+    def once_ready(self, apply: Action) -> None:
+        """For whatever ends in an apply: first ask about unsaved text, and about wording in another copy."""
+
+        def go_ahead(leave_behind: bool) -> None:
+            self.session.leave_behind = leave_behind
+            apply()
+
+        def ask_about_the_other_copy() -> None:
+            result = self.session.snapshot.result
+            if not result or not result.other_copy:
+                go_ahead(False)
+                return
+            paragraphs = [result.other_copy, say("If you leave it behind, Hermes no longer sends it.")]
+            answers: dict[str, Action] = {self.BRING: lambda: go_ahead(False), self.LEAVE: lambda: go_ahead(True)}
+            self.ask(Question(say("Bring your wording over?"), paragraphs, answers))
+
+        self.once_saved(ask_about_the_other_copy)
+
     def use_shipped_wording(self) -> None:
         self._replace_with(self.session.use_shipped_wording)
 
     def use_hermes_text(self) -> None:
-        self._replace_with(self.session.save_wording)
+        self._replace_with(self.session.use_hermes_text)
 
     def _replace_with(self, change: Callable[[lean.Override], None]) -> None:
         row = self.row
@@ -1051,6 +1120,23 @@ class Editor:
             self.ask(Question(title, [body], {self.REPLACE: go_ahead}))
         else:
             go_ahead()
+
+
+def fit_question(advice: lean.Advice, go_ahead: Action) -> Question:
+    paragraphs = [in_turn(advice.summary, change_to_requests(advice)), advice.cost]
+    if advice.kind == "skills":  # its summary only counts them
+        paragraphs.append(", ".join(advice.names))
+    return Question(say("Make this change?"), paragraphs, {SAVE_AND_APPLY: go_ahead})
+
+
+def struck_through(pair: lean.Pair) -> Iterator[Paragraph]:
+    """Hermes's text, in runs of words that stay and words that are left out."""
+    position = 0
+    for start, end in pair.left_out:
+        yield Paragraph(pair.hermes_text[position:start])
+        yield Paragraph(pair.hermes_text[start:end], "removed")
+        position = end
+    yield Paragraph(pair.hermes_text[position:])
 
 
 def draft_summary(draft: lean.Draft) -> str:
@@ -1080,11 +1166,11 @@ class Drafter:
 
     SEND = say("Send")
     DROP = say("Throw it away")
+    UNDO = say("Undo and apply")
     REPLACES = say("The new reply takes the place of the one that is shown.")
 
-    def __init__(self, session: Session, ask: Callable[[Question], object]) -> None:
-        self.session = session
-        self.ask = ask
+    def __init__(self, editor: Editor) -> None:
+        self.editor, self.session, self.ask = editor, editor.session, editor.ask
 
     def ask_model(self) -> None:
         def show_plan() -> None:
@@ -1102,6 +1188,14 @@ class Drafter:
         else:
             read()
 
+    def adopt(self) -> None:
+        self.editor.once_ready(self.session.adopt)
+
+    def undo_all(self) -> None:
+        body = say("Every sentence that a draft has cut is sent in full again. The drafts are backed up first.")
+        go_ahead = functools.partial(self.editor.once_ready, self.session.undo_drafts)
+        self.once_dropped(lambda: self.ask(Question(say("Undo every draft?"), [body], {self.UNDO: go_ahead})))
+
     def once_dropped(self, action: Action) -> None:
         """Do `action`, but first ask whether a reply may be lost."""
 
@@ -1110,7 +1204,7 @@ class Drafter:
             action()
 
         if self.session.holds_reply:
-            body = say("The model's reply is not saved. Asking for it again may cost money.")
+            body = say("This draft is not applied. What Hermes's model has answered is kept; a pasted reply is not.")
             self.ask(Question(say("Throw the reply away?"), [body], {self.DROP: drop_first}))
         else:
             action()
@@ -1614,6 +1708,7 @@ class Shared:
     session: Session
     editor: Editor
     switch_mode: Callable[[Attempt], None]
+    open_drafts: Action
 
 
 class Cover:
@@ -1732,8 +1827,8 @@ class WordingTab:
             self.box.delete("sel.first", "sel.last")
 
     def _on_accept(self) -> None:
-        if self.editor.row:
-            self.session.accept(self.editor.row.name)
+        if row := self.editor.row:
+            self.editor.once_ready(functools.partial(self.session.accept, row.name))
 
     def show(self, snapshot: Snapshot) -> None:
         rows = {}
@@ -1803,29 +1898,26 @@ class SavingsTab:
     }
 
     def __init__(self, frame: ttk.Frame, shared: Shared) -> None:
-        self.look, self.session = look, session = shared.look, shared.session
+        self.look, self.session, self.editor = shared.look, shared.session, shared.editor
         invitation = say("Press Measure to see what your chats saved. That runs Hermes's code, and changes nothing.")
-        self.cover = Cover(frame, look, invitation)
+        self.cover = Cover(frame, self.look, invitation)
         self.page = self.cover.page
         self._build_figures()
-        self.table = Table(self.page, look, {say("Advice, in this order"): 280, say("Per request"): 140})
-        self.table.box.grid(row=2, column=0, sticky="nsew", padx=(0, look.px(16)))
-        self.table.tree.bind("<<TreeviewSelect>>", lambda _: self.show(session.snapshot))
-        self.detail = Note(self.page, look)
-        self.detail.box.grid(row=2, column=1, sticky="nsew")
-        self.measure_button = _button(self.cover.foot, MEASURE, session.measure)
+        self._build_advice()
+        self.facts = Note(self.page, self.look)
+        self.facts.box.grid(row=2, column=1, sticky="nsew")
+        self.measure_button = _button(self.cover.foot, MEASURE, self.session.measure)
         self.measure_button.pack(side="left")
-        self.keep_button = _button(self.cover.foot, say("Describe my skills"), session.keep_used_skills)
-        self.copy_button = _button(self.cover.foot, "", self._on_copy)
-        for button in (self.copy_button, self.keep_button):
-            button.pack(side="right", padx=(look.gap, 0))
-        self.advice: Optional[lean.Advice] = None
+        self.drafts_button = _button(self.cover.foot, say("Drafts..."), shared.open_drafts)
+        self.undo_all_button = _button(self.cover.foot, say("Undo the fit"), lambda: self._on_undo(*FIT_BUTTONS))
+        for button in (self.drafts_button, self.undo_all_button):
+            button.pack(side="right", padx=(self.look.gap, 0))
 
     def _build_figures(self) -> None:
         page, look = self.page, self.look
         page.columnconfigure((0, 1), weight=1, uniform="half")
         page.rowconfigure(0, weight=1)  # in a low window, the chart gives way to the advice
-        page.rowconfigure(2, weight=100, minsize=look.px(100))
+        page.rowconfigure(2, weight=100, minsize=look.px(160))
         counts: dict[str, str] = {say("Input sent"): GREY, say("Of that, cached"): LINE, say("Saved, estimated"): GREEN}
         self.history = Bars(page, look, counts)
         self.history.box.grid(row=0, column=0, sticky="nsew", padx=(0, look.px(16)))
@@ -1837,11 +1929,43 @@ class SavingsTab:
         self.summary = Prose(page, look)
         self.summary.label.grid(row=1, columnspan=2, sticky="ew", pady=look.gap)
 
-    def _on_copy(self) -> None:
-        if self.advice:
-            self.page.clipboard_clear()
-            self.page.clipboard_append("\n".join(self.advice.commands))
-            self.copy_button.configure(text=line(say("Copied")))
+    def _build_advice(self) -> None:
+        side = ttk.Frame(self.page)
+        side.grid(row=2, column=0, sticky="nsew", padx=(0, self.look.px(16)))
+        side.columnconfigure(1, weight=1)
+        ttk.Label(side, text=line(say("Fit it to your use")), style="Title.TLabel").grid(columnspan=2, sticky="w")
+        self.fit_buttons, self.figures, self.undo_buttons = {}, {}, {}
+        for row, (kind, label) in enumerate(FIT_BUTTONS.items(), 1):
+            self.fit_buttons[kind] = _button(side, label, functools.partial(self._on_fit, kind))
+            self.fit_buttons[kind].grid(row=row, column=0, sticky="ew", pady=self.look.px(2))
+            self.figures[kind] = ttk.Label(side, style="Quiet.TLabel", width=1, anchor="e")
+            self.figures[kind].grid(row=row, column=1, sticky="ew")
+            self.undo_buttons[kind] = _button(side, say("Undo"), functools.partial(self._on_undo, kind))
+            self.undo_buttons[kind].grid(row=row, column=2, padx=(self.look.gap, 0))
+        self.about_advice = Prose(side, self.look)
+        self.about_advice.label.grid(columnspan=3, sticky="ew", pady=(self.look.px(4), 0))
+
+    def _on_fit(self, kind: str) -> None:
+        for advice in self.session.snapshot.advice:
+            if advice.kind == kind:
+                fit = functools.partial(self.session.fit, advice)
+                self.editor.ask(fit_question(advice, functools.partial(self.editor.once_ready, fit)))
+
+    def _on_undo(self, *kinds: str) -> None:
+        self.editor.once_ready(lambda: self.session.undo_fit(*kinds))
+
+    def _show_advice(self, snapshot: Snapshot, is_free: bool) -> None:
+        offered = {advice.kind: advice for advice in snapshot.advice if advice.kind in lean.FIT_KEYS}
+        for kind, button in self.fit_buttons.items():
+            advice, is_taken = offered.get(kind), kind in snapshot.fitted
+            self.figures[kind].configure(text=f"{-advice.tokens_saved:+,}" if advice else "")
+            _reveal(button, advice or is_taken)
+            _reveal(self.figures[kind], advice)
+            _reveal(self.undo_buttons[kind], is_taken)
+            _enable(button, advice and is_free)
+            _enable(self.undo_buttons[kind], is_free)
+        about = say("Tokens a request, once the changes above it are made. No tool and no skill is removed.")
+        self.about_advice.show(about if offered else say("There is nothing more to fit."))
 
     def _draw_chart(self, usage: lean.Usage) -> None:
         """A column for each day: what was sent, and on top of it what was saved."""
@@ -1861,21 +1985,14 @@ class SavingsTab:
         chart.create_text(chart.winfo_width(), floor, text=days[-1], anchor="ne", fill=QUIET, font=self.look.font(9))
 
     def show(self, snapshot: Snapshot) -> None:
-        usage, rows = snapshot.usage, {}
-        listed = {advice.kind: advice for advice in usage.advice} if usage else {}
-        for kind, advice in listed.items():
-            icon = self.look.icon("needs_apply") if advice.removes_ability else self.look.mark(BLUE, [])
-            rows[kind] = Row(f" {line(ADVICE_TITLES[kind])}", (f"{-advice.tokens_saved:+,} tokens",), icon)
-        self.table.show(rows)
-        self.table.choose(self.table.chosen if self.table.chosen in rows else next(iter(rows), ""))
-        self.advice = listed.get(self.table.chosen)
-        self.detail.show(advice_notes(self.advice))
+        usage, is_free = snapshot.usage, bool(snapshot.root) and not self.session.step
         self.cover.show(usage, self.measure_button)
-        _enable(self.measure_button, snapshot.root and not self.session.step)
-        self.copy_button.configure(text=line(say("Copy the command")))
-        _enable(self.copy_button, self.advice)
-        _enable(self.keep_button, "descriptions" in listed and not self.session.step)
+        _enable(self.measure_button, is_free)
+        _enable(self.drafts_button, is_free)
+        _enable(self.undo_all_button, is_free and snapshot.fitted)
         if usage:
+            self._show_advice(snapshot, is_free)
+            self.facts.show(usage_facts(usage, snapshot.advice))
             self.history.title.configure(text=line(say("The last {days} days", days=usage.days)))
             self.history.show((usage.input_tokens, usage.cached_tokens, usage.tokens_saved))
             self.remaining.show([usage.remaining[part] for part in self.PARTS])
@@ -1912,10 +2029,11 @@ SWITCHES = {
 }
 SKILL_STYLES = {
     "exceptions": Switch(say("Names only"), say("The smallest, but models pick skills less well.")),
+    "own": Switch(say("Hints for my own skills"), say("Those that came with Hermes keep little more than a name.")),
     "hints": Switch(say("Names and hints"), say("Up to 6 more tokens for each skill.")),
     "all": Switch(say("Full descriptions"), say("As Hermes has it, so nothing is saved here.")),
 }
-STYLE_KEY = "skill_index_descriptions"
+STYLE_KEY, GATE_KEY = "skill_index_descriptions", "skill_index_gate"
 
 
 class SwitchesTab:
@@ -2032,6 +2150,7 @@ class SkillsTab:
         self.description.box.grid(sticky="ew", pady=gap)
         self._build_gate(frame)
         self._listed: dict[str, lean.Skill] = {}
+        self._was_due = False
 
     def _build_gate(self, frame: ttk.Frame) -> None:
         self.gate = tk.StringVar(frame)
@@ -2043,13 +2162,21 @@ class SkillsTab:
         self.radios = []
         for value, label in self.GATES:
             radio = ttk.Radiobutton(row, text=line(label), value=value, variable=self.gate)
-            radio.configure(command=lambda: self.session.set_gate(self.gate.get()))
+            radio.configure(command=lambda: self.session.set_switch(GATE_KEY, self.gate.get()))
             radio.pack(side="left", padx=(0, self.look.px(20)))
             self.radios.append(radio)
 
     def _on_search(self) -> None:
         self.show(self.session.snapshot)
         self.table.tree.yview_moveto(0)
+
+    def ask_hermes_if_due(self) -> None:
+        """Only while the tab is in view, and once for each look at it, even if that fails."""
+        settings = self.session.snapshot.skills
+        is_due = bool(settings and not settings.is_confirmed and self.table.tree.winfo_viewable())
+        if is_due and not self._was_due:
+            self.session.list_skills()
+        self._was_due = is_due
 
     def _on_click(self, event: tk.Event[ttk.Treeview]) -> None:
         """The box and the name tick a skill. A click on its description only shows that in full."""
@@ -2088,13 +2215,15 @@ class SkillsTab:
         total = say("{count} ticked to keep their description: about {cost:,} tokens.", count=len(ticked), cost=cost)
         if snapshot.switches and snapshot.switches.skill_index_descriptions == "all":
             total = say("Switches is set to full descriptions, so all are sent.")
+        if snapshot.skills and not snapshot.skills.is_confirmed:
+            total = say("Hermes has not yet confirmed this list.")
         self.total.show(line(total))
 
     def _show_gate(self, settings: Optional[lean.SkillSettings]) -> None:
         gate, locked_by = "", ""
         if settings:
             gate, locked_by = settings.gate, settings.gate_locked_by
-        self.gate.set(self.session.as_clicked("switch", "gate", gate))
+        self.gate.set(self.session.as_clicked("switch", GATE_KEY, gate))
         title = say("When to fold a category to one line")
         self.gate_title.configure(text=_with_lock(title, locked_by))
         for radio in self.radios:
@@ -2330,10 +2459,10 @@ class AdvancedWindow:
 class DraftWindow:
     SIZE = (930, 760)
     INVITATION = say(
-        "A model can shorten what Hermes still sends in full, MCP tools included. Ask the one that Hermes is set up "
-        "with, or copy the worksheet to any chat and paste its reply. You then read what it wrote, and choose."
+        "A model can leave words out of what Hermes still sends in full, MCP tools included. Ask the one that Hermes "
+        "is set up with, or copy the worksheet to any chat and paste its reply. You then read each cut, and choose."
     )
-    CAUTION = say("A model wrote these, and nobody has reviewed them. Look for a lost rule or condition.")
+    CAUTION = say("A model chose the struck words to leave out. Look for a lost rule or condition among them.")
 
     def __init__(self, root: tk.Tk, look: Look, drafter: Drafter) -> None:
         self.look, self.drafter, self.session = look, drafter, drafter.session
@@ -2351,6 +2480,7 @@ class DraftWindow:
         self._build_list(body)
         self.summary = Prose(body, look)
         self.summary.label.grid(sticky="ew")
+        self._build_choices(body)
         self._build_buttons(body)
         self.status = Note(body, look, most_lines=8, least_lines=2)
         self.status.box.grid(sticky="ew")
@@ -2361,13 +2491,24 @@ class DraftWindow:
         box.grid(sticky="nsew", pady=self.look.gap)
         self.text = text = _text_box(box, self.look)
         text.configure(background=PAPER, highlightbackground=LINE, state="disabled")
-        text.tag_configure("names", font=self.look.font(9, "bold"), spacing1=self.look.px(10))
-        text.tag_configure("hermes", foreground=QUIET, lmargin2=indent, spacing1=self.look.px(6))
-        for tone in ("added", "removed"):
-            text.tag_configure(tone, foreground=TEXT_TONES[tone], lmargin1=indent, lmargin2=indent)
+        text.tag_configure("names", font=self.look.font(9, "bold"), lmargin2=indent, spacing1=self.look.px(8))
+        text.tag_configure("plain", lmargin1=indent, lmargin2=indent)
+        text.tag_configure("removed", lmargin1=indent, lmargin2=indent, foreground=RED, overstrike=True)
         _bind_wheel(self.window, text)
         self.boxes: list[ttk.Checkbutton] = []
         self._listed: list[lean.Pair] = []
+
+    def _build_choices(self, body: ttk.Frame) -> None:
+        row = ttk.Frame(body)
+        row.grid(sticky="ew", pady=(self.look.gap, 0))
+        self.all_tools = tk.BooleanVar(row, self.session.all_tools)
+        self.all_tools_box = ttk.Checkbutton(row, text=line(say("All deferred tools too")), variable=self.all_tools)
+        self.all_tools_box.configure(command=lambda: self.session.take_all_tools(self.all_tools.get()))
+        self.all_tools_box.pack(side="left")
+        self.undo_button = _button(row, say("Undo every draft..."), self.drafter.undo_all)
+        self.tick_all_button = _button(row, "", self._on_tick_all)
+        for button in (self.undo_button, self.tick_all_button):
+            button.pack(side="right", padx=(self.look.gap, 0))
 
     def _build_buttons(self, body: ttk.Frame) -> None:
         row = ttk.Frame(body)
@@ -2377,7 +2518,7 @@ class DraftWindow:
         self.paste_button = _button(row, say("Paste the reply"), self._on_paste)
         for button in (self.ask_button, self.copy_button, self.paste_button):
             button.pack(side="left", padx=(0, self.look.gap))
-        self.accept_button = _button(row, say("Accept and apply"), self.session.adopt, "Blue.TButton")
+        self.accept_button = _button(row, say("Accept and apply"), self.drafter.adopt, "Blue.TButton")
         self.accept_button.pack(side="right")
 
     def _place(self) -> None:
@@ -2407,48 +2548,56 @@ class DraftWindow:
         self.drafter.paste(reply)
 
     def _on_tick(self, pair: lean.Pair) -> None:
-        self.session.tick_pair(pair, not self.session.is_pair_ticked(pair))
+        self.session.tick_pairs([pair], not self.session.is_pair_ticked(pair))
+
+    def _on_tick_all(self) -> None:
+        pairs = usable_pairs(self.session.snapshot.draft)
+        self.session.tick_pairs(pairs, not any(map(self.session.is_pair_ticked, pairs)))
 
     def _list(self, pairs: list[lean.Pair]) -> None:
-        """Each pair whole, under the names of its entries: Hermes's text, and below that the model's."""
+        """Each sentence whole and once, under its saving and the names of all the texts that have it."""
         self._listed, self.boxes, text = pairs, [], self.text
         text.configure(state="normal")
         text.delete("1.0", "end")  # which destroys the boxes
-        names = None
         for pair in pairs:
-            if pair.names != names:
-                names = pair.names
-                text.insert("end", f"{', '.join(names)}\n", "names")
             box = ttk.Checkbutton(text, command=functools.partial(self._on_tick, pair), cursor="arrow")
             self.boxes.append(box)
             text.window_create("end", window=box)
-            text.tag_add("hermes", box)
-            text.insert("end", f"{pair.hermes_text}\n", "hermes")
-            text.insert("end", f"{pair.text or line(say('(dropped)'))}\n", "removed" if pair.refused else "added")
-            if pair.refused:
-                text.insert("end", f"{line(say('Refused: {why}.', why=pair.refused))}\n", "removed")
+            text.tag_add("names", box)
+            text.insert("end", f"{-pair.tokens_saved:+,} tokens   {', '.join(pair.names)}\n", "names")
+            for words, tone in struck_through(pair):
+                text.insert("end", words, tone)
+            text.insert("end", "\n")
         text.configure(state="disabled")
+
+    def _show_pairs(self, pairs: list[lean.Pair], can_tick: bool) -> None:
+        as_answered = [replace(pair, refused="") for pair in pairs]
+        if as_answered != self._listed:  # so a tick leaves the scroll position alone
+            self._list(as_answered)
+        ticks = list(map(self.session.is_pair_ticked, pairs))
+        for box, is_ticked in zip(self.boxes, ticks):
+            box.state(["!alternate", "selected" if is_ticked else "!selected"])
+            _enable(box, can_tick)
+        self.tick_all_button.configure(text=line(say("Tick all") if pairs and not any(ticks) else say("Untick all")))
+        _enable(self.tick_all_button, pairs and can_tick)
 
     def show(self, snapshot: Snapshot, step: Optional[Step]) -> None:
         if not self.session.is_drafting:
             self.window.withdraw()
             return
-        draft = snapshot.draft
-        pairs = draft.pairs if draft else ()
-        as_answered = [pair if is_refused(pair) else replace(pair, refused="") for pair in pairs]
-        if as_answered != self._listed:  # so a tick leaves the scroll position alone
-            self._list(as_answered)
-        is_free = step is None or step.unasked
-        for box, pair in zip(self.boxes, pairs):
-            box.state(["!alternate", "selected" if self.session.is_pair_ticked(pair) else "!selected"])
-            _enable(box, not is_refused(pair) and (is_free or step is WEIGHING))
+        draft, is_free = snapshot.draft, step is None or step.unasked
+        pairs = usable_pairs(draft)
+        self._show_pairs(pairs, is_free or step is WEIGHING)
         self.caution.label.configure(foreground=TEXT_TONES["warning" if draft else "plain"])
         self.caution.show(self.CAUTION if draft else self.INVITATION)
         self.summary.show(draft_summary(draft) if draft else "")
         self.status.show(draft_status(snapshot, step))
         self.ask_button.configure(style="TButton" if draft else "Blue.TButton")
+        is_nothing_left = snapshot.worksheet and not snapshot.worksheet.sentences
         for button in (self.ask_button, self.copy_button, self.paste_button):
-            _enable(button, is_free)
+            _enable(button, is_free and not is_nothing_left)
+        _enable(self.all_tools_box, is_free)
+        _enable(self.undo_button, is_free and snapshot.has_drafts)
         _enable(self.accept_button, is_free and any(not pair.refused for pair in pairs))
 
 
@@ -2461,7 +2610,7 @@ POLL_MILLISECONDS = 40
 NO_WINDOW = "The window cannot open ({cause}), so use the command line: python apply_compact.py (or hermes-lean)."
 LEFT_OUT = say("A chat's first request, without memories, a memory provider's text and project files.")
 BACKS_UP = say("Verifies the short wording, and backs up first.")
-TURN_ON, TURN_OFF, RESTART = say("Turn on"), say("Turn off"), say("Restart")
+TURN_ON, TURN_OFF = say("Turn on"), say("Turn off")
 LANGUAGE_CHOICES = {"": BOTH, "zh-TW": ("zh-TW",), "en": ("en",)}  # Options.language: the languages shown
 
 
@@ -2476,16 +2625,15 @@ def mode_question(plan: lean.Result, on: bool, go_ahead: Action) -> Question:
 
 
 def restart_question(result: lean.Result, go_ahead: Action) -> Question:
-    warning = say("This interrupts what Hermes is doing in these profiles: {names}.", names=", ".join(result.gateways))
-    paragraphs = list(filter(None, [warning, result.restart_caution]))
-    return Question(say("Restart Hermes's gateway?"), paragraphs, {RESTART: go_ahead})
+    which = say("This restarts the gateway of these profiles: {names}.", names=", ".join(result.gateways))
+    return Question(say("Restart Hermes's gateway?"), [which, result.restart_caution], {RESTART: go_ahead})
 
 
 class MainWindow:
     def __init__(self, root: tk.Tk, session: Session) -> None:
         self.root, self.session, self.look = root, session, Look(root)
         self.editor = Editor(session, self.ask)
-        self.drafter = Drafter(session, self.ask)
+        self.drafter = Drafter(self.editor)
         self.dialog: Optional[Dialog] = None
         self.closing = False
         self.state = banner(session.snapshot)
@@ -2508,7 +2656,8 @@ class MainWindow:
             widget.destroy()
         self.language = self.session.snapshot.options.language
         shown_languages[:] = LANGUAGE_CHOICES.get(self.language, BOTH)
-        self.advanced = AdvancedWindow(self.root, Shared(self.look, self.session, self.editor, self.switch_mode))
+        shared = Shared(self.look, self.session, self.editor, self.switch_mode, self.open_drafts)
+        self.advanced = AdvancedWindow(self.root, shared)
         self.advanced.window.bind("<FocusIn>", self._on_focus)
         self.drafts = DraftWindow(self.root, self.look, self.drafter)
         self._build_banner()
@@ -2557,7 +2706,7 @@ class MainWindow:
         self.left_out.label.grid(columnspan=3, sticky="ew", pady=(px(4), 0))
         self.notes = Note(body, self.look, most_lines=self._room_for_lines(6))
         self.notes.box.grid(sticky="ew", pady=(px(12), 0))
-        self.draft_button = _button(body, "", lambda: self.editor.once_saved(self.drafts.open), "Link.TButton")
+        self.draft_button = _button(body, "", self.open_drafts, "Link.TButton")
         self.draft_button.grid(sticky="ew", pady=(px(4), 0))
         foot = ttk.Frame(body)
         foot.grid(sticky="ew", pady=(px(8), 0))
@@ -2586,18 +2735,23 @@ class MainWindow:
             self.session.recheck()
 
     def _on_button(self) -> None:
-        snapshot = self.session.snapshot
-        if snapshot.result and snapshot.restart_is_due:
-            self.ask(restart_question(snapshot.result, self.session.restart))
+        result = self.session.snapshot.result
+        if result and result.standing.kind == "restart":
+            self.ask(restart_question(result, self.session.restart))
+        elif self.state.button == APPLY:
+            self.editor.once_ready(self.session.apply)
         else:
-            self.editor.once_saved(self.session.apply)
+            self.session.check()
 
     def _on_offer(self) -> None:
         offer = self.state.offer
         if offer and offer.asks:
             self.switch_mode(offer.attempt)
         elif offer:
-            self.editor.once_saved(lambda: self.session.apply(offer.attempt))
+            self.editor.once_ready(lambda: self.session.apply(offer.attempt))
+
+    def open_drafts(self) -> None:
+        self.editor.once_saved(self.drafts.open)
 
     def switch_mode(self, attempt: Attempt) -> None:
         """Make a plan, show it, and switch if the user agrees."""
@@ -2607,7 +2761,7 @@ class MainWindow:
             if self.session.plan:
                 self.ask(mode_question(self.session.plan, on, lambda: self.session.apply(attempt)))
 
-        self.editor.once_saved(lambda: self.session.plan_auto(on, show_plan))
+        self.editor.once_ready(lambda: self.session.plan_auto(on, show_plan))
 
     def ask(self, question: Question) -> None:
         if self.closing:
@@ -2632,8 +2786,8 @@ class MainWindow:
         ):
             note.show(map(Paragraph, messages))
             _reveal(note.box, any(messages))
-        self.button.configure(text=line(RESTART if snapshot.restart_is_due else say("Apply")))
-        if state.offer and state.kind == "ok":
+        self.button.configure(text=line(state.button))
+        if state.offer and state.offer.asks and not state.failure:
             self.offer_button.configure(text=lines(state.offer.label), style="Link.TButton")
         elif state.offer:
             self.offer_button.configure(text=line(state.offer.label), style="TButton")
@@ -2643,7 +2797,7 @@ class MainWindow:
             self.progress.place_forget()
         _enable(self.button, state.kind not in ("busy", "not_found"))
         _reveal(self.offer_button, state.offer)
-        _reveal(self.backs_up, not (state.failure or state.offer or snapshot.restart_is_due))
+        _reveal(self.backs_up, state.button == APPLY and not (state.failure or state.offer))
         _reveal(self.saving.box, not state.failure)
         saving = snapshot.result.saving if snapshot.result else None
         self.saving.title.configure(text="   ".join(versions(saving_title(saving))))
@@ -2682,6 +2836,7 @@ class MainWindow:
                 self.drafts.open()
         if snapshot.reread_is_due and self.advanced.shows_wording and not session.busy:
             session.read_rows(REREADING)
+        self.advanced.skills.ask_hermes_if_due()
         now = (snapshot, session.step, session.is_drafting, self.editor.row, self.editor.unsaved)
         if now != self._shown:
             self.show(snapshot, session.step)
