@@ -8457,7 +8457,8 @@ def _texts_without_entry(evidence: Evidence, reviewed: Iterable[Override]) -> It
     taken = {(each.kind, each.name) for each in reviewed}
     for kind, name, text, detail in _every_text(evidence):
         if (kind, name) not in taken:
-            yield Override(name, kind, "own", detail, text, text, in_request=not detail)
+            values = next((use.values for use in evidence.uses if (use.name, use.original) == (name, text)), {})
+            yield Override(name, kind, "own", detail, text, text, in_request=not detail, values=values)
 
 
 def _raise_for_faults(review: Review, hermes: Hermes, *, skip_missing: bool, strict: bool) -> None:
@@ -11445,31 +11446,59 @@ def _passages(ties: list[Tie], original: str, tools: ToolNames) -> list[Passage]
 
 
 def _likeness(old: Sentence, new: Sentence) -> float:
+    """A sentence that has only grown is still the same one."""
     before, after = ([word.lower().strip(".,;:") for word in _words_of([each])] for each in (old, new))
-    return difflib.SequenceMatcher(None, before, after, autojunk=False).ratio()
+    matcher = difflib.SequenceMatcher(None, before, after, autojunk=False)
+    return max(matcher.ratio(), sum(block.size for block in matcher.get_matching_blocks()) / len(before))
 
 
-def _share_out(passages: list[Passage], edited: list[Sentence]) -> Optional[list[Sentence]]:
-    """Give each passage the user's sentences that take its place, and return those that are wholly new.
+def _forerunners(old: list[Sentence], edited: list[Sentence]) -> dict[int, int]:
+    """For each edited sentence that is an old one, or like one, the position of that. They keep their order."""
+    texts = [" ".join(sentence.text.split()) for sentence in old + edited]
+    matcher = difflib.SequenceMatcher(None, texts[: len(old)], texts[len(old) :], autojunk=False)
+    found: dict[int, int] = {}
+    for tag, start, end, edited_start, edited_end in matcher.get_opcodes():
+        if tag == "equal":
+            found.update(zip(range(edited_start, edited_end), range(start, end)))
+            continue
+        for position in range(edited_start, edited_end):
+            candidates = range(max([start, *found.values()]), end)
+            nearest = max(candidates, key=lambda each: _likeness(old[each], edited[position]), default=None)
+            if nearest is not None and _likeness(old[nearest], edited[position]) >= LIKENESS:
+                found[position] = nearest
+    return found
+
+
+def _needs_its_place(run: list[int], edited: list[Sentence]) -> bool:
+    """Whether new sentences would mean something else at the end: under, or over, a heading or lead-in."""
+    first, following = edited[run[0]], edited[run[-1] + 1 :]
+    if not following:
+        return first.depth > 0 and edited[run[0] - 1].depth > 0
+    return bool(first.above or first.depth) or any(head in run for head in following[0].above)
+
+
+def _share_out(passages: list[Passage], edited: list[Sentence]) -> Optional[list[str]]:
+    """Give each passage the user's sentences that take its place, and return the others, as rules.
 
     None if nothing is left of the text.
     """
-    old = [(passage, sentence) for passage in passages for sentence in passage.sent]
-    texts = [" ".join(sentence.text.split()) for sentence in [*(each for _, each in old), *edited]]
-    matcher = difflib.SequenceMatcher(None, texts[: len(old)], texts[len(old) :], autojunk=False)
-    new, is_akin = [], not old
-    for tag, start, end, edited_start, edited_end in matcher.get_opcodes():
-        for offset, sentence in enumerate(edited[edited_start:edited_end]):
-            candidates = [old[start + offset]] if tag == "equal" else old[start:end]
-            nearest = max(candidates, key=lambda each: _likeness(each[1], sentence), default=None)
-            if nearest and _likeness(nearest[1], sentence) >= LIKENESS:
-                nearest[0].edited.append(sentence)
-                is_akin = True
-            elif old and (sentence.depth or (sentence.above and end < len(old))):  # it needs its heading or lead-in
-                (nearest or old[max(0, start - 1)])[0].edited.append(sentence)
-            else:
-                new.append(sentence)
-    return new if is_akin else None
+    owners = [passage for passage in passages for _ in passage.sent]
+    forerunners = _forerunners([sentence for passage in passages for sentence in passage.sent], edited)
+    if owners and not forerunners:
+        return None
+    rules = []
+    for is_old, positions in itertools.groupby(range(len(edited)), forerunners.__contains__):
+        run = list(positions)
+        before = forerunners.get(run[0] - 1, -1)
+        is_in_a_gap = forerunners.get(run[-1] + 1, 0) > before + 1  # that the user's deleting has left
+        if is_old:
+            for position in run:
+                owners[forerunners[position]].edited.append(edited[position])
+        elif owners and (is_in_a_gap or _needs_its_place(run, edited)):
+            owners[max(0, before + is_in_a_gap)].edited += [edited[position] for position in run]
+        else:
+            rules.append(_as_typed([edited[position] for position in run]))
+    return rules
 
 
 def _as_typed(sentences: list[Sentence]) -> str:
@@ -11479,21 +11508,21 @@ def _as_typed(sentences: list[Sentence]) -> str:
 def _ties_for(passage: Passage, sentences: list[Sentence], row: Override, hermes: Hermes) -> dict[str, Any]:
     """As a config has it. Paths and the live values that the user has kept are named, so it works elsewhere too."""
     quotes, statement = [sentences[position].text for position in passage.positions], _as_typed(passage.edited)
-    if _words_of(passage.edited) == _words_of(sentences[position] for position in passage.positions):
+    is_heading = sentences[passage.positions[0]].depth < 0  # while one is kept, the next cannot be reworded
+    if _words_of(passage.edited) == _words_of(sentences[each] for each in passage.positions) and not is_heading:
         statement = ""
     tie: dict[str, Any] = {"literal": True}
     if not any(map(QUOTE_MARKS.search, quotes)):
         tie = {}
         for name, value in {**row.values, **passage.values, **_folders_in(" ".join(quotes), hermes)}.items():
-            whole = re.compile(rf"(?<![\w{{]){re.escape(value)}(?![\w}}])")
+            whole = re.compile(rf"(?<![\w{{]){re.escape(value)}(?![\d}}])", re.ASCII)  # a unit may follow
             is_said = not statement or whole.search(statement) or name.startswith(FOLDER_VALUE)
-            if value and is_said and all(len(whole.findall(quote)) < 2 and quote != value for quote in quotes):
+            if is_said and value not in ("", *quotes) and max(len(whole.findall(quote)) for quote in quotes) == 1:
                 statement, *quotes = (whole.sub(f"{{{name}}}", text) for text in (statement, *quotes))
     written = quotes[0] if len(quotes) == 1 else quotes
     if not statement:
         return {"keep" if passage.edited else "drop": written, **tie}
-    starts_line = "\n" in passage.edited[0].gap and (passage.edited[0].depth or passage.edited[0].above)
-    return {"for": written, "say": "\n" + statement if starts_line else statement, **tie}
+    return {"for": written, "say": "\n" * passage.edited[0].gap.count("\n") + statement, **tie}
 
 
 def _as_additions(base: Entry, row: Override, text: str, hermes: Hermes) -> Optional[list[Any]]:
@@ -11502,8 +11531,8 @@ def _as_additions(base: Entry, row: Override, text: str, hermes: Hermes) -> Opti
     original, sentences = row.hermes_text, _split_sentences(row.hermes_text)
     passages = _passages(_with_records(base, records).wording["ties"], original, row.tools)
     own = functools.reduce(lambda rest, rule: rest.replace(rule, "", 1), base.wording.get("rules", []), text)
-    new = _share_out(passages, _split_sentences(own))
-    if new is None:
+    rules = _share_out(passages, _split_sentences(own))
+    if rules is None:
         return None
 
     def outermost(passage: Passage) -> set[int]:
@@ -11514,11 +11543,10 @@ def _as_additions(base: Entry, row: Override, text: str, hermes: Hermes) -> Opti
     under_their_heads = [passage for passage in passages if heads & outermost(passage)]
     for chosen in (changed, under_their_heads, passages):  # a heading goes only if one author has tied all under it
         items: list[Any] = [_ties_for(passage, sentences, row, hermes) for passage in chosen]
-        items += [sentence.text for sentence in new]
         entry = _with_records(_with_added(base, replace(base, wording=_added(items))), records)
-        sent = _render(entry.wording, original, row.tools, row.values)
-        if Counter("".join(sent.split())) == Counter("".join(text.split())):
-            return items
+        sent = _fill(_shorten(entry.wording["ties"], original, row.tools), row.values)
+        if "".join(sent.split()) == "".join(word for passage in passages for word in _words_of(passage.edited)):
+            return items + rules
     return None
 
 
