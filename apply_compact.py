@@ -4750,6 +4750,8 @@ def _installed_wording(stored: Any) -> Wording:
 def _accepted_texts(accepted: Mapping[str, Any], name: str) -> list[str]:
     """The first is of default settings. State before version 5 has only that one."""
     texts = accepted.get(name)
+    if name == "profile_line" and isinstance(texts, str):
+        texts = texts.replace("<home>", "{root}")
     return [text for text in (texts if isinstance(texts, list) else [texts]) if isinstance(text, str)]
 
 
@@ -7283,8 +7285,11 @@ def _judge_unsent(evidence: Evidence, entry: Entry) -> Override:
 
 
 def _prompt_forms(evidence: Evidence, name: str) -> list[str]:
-    """As they reached our code, the constant first. A rewrite's have placeholders in place of their values."""
-    return [_without_values(use.original, use.values) for use in evidence.uses if use.name == name]
+    """As they reached our code, that of default settings first. A rewrite's have placeholders for their values."""
+    uses = [use for use in evidence.uses if use.name == name]
+    if name in REWRITES:
+        uses.sort(key=lambda use: use != evidence.use_in("sample", name))
+    return [_without_values(use.original, use.values) for use in uses]
 
 
 def _judge_constant(evidence: Evidence, entry: Entry) -> Override:
