@@ -1,10 +1,10 @@
 """The blind comparison: what do models call, and load, when they read Hermes's request and when they read ours?
 
-    python tests/benchmarks/blind/compare.py packets ROUND FOLDER    write what the readers get: hermes.md and ours.md
-    python tests/benchmarks/blind/compare.py score ROUND             compare their answers
+    python tests/benchmarks/blind/compare.py packets FOLDER    write what the readers get: hermes.md and ours.md
+    python tests/benchmarks/blind/compare.py score             compare their answers
 
-ROUND is a folder with tasks.json. Give each packet to at least three fresh models, which see nothing else, not even its
-name. Save their answers in ROUND as hermes-1.json, ours-1.json and so on.
+Give each packet to at least three fresh models, which see nothing else, not even its name. Save their answers beside
+tasks/tasks.json, as hermes-1.json, ours-1.json and so on. The tasks are ordinary ones; edges.py has the hard cases.
 
 It needs jsonschema, and 0.22.2 in HERMES_LEAN_TEST_HOMES (see support/real.py). Linux only.
 """
@@ -22,9 +22,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 import hermes_lab
 from benchmarks.benchmark import table
-from support import real
+from benchmarks.blind.sides import SIDES, answers_of, each_side, request_text
 
-SIDES = ("hermes", "ours")
+FOLDER = Path(__file__).with_name("tasks")
 LOADS = {  # the tools whose answer is text to read, which then stays in the chat
     "skill_view": "skills",
     "skills_list": "skills_list",
@@ -42,33 +42,19 @@ empty if you would answer in words alone:
 
 {{"1": [{{"name": "a_tool", "arguments": {{"a_parameter": "a value"}}}}], "2": []}}
 
-======== SYSTEM PROMPT ========
-{prompt}
-
-======== TOOLS ========
-{tools}
+{request}
 
 ======== MESSAGES ========
 {tasks}
 """
 
 
-def each_side():
-    """(a side, a Hermes that sends its wording)."""
-    with real.scratch_home(real.RealCase) as case:
-        yield "hermes", case
-        case.json("--yes", "--strict")
-        yield "ours", case
-
-
 def write_packets(tasks, folder):
     folder.mkdir(parents=True, exist_ok=True)
     for side, case in each_side():
-        sent = case.wire()
         packet = PACKET.format(
             count=len(tasks),
-            prompt=sent.prompt,
-            tools="\n".join(json.dumps(function, ensure_ascii=False) for function in sent.tools.values()),
+            request=request_text(case.wire()),
             tasks="\n".join(f"{number}. {task}" for number, task in enumerate(tasks, 1)),
         )
         (folder / f"{side}.md").write_text(packet, encoding="utf-8")
@@ -139,12 +125,8 @@ def print_choices(tasks, readers):
     print(f"Skills that most readers of Hermes's loaded, and most of ours did not: {', '.join(missed) or 'none'}.\n")
 
 
-def score(tasks, folder):
-    readers = {
-        side: [json.loads(path.read_bytes()) for path in sorted(folder.glob(f"{side}-*.json"))] for side in SIDES
-    }
-    if not all(readers.values()):
-        sys.exit(f"{folder} needs answers from both sides: hermes-1.json, ours-1.json and so on.")
+def score(tasks):
+    readers = {side: answers_of(side, FOLDER) for side in SIDES}
     print_choices(tasks, readers)
     columns = {}
     for side, case in each_side():
@@ -160,15 +142,14 @@ def score(tasks, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     commands = parser.add_subparsers(dest="command", required=True)
-    for name in ("packets", "score"):
-        commands.add_parser(name).add_argument("round", type=Path)
-    commands.choices["packets"].add_argument("folder", type=Path)
+    commands.add_parser("packets").add_argument("folder", type=Path)
+    commands.add_parser("score")
     args = parser.parse_args()
-    tasks = json.loads((args.round / "tasks.json").read_bytes())
+    tasks = json.loads((FOLDER / "tasks.json").read_bytes())
     if args.command == "packets":
         write_packets(tasks, args.folder)
     else:
-        score(tasks, args.round)
+        score(tasks)
 
 
 if __name__ == "__main__":

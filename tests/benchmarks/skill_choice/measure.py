@@ -24,7 +24,7 @@ from support import real, write
 MODEL = "Xenova/all-MiniLM-L6-v2"  # the ONNX build
 REQUESTS = json.loads(Path(__file__).with_name("requests.json").read_bytes())
 STYLES = {
-    "Names alone": {"skill_hints": None},
+    "Names alone": {"skill_index_descriptions": "exceptions", "skill_hints": None},
     "Shipped wording": {},
     '`"hints"`, with no written hint': {"skill_index_descriptions": "hints", "skill_hints": None},
     '`"hints"`': {"skill_index_descriptions": "hints"},
