@@ -689,6 +689,9 @@ def _with_places(sentences: list[Sentence]) -> Iterator[Sentence]:
             stack.append((depth, position))
 
 
+LIVE_COUNT = re.compile(r"(?<=^Search )\d+")  # of the tools behind tool_search
+
+
 def _is_continued(sentences: list[Sentence], position: int) -> bool:
     """Whether this is the rest of a sentence that is broken over lines."""
     if not 0 < position < len(sentences):
@@ -1049,26 +1052,36 @@ def _without_values(text: str, values: dict[str, str]) -> str:
 def _marks_of(sentences: list[Sentence], position: int, values: dict[str, str]) -> tuple[str, list[str]]:
     """What a sentence is known by: a fingerprint of it in its context, without paths and numbers; and its numbers."""
     text = " ".join(sentences[each].text for each in _in_context(sentences, position))
-    text = USER_PATH.sub("{}", _without_values(text, values))
+    text = LIVE_COUNT.sub("{}", USER_PATH.sub("{}", _without_values(text, values)))
     return _fingerprint(re.sub(r"\d+", "0", text)), re.findall(r"\d+", text)
 
 
-def _unknown_positions(known: Known, sentences: list[Sentence], values: dict[str, str], sent: str) -> Iterator[int]:
-    """A changed number is no news if the settings were seen to change it, or if `sent` has it."""
+def _numbers_copied(pieces: list[Piece], original: str) -> set[str]:
+    """Those that the pieces take from Hermes's text. One that they only happen to state does not count."""
+    matches = [found[0] for pattern in _piece_values(pieces, "copy") for found in re.finditer(pattern, original)]
+    try:
+        return set(re.findall(r"\d+", " ".join(matches))) & set(re.findall(r"\d+", _compose(pieces, original, None)))
+    except LookupError:
+        return set()
+
+
+def _unknown_positions(known: Known, sentences: list[Sentence], values: dict[str, str], copied: set[str]) -> list[int]:
+    """A changed number is no news if the settings were seen to change that very one, or if it is copied."""
+    positions = []
     for position in range(len(sentences)):
         fingerprint, numbers = _marks_of(sentences, position, values)
-        seen = known.get(fingerprint, [])
-        if numbers in seen or len(seen) > 1:
-            continue
-        changed = {number for number, old in zip(numbers, seen[0]) if number != old} if seen else set()
-        if not changed or not changed.issubset(re.findall(r"\d+", sent)):
-            yield position
+        changed = {
+            now for now, *seen in zip(numbers, *known.get(fingerprint, [])) if len({*seen}) == 1 and now != seen[0]
+        }
+        if fingerprint not in known or changed - copied:
+            positions.append(position)
+    return positions
 
 
-def _unknown_text(known: Known, original: str, values: dict[str, str], sent: str) -> str:
+def _unknown_text(known: Known, original: str, values: dict[str, str], sent: str, copied: set[str]) -> str:
     """The unknown sentences that `sent` lacks, whole and in their context, as Hermes has laid them out."""
     sentences, positions = _split_sentences(original), set[int]()
-    for position in _unknown_positions(known, sentences, values, sent):
+    for position in _unknown_positions(known, sentences, values, copied):
         wanted = {*_in_context(sentences, position), *_whole_sentence(sentences, position)}
         if not all(sentences[each].text in sent for each in wanted):
             positions |= wanted
@@ -1128,10 +1141,8 @@ def _unread_under(wording: Wording, original: str, values: dict[str, str]) -> li
         return _unread(wording["ties"], original)
     if "known" not in wording:
         return []
-    sent, sentences = "", _split_sentences(original)
-    with contextlib.suppress(LookupError):
-        sent = _compose(wording["pieces"], original, None)
-    return [sentences[each].text for each in _unknown_positions(wording["known"], sentences, values, sent)]
+    sentences, copied = _split_sentences(original), _numbers_copied(wording["pieces"], original)
+    return [sentences[each].text for each in _unknown_positions(wording["known"], sentences, values, copied)]
 
 
 def _render(wording: Wording, original: str, tools: ToolNames, values: Optional[dict[str, str]] = None) -> str:
@@ -1143,7 +1154,8 @@ def _render(wording: Wording, original: str, tools: ToolNames, values: Optional[
         with contextlib.suppress(LookupError):
             text = _fill(_compose(wording["pieces"], original, tools), values)
     if "known" in wording:
-        text = _followed_by(text, _unknown_text(wording["known"], original, values, text))
+        copied = _numbers_copied(wording["pieces"], original)
+        text = _followed_by(text, _unknown_text(wording["known"], original, values, text, copied))
     return functools.reduce(_followed_by, wording.get("rules", []), text)
 
 
