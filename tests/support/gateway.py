@@ -11,9 +11,13 @@ class GatewayCase(PreparedCase):
         super().setUp()
         put_hermes_on_path(self)
 
-    def older_gateway(self, home=None, **how):
-        gateway = Gateway(self, home, **how)
-        self.given("--yes")
+    def service(self, home=None, conditions=(), **how):
+        """Start a gateway that a service runs."""
+        return Gateway(self, home, conditions=["service", *conditions], **how)
+
+    def older_gateway(self, home=None, conditions=(), **how):
+        gateway = self.service(home, conditions, **how)
+        self.cli("--yes")
         return gateway
 
     def profile(self, name):
@@ -21,13 +25,19 @@ class GatewayCase(PreparedCase):
 
     def assert_named(self, answer, *profiles):
         self.assertEqual((answer["restart_needed"], answer["gateways"]), (True, list(profiles)))
-        self.assertIn(COMMAND, answer["message"])
+        self.assertIn("gateway still sends the old wording", answer["message"])
         self.assertNotRegex(answer["message"], "gateway restart|(?i:every chat)", "a terminal's chats are not its own")
 
     def assert_restarted(self, answer, gateway, description="Run it."):
         self.assertEqual((answer["state"], answer["restarted"], answer["restart_needed"]), ("ok", True, False))
         self.assertEqual((gateway.was_restarted(), gateway.state()), (True, "running"))
         self.assertIn(description, gateway.tools()["terminal"]["description"])
+
+    def assert_failed(self, answer, *words):
+        self.assertEqual((answer["state"], answer["restarted"], answer["finishing"]), ("error", False, False))
+        self.assertNotIn("has restarted", answer["message"])
+        for each in words:
+            self.assertIn(each, answer["message"])
 
     def assert_no_word_of_gateways(self, *arguments):
         shown = self.cli(*arguments)

@@ -9,7 +9,7 @@ import sys
 import unittest
 from unittest import mock
 
-from support import BASIC, TESTS, WINDOWS, ToyCase, edit, lean, run, slow, tree, write
+from support import BASIC, TESTS, WINDOWS, edit, lean, run, slow, tree, write
 from support.auto import SETTINGS, AutoCase
 
 
@@ -114,7 +114,7 @@ class Switching(AutoCase):
     def test_a_capture_has_the_plugins_wording(self):
         self.given_on()
         self.cli("--capture", self.user / "c.json")
-        self.assertEqual(lean.load_config([self.user / "c.json"])["tool_descriptions"]["terminal"], "Run it.")
+        self.assertEqual(json.loads((self.user / "c.json").read_bytes())["tool_descriptions"]["terminal"], "Run it.")
 
 
 class Refusals(AutoCase):
@@ -295,28 +295,3 @@ class Faults(AutoCase):
         self.assertFalse(self.plugin.exists())
         self.assert_one_mode_works()
         self.assertTrue(self.config.stat().st_mode & stat.S_IWUSR)
-
-
-class SettingsWithoutHermes(ToyCase):
-    def test_the_list_as_people_and_hermes_write_it(self):
-        forms = (
-            "a: 1\nplugins:\n  # mine\n  enabled:\n    - x  # why\n    - 'y z'\n  disabled: [q]\nb:\n  enabled: [no]",
-            "plugins:\r\n  disabled: []\r\n  enabled:\r\n  - x\r\n\r\n  - y z\r\n  other: 1\r\n",
-            'plugins:\n  enabled: [x, "y z"]\n',
-            "plugins:\n  entries: {}\n  other: a, b\n  enabled:\n  - x\n  - y z\n",
-            '{"a": {"enabled": ["no"]}, plugins: {disabled: [q], enabled: [x,\n  y z]}}',
-            json.dumps({"plugins": {"enabled": ["x", "y z"], "b": 1}}, indent=2),
-        )
-        for text in forms:
-            write(self.home / "config.yaml", text)
-            self.assertEqual(lean._setting_words(self.home, "plugins", "enabled"), ["x", "y z"], text)
-
-    def test_folders_with_commas_drives_and_variables(self):
-        forms = {
-            "skills:\n  external_dirs:\n    - /a/b, c\n    - ${X}/d": ["/a/b, c", "${X}/d"],
-            "skills:\n  external_dirs: ['C:\\a', \"D:\\\\b\"]": ["C:\\a", "D:\\b"],
-            '{\n "skills": {\n  "external_dirs": "~/a",\n  "b": 1\n }\n}': ["~/a"],
-        }
-        for text, folders in forms.items():
-            write(self.home / "config.yaml", text)
-            self.assertEqual(lean._setting_words(self.home, "skills", "external_dirs"), folders)

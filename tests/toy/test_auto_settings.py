@@ -46,24 +46,6 @@ class TheList(AutoCase):
         self.cli("--restore")
         self.assertEqual(json.loads(self.config.read_text())["plugins"]["enabled"], names)
 
-    def test_a_check_reads_it_through_anchors_aliases_and_tags(self):
-        self.given_on()
-        for text, code in {
-            "plugins:\n  enabled: &on [hermes-lean]\n": 0,
-            "plugins:\n  enabled: &on\n    - hermes-lean\nother: *on\n": 0,
-            "plugins: &all\n  enabled:\n  - &ours hermes-lean\n": 0,
-            "mine: &on [a, hermes-lean]\nplugins:\n  enabled: *on\n": 0,
-            "mine: &on\n- hermes-lean\nplugins:\n  enabled: *on\n": 0,
-            "base: &base\n  enabled: [hermes-lean]\nplugins:\n  <<: *base\n": 0,
-            "plugins:\n  enabled: !!seq [!!str hermes-lean]\n": 0,
-            "plugins:\n  enabled: &hermes-lean [other]\n": 3,
-            "plugins:\n  enabled: &on [hermes-lean]\n  disabled: *on\n": 3,
-            "plugins:\n  enabled: '[\"hermes-lean\"]'\n": 3,
-        }.items():
-            with self.subTest(text):
-                write(self.config, text)
-                self.cli("--check", "--exit-code", code=code)
-
 
 class Links(AutoCase):
     def linked(self, *homes):

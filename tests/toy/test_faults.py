@@ -12,7 +12,7 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from support import SCRIPT, TESTS, WINDOWS, ToyCase, edit, lean, run, slow, tree, write
+from support import SCRIPT, TESTS, WINDOWS, PreparedCase, ToyCase, edit, lean, run, slow, tree, write
 
 
 class Failing:
@@ -141,6 +141,57 @@ class FileFaults(ToyCase):
             with (self.root / "agent/system_prompt.py").open("rb"):
                 self.assertIn("Quit Hermes", self.refused(action))
             self.cli(action)
+
+
+class EditsWithAnApply(PreparedCase):
+    """A fit and a draft edit config files as they apply. Both stand or fall together."""
+
+    def setUp(self):
+        super().setUp()
+        self.old = write(self.data / "overrides.d/20-old.json", {"tool_descriptions": {"read_file": "Old."}})
+        self.new = self.data / "overrides.d/30-new.json"
+        self.given("--yes")
+        self.old.chmod(0o640)
+        self.before = tree(self.scratch), self.old.stat().st_mode
+
+    def carry_out(self, tool="terminal", progress=lambda _: None):
+        """Deletes one file, and writes another."""
+        edits = [
+            lean._config_change(self.old, None),
+            lean._config_change(self.new, {"tool_descriptions": {tool: "New."}}),
+        ]
+        return lean._carry_out(self.options, lean.find_hermes(self.home), progress, edits=edits)
+
+    def assert_as_before(self):
+        self.assertEqual((tree(self.scratch), self.old.stat().st_mode), self.before)
+
+    def test_they_are_saved_listed_and_sent(self):
+        self.assertLessEqual({str(self.old), str(self.new)}, set(self.carry_out().changed))
+        self.assertEqual(list(self.new.parent.iterdir()), [self.new])
+        sent = self.request().tools
+        self.assertEqual(sent["terminal"]["description"], "New.")
+        self.assertNotEqual(sent["read_file"]["description"], "Old.")
+        self.cli("--check", "--exit-code")
+
+    def test_a_verification_that_fails_takes_them_back(self):
+        self.assertRaisesRegex(lean.LeanError, "termnal", self.carry_out, "termnal")
+        self.assert_as_before()
+
+    def test_an_interrupt_takes_them_back(self):
+        self.assertRaises(KeyboardInterrupt, self.carry_out, progress=mock.Mock(side_effect=KeyboardInterrupt))
+        self.assert_as_before()
+
+    def test_a_failure_of_the_last_write_takes_them_back(self):
+        real = os.replace
+
+        def failing(source, target):
+            if target.name == lean.STATE_FILE:
+                raise OSError(errno.EIO, "I/O error")
+            real(source, target)
+
+        with mock.patch("os.replace", failing):
+            self.assertRaisesRegex(lean.LeanError, "I/O error", self.carry_out)
+        self.assert_as_before()
 
 
 class Signals(ToyCase):

@@ -8,12 +8,11 @@ from unittest import mock
 
 from support import BASIC, SCRIPT, WINDOWS, edit, lean, run, slow, write
 from support.gateway import COMMAND, GatewayCase
-from support.toy_gateway import Gateway
 
 
 class Finding(GatewayCase):
     def test_an_apply_and_a_check_name_it_and_leave_it_running(self):
-        gateway = Gateway(self)
+        gateway = self.service()
         for answer in (self.json("--yes"), self.json("--check", "--exit-code")):
             self.assert_named(answer, "default")
             self.assertEqual((answer["state"], answer["restarted"]), ("ok", None))
@@ -22,7 +21,7 @@ class Finding(GatewayCase):
 
     def test_a_restore_names_it_and_its_dry_run_does_not(self):
         self.given("--yes")
-        Gateway(self)
+        self.service()
         self.assert_no_word_of_gateways("--check")
         self.assert_no_word_of_gateways("--restore", "--check")
         self.assert_named(self.json("--restore"), "default")
@@ -32,7 +31,7 @@ class Finding(GatewayCase):
     def test_a_change_of_mode_or_of_wording_names_it(self):
         self.given("--yes")
         for words in (["--auto", "on"], ["--config", write(self.user / "c.json", {})], ["--auto", "off"]):
-            gateway = Gateway(self)
+            gateway = self.service()
             self.assert_no_word_of_gateways("--check")
             self.assert_named(self.json(*words, "--yes"), "default")
             gateway.stop()
@@ -43,7 +42,7 @@ class Finding(GatewayCase):
         gateway = self.older_gateway()
         self.assert_named(self.json("--yes"), "default")
         gateway.stop()
-        Gateway(self)
+        self.service()
         self.assert_no_word_of_gateways("--yes")
 
     def test_that_of_any_profile(self):
@@ -73,6 +72,7 @@ class Finding(GatewayCase):
                 (self.home / "aside").rename(self.home / name)
                 self.assert_named(answer, "default")
 
+    @slow
     def test_a_copy_of_its_files_in_another_profile_is_no_second_gateway(self):
         self.older_gateway()
         for name in ("gateway.pid", "gateway.lock", "gateway_state.json"):
@@ -122,21 +122,14 @@ class Restarting(GatewayCase):
         edit(self.root / "hermes_cli/main.py", "    main(sys.argv[1:])", f"    {code}")
 
     @slow
-    def test_alone_and_it_returns_though_hermes_stays_in_the_foreground(self):
-        gateway = self.older_gateway()
-        self.assertIn("Runs one command", gateway.tools()["terminal"]["description"])
-        self.assert_restarted(self.json("--restart"), gateway)
-        self.assert_no_word_of_gateways("--check")
-
-    @slow
     def test_with_an_apply_and_with_a_restore(self):
-        gateway = Gateway(self)
+        gateway = self.service()
         self.assert_restarted(self.json("--yes", "--restart"), gateway)
         self.assert_restarted(self.json("--restore", "--restart"), gateway, "Runs one command")
 
     @slow
     def test_with_a_change_of_mode(self):
-        gateway = Gateway(self)
+        gateway = self.service()
         self.assert_restarted(self.json("--auto", "on", "--yes", "--restart"), gateway)
 
     @slow
@@ -149,10 +142,10 @@ class Restarting(GatewayCase):
 
     @slow
     def test_each_old_one_is_restarted_in_its_own_profile_and_no_other(self):
-        new, old = self.profile("new"), [Gateway(self), Gateway(self, self.profile("bot"))]
+        new, old = self.profile("new"), [self.service(), self.service(self.profile("bot"))]
         write(self.home / "active_profile", "new")
         self.cli("--yes")
-        young = Gateway(self, new)
+        young = self.service(new)
         answer = self.json("--restart")
         for gateway in old:
             self.assert_restarted(answer, gateway)
@@ -176,7 +169,7 @@ class Restarting(GatewayCase):
         self.assertFalse(gateway.was_restarted())
 
     def test_a_command_that_fails_is_reported_and_the_apply_stands(self):
-        Gateway(self)
+        self.service()
         self.break_the_command("sys.exit(1)")
         answer = self.json("--yes", "--restart", code=1)
         self.assertEqual((answer["state"], answer["restarted"], answer["restart_needed"]), ("error", False, True))

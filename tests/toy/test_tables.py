@@ -119,7 +119,8 @@ PATTERNS = {  # where the name's last word means other things too
     "USUAL_FOLDS": r"compact_skill_categories(?!\()",
     "MEMORY_TOOL": r"memory_tool(?=\()",
 }
-ROWS = [row for row in (*lean.Inside, *lean.Probed) if row.need != lean.IF_PRESENT]
+OF_AN_APPLY = [row for row in (*lean.Inside, *lean.Probed) if not re.search("a draft|advice on", row.purpose)]
+ROWS = [row for row in OF_AN_APPLY if row.need != lean.IF_PRESENT]
 
 
 class HermesNames(ToyCase):
@@ -129,6 +130,7 @@ class HermesNames(ToyCase):
         self.workspace = write(self.scratch / "code/pyproject.toml", "").parent
         self.settings(agent={"coding_context": "focus"})
         write(self.home / "SOUL.md", IDENTITY)
+        write(self.home / ".env", "TOY_COLOUR=blue")
         write(self.home / "memories/MEMORY.md", "The kettle is blue.")
         self.configure(EVERY_PART)
 

@@ -97,7 +97,7 @@ class Update(ToyCase):
 
     @slow
     def test_a_running_gateway_is_to_be_restarted(self):
-        Gateway(self, write(self.home / "profiles/bot/.env", "").parent)
+        Gateway(self, write(self.home / "profiles/bot/.env", "").parent, conditions=["service"])
         answer = self.update()[1]
         self.assertEqual(answer["gateways"], ["bot"])
         self.assertIn("--restart", answer["message"])

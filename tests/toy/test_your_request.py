@@ -1,5 +1,6 @@
 """The request that this user really sends: their settings, their own text, and tools from elsewhere."""
 
+import json
 import sys
 import unittest
 
@@ -47,7 +48,7 @@ class Busy(ToyCase):
     def test_they_are_in_the_report_the_diff_and_a_capture(self):
         self.cli("--capture", self.user / "c.json")
         for name in ("ticket", "note_find", "mcp__sums__add_up"):
-            self.assertIn(name, lean.load_config([self.user / "c.json"])["tool_descriptions"])
+            self.assertIn(name, json.loads((self.user / "c.json").read_bytes())["tool_descriptions"])
         self.assertRegex(
             self.cli("--report", "--verbose").out, r"(?s)tool +mcp__sums__add_up.*Deferred tools.*todo_list"
         )
