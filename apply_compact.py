@@ -9142,6 +9142,17 @@ def _own_switches(installed: Settings, wanted: Settings) -> Iterator[tuple[str, 
             yield name, value
 
 
+def _taken_back(installed: Settings, wanted: Settings) -> Iterator[list[str]]:
+    """The keys that a user of release 2.1 or 2.2 had set to null or false. Those shipped the same keys as we do."""
+    had_ours = any(_installed_wording(stored).get("is_shipped") for _, _, stored in _entries_of(installed))
+    if "defer_tools" in installed or not had_ours:
+        return
+    for _, keys, wording in _entries_of(wanted):
+        if wording.get("is_shipped") and keys[0] in installed and _nested(installed, keys) is None:
+            yield keys
+    yield from (_switch_keys(name) for name in SWITCHES if installed.get(name) is False and wanted[name])
+
+
 def _recovered(plan: Plan) -> Iterator[Change]:
     """The user's wording and drafts, read back from Hermes itself, as far as this copy lacks them."""
     plugin = _bytes_of(_plugin_folder(plan.hermes.profile) / "__init__.py")
@@ -9163,6 +9174,8 @@ def _recovered(plan: Plan) -> Iterator[Change]:
                 functools.reduce(_section, keys, config).setdefault("add", []).append(item)
     if drafted:
         drafted["drafted_against"] = installed.get("drafted_against", {})
+    for keys in _taken_back(installed, wanted):
+        _set_nested(own, keys, None)
     for name, value in _own_switches(installed, wanted):
         _set_nested(own, _switch_keys(name), value)
     for name, about, config in ((BROUGHT_FILE, BROUGHT_ABOUT, own), (DRAFT_FILE, DRAFT_ABOUT, drafted)):
