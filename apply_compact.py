@@ -9210,6 +9210,19 @@ def _other_copy_note(plan: Plan) -> str:
     return say("Hermes has wording of yours from an older copy of hermes-lean, which this one lacks.")
 
 
+def _unknown_copy_note(plan: Plan) -> tuple[str, ...]:
+    """After an update has taken another copy's wording out, only our backups or our note tell of that copy."""
+    hermes, folder = plan.hermes, _origin_of(plan.hermes).folder
+    if plan.saved.verified or _users_files(plan) or _mode_in(hermes, plan.current) or os.path.isdir(folder):
+        return ()
+    template = (
+        "Another copy of hermes-lean was used here. If you had wording of your own in it, copy its overrides.d folder "
+        "into {folder}, and apply again."
+    )
+    was_used = folder or any(_left_beside(hermes.root / name, ".bak") for name in plan.current)
+    return (say(template, folder=data_folder(hermes)),) if was_used else ()
+
+
 def _with_brought(transaction: Transaction, plan: Plan) -> tuple[Plan, list[Change]]:
     """Bring the files over, with the texts of Hermes's that the other copy had accepted."""
     folder, changes = _left_elsewhere(plan)
@@ -9463,7 +9476,7 @@ def _dry_run(plan: Plan) -> Result:
         saving=_last_saving(last_measured),
         warnings=tuple(warnings),
         skipped=tuple(found.skipped),
-        notes=(*result.notes, *_descriptions_note(plan), *found.notes),
+        notes=(*result.notes, *_unknown_copy_note(plan), *_descriptions_note(plan), *found.notes),
         obstacle=obstacle,
         platform=last_measured.platform,
         draftable_tokens=found.draftable_tokens,
@@ -9675,7 +9688,7 @@ def _carry_out(
     with Transaction() as transaction:
         transaction.write(edits)
         plan = _plan(options, hermes, auto, replace(_saved_install(hermes), **saving))
-        news = _other_copy_note(plan)
+        news, notes = _other_copy_note(plan), _unknown_copy_note(plan)
         plan, brought = _with_brought(transaction, plan)
         plan = _ready_to_apply(plan)
         sources = _source_files(hermes.root, plan.current)
@@ -9691,7 +9704,7 @@ def _carry_out(
     with _having_done(outcome.reason):
         removal = Removal([], []) if plan.plugin else _remove_plugin(hermes, options.python)
         result = _result(plan, "apply", outcome, outcome.reason, review)
-        texts, notes = _all_texts(plan, evidence, review), _own_edits_note(plan)
+        texts, notes = _all_texts(plan, evidence, review), (*notes, *_own_edits_note(plan))
     if brought:
         files = ", ".join(str(change.path) for change in brought)
         notes = (_in_turn(news, say("It was brought over, as {files}.", files=files)), *notes)
