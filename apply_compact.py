@@ -3032,6 +3032,11 @@ class Probed(_HermesName):
     SKILL_NEEDS = "agent.skill_utils:extract_skill_conditions", OPTIONAL, "advice on skills"
     APPROVE_MEMORY = "tools.memory_tool:apply_memory_pending", IF_PRESENT, "trying read-only memory"
     SERVICE = "hermes_cli.gateway:get_gateway_runtime_snapshot", IF_PRESENT, "who owns a gateway"
+    HAND_BACK = (
+        "hermes_cli.gateway_supervised_restart:restart_externally_supervised_gateway",
+        IF_PRESENT,
+        "who owns a gateway",
+    )
     WINDOWS_TASK = "hermes_cli.gateway_windows:is_installed", IF_PRESENT, "who owns a gateway"
     MAIN_MODEL = "hermes_cli.runtime_provider:resolve_runtime_provider", NEEDED, "asking for a draft"
     LOAD_ENV = "hermes_cli.env_loader:_load_dotenv_with_fallback", NEEDED, "asking for a draft"
@@ -3928,10 +3933,12 @@ def _without_keys(text: str) -> str:
     return re.sub(r"\b(?:sk|pk|key|xai|gsk|hf)[-_][\w*.-]{6,}|(?=[\w-]*\d)[\w-]{32,}|(?<=://)[^/\s]+(?=@)", "***", text)
 
 
-def _has_service(root: str) -> bool:
+def _has_service(root: str, has_supervisor: bool) -> bool:
     """Whether a service runs this profile's gateway. Not isolated, as Hermes asks the system's service manager."""
     _reach_hermes(root)
     _have_answer({Probed.DOT_ENV: []})
+    if has_supervisor and Probed.HAND_BACK.find():  # 0.19 knows the flag, yet its restart takes the gateway over
+        return True
     if sys.platform == "win32" and Probed.WINDOWS_TASK.find(default=bool)():
         return True
     return bool(getattr(Probed.SERVICE.find(default=bool)(), "service_running", False))
@@ -8873,12 +8880,10 @@ def _gateway_command(hermes: Hermes, python: Optional[Path]) -> tuple[list[str],
 
 
 def _ask_for_owner(hermes: Hermes, python: Optional[Path], gateway: Gateway) -> Owner:
-    if "--external-supervisor" in gateway.flags:
-        return "service"
     if "--idle-exit" in gateway.flags:
         return "chat"
-    hermes = replace(hermes, profile=gateway.profile)
-    if _run_as_user(hermes, _find_python(hermes, python), _time_limit(), _has_service).get("result"):
+    hermes, has_supervisor = replace(hermes, profile=gateway.profile), "--external-supervisor" in gateway.flags
+    if _run_as_user(hermes, _find_python(hermes, python), _time_limit(), _has_service, has_supervisor).get("result"):
         return "service"
     command, folder, environment = _gateway_command(hermes, python)
     if "--detach" in _run_program([*command, "restart", "--help"], folder, environment, _time_limit()):
