@@ -6742,10 +6742,16 @@ def _plugin_changes(home: Path, plugin: bytes) -> list[Change]:
     return [change for change in changes if change.new != change.old]
 
 
+def _plugin_setting_files(folder: Path) -> list[Path]:
+    """Those that decide if Hermes loads a plugin."""
+    files = [folder / "config.yaml"]
+    if "HERMES_SAFE_MODE" in _text_of(folder / ".env"):
+        files.append(folder / ".env")
+    return list(filter(os.path.exists, files))
+
+
 def _settings_stamp(folder: Path) -> str:
-    """Changes with whatever decides if Hermes loads a plugin. Of .env, that is only a line on safe mode."""
-    safe_mode = [line for line in _text_of(folder / ".env").splitlines() if "HERMES_SAFE_MODE" in line]
-    return _digest(ascii([_text_of(folder / "config.yaml"), safe_mode]).encode())
+    return _digest(ascii(list(map(_text_of, _plugin_setting_files(folder)))).encode())
 
 
 class PluginLists:
@@ -6759,11 +6765,11 @@ class PluginLists:
             known = _nested(surveyed, [str(folder), "settings"])
             if isinstance(known, dict) and _nested(surveyed, [str(folder), "stamp"]) == _settings_stamp(folder):
                 self.settings[folder] = cast(PluginSettings, known)
-            elif PLUGIN_NAME in _text_of(folder / "config.yaml"):
-                self.settings[folder] = PluginSettings(enabled=[PLUGIN_NAME])
-                self.changed.append(folder)
-            else:
-                self.settings[folder] = PluginSettings()
+                continue
+            self.changed.append(folder)
+            self.settings[folder] = PluginSettings()
+            if PLUGIN_NAME in _text_of(folder / "config.yaml"):
+                self.settings[folder]["enabled"] = [PLUGIN_NAME]
 
     def has_ours(self, profile: Path) -> bool:
         """Whether Hermes would load the plugin in this profile. Raises where listing it would not make it so."""
@@ -9380,14 +9386,14 @@ def _not_declared(plan: Plan) -> Diagnosis:
     return Diagnosis("unverified", say(template, path=plan.undeclared[0] / "config.yaml"), next_step)
 
 
-def _is_loaded_since_change(plan: Plan, reports: dict[Path, PluginReport]) -> bool:
-    """Where a profile's settings have changed since the survey, only a later report shows that the plugin loads."""
+def _unconfirmed_file(plan: Plan, reports: dict[Path, PluginReport]) -> Optional[Path]:
+    """Where settings have changed since the survey, only a later report shows that the plugin still loads."""
     for folder in plan.plugin_lists.changed if plan.plugin else ():
-        changed_at = (folder / "config.yaml").stat().st_mtime
         witnesses = [report for profile, report in reports.items() if folder in (profile, _managed_folder())]
-        if not any(report["started"] > changed_at for report in witnesses):
-            return False
-    return True
+        for path in reversed(_plugin_setting_files(folder)):
+            if not any(report["started"] > path.stat().st_mtime for report in witnesses):
+                return path
+    return None
 
 
 def _diagnose_files(plan: Plan) -> Diagnosis:
@@ -9399,9 +9405,9 @@ def _diagnose_files(plan: Plan) -> Diagnosis:
     if faults := "; ".join(dict.fromkeys(fault for report in reports.values() for fault in report["faults"])):
         reason = say("Automatic mode could not shorten everything on this Hermes ({faults}).", faults=faults)
         return Diagnosis("hermes_changed", reason)
-    if not _is_loaded_since_change(plan, reports):
+    if path := _unconfirmed_file(plan, reports):
         template = "Automatic mode is on, not yet confirmed: {path} has changed, and no chat has begun there since."
-        reason = say(template, path=plan.plugin_lists.changed[0] / "config.yaml")
+        reason = say(template, path=path)
         return Diagnosis("unverified", reason, NEXT_CHAT_CONFIRMS, plan.saved.findings, unconfirmed=True)
     if plan.saved.verified.get("targets") == plan.digest and not _sources_changed(plan):
         reason = say("The short wording is current, and was verified on this Hermes.")
