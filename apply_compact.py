@@ -3476,7 +3476,9 @@ def _config_set_is_safe(text: str, enabled: list[str]) -> bool:
     return is_set and _comments_in(text) <= _comments_in(written)
 
 
-def _read_plugin_settings(root: str, folders: list[str], rehearse: Optional[bool]) -> list[Optional[PluginSettings]]:
+def _read_plugin_settings(
+    root: str, folders: list[str], variables: list[dict[str, str]], rehearse: Optional[bool]
+) -> list[Optional[PluginSettings]]:
     """None for a file that cannot be parsed. `rehearse` has the plugin turned on or off on a copy, where that is due.
 
     That is needed for each file: with some comments, Hermes writes YAML that it cannot read back.
@@ -3486,7 +3488,7 @@ def _read_plugin_settings(root: str, folders: list[str], rehearse: Optional[bool
     _isolate(_in_scratch(), [])
     _reach_hermes(root)
     found: list[Optional[PluginSettings]] = []
-    for text, dot_env in zip(texts, dot_envs):
+    for text, dot_env, its_variables in zip(texts, dot_envs, variables):
         try:
             settings = _plugin_settings(text)
         except (NameGone, ImportError):
@@ -3497,7 +3499,7 @@ def _read_plugin_settings(root: str, folders: list[str], rehearse: Optional[bool
         if rehearse is not None and _wanted_list(settings, rehearse) != _as_list(settings.get("enabled")):
             settings["hermes_can_set"] = _config_set_is_safe(COMMENTED_SETTINGS, [PLUGIN_NAME])
             settings["is_safe_to_set"] = _config_set_is_safe(text, _wanted_list(settings, rehearse))
-        safe_mode = _parse_dot_env(dot_env, {}).get("HERMES_SAFE_MODE", "")
+        safe_mode = _parse_dot_env(dot_env, its_variables).get("HERMES_SAFE_MODE", "")
         settings["is_safe_mode"] = safe_mode.lower() in ("1", "true", "yes", "on")
         found.append(settings)
     return found
@@ -6809,10 +6811,9 @@ def _plugin_settings_of(
     root: Path, python: Path, folders: Sequence[Path], rehearse: Optional[bool] = None
 ) -> dict[Path, PluginSettings]:
     """As Hermes reads them."""
+    paths, variables = list(map(str, folders)), list(map(_user_variables, folders))
     with _scratch_folder() as scratch:
-        found = _run_in_probe(
-            root, python, scratch, _read_plugin_settings, str(root), list(map(str, folders)), rehearse
-        )
+        found = _run_in_probe(root, python, scratch, _read_plugin_settings, str(root), paths, variables, rehearse)
     for folder, settings in zip(folders, found):
         if settings is None:
             remedy = say("Mend it (`hermes config edit`), then run again.")
