@@ -5507,9 +5507,12 @@ def _skill_paths(profile: Path) -> list[Path]:
     return list(_files_under(profile / "skills", "SKILL.md".__eq__))
 
 
-def _skills_stamp(profile: Path) -> str:
-    """Changes with the profile's own skills, and with the settings that name further folders of them."""
-    return _file_stamps([profile / "config.yaml", *_skill_paths(profile)])
+def _skills_stamp(profile: Path, other_folders: Any) -> str:
+    """Changes with the skills of the profile and of its other folders, and with the files that name those folders."""
+    paths = [profile / "config.yaml", profile / ".env", *_skill_paths(profile)]
+    for folder in _as_list(other_folders):
+        paths += _files_under(Path(str(folder)), "SKILL.md".__eq__)
+    return _file_stamps(paths)
 
 
 # ======================================================================================================
@@ -6166,7 +6169,7 @@ class SavedInstall:
     # What Hermes last said, for a check and the opening window, which may not ask it.
     gateway_owners: dict[str, str] = field(default_factory=dict)  # by process id: an Owner
     plugin_lists: dict[str, Any] = field(default_factory=dict)  # by folder: "stamp", and its PluginSettings
-    skills: dict[str, Any] = field(default_factory=dict)  # by profile: "stamp", and the "descriptions" by name
+    skills: dict[str, Any] = field(default_factory=dict)  # by profile: "stamp", "folders" and "descriptions"
 
 
 @dataclass(frozen=True)
@@ -9568,7 +9571,10 @@ def _with_measurement(plan: Plan, evidence: Evidence) -> dict[str, list[Any]]:
 
 def _with_skills(plan: Plan, evidence: Evidence) -> dict[str, Any]:
     """The skills in the saved state, with this profile's as Hermes has just listed them."""
-    surveyed = {"stamp": _skills_stamp(plan.hermes.profile), "descriptions": evidence.user["skills"]}
+    named = evidence.user["settings"]["skills"]
+    folders = [*named["external_dirs"], *_as_list(named.get("create_dir"))]
+    stamp = _skills_stamp(plan.hermes.profile, folders)
+    surveyed = {"stamp": stamp, "folders": folders, "descriptions": evidence.user["skills"]}
     return {**plan.saved.skills, plan.hermes.profile_name: surveyed}
 
 
@@ -11329,7 +11335,8 @@ def skill_settings(options: Options, progress: Progress = _silent, *, ask: bool 
     layers = _layers_of(options)
     hermes = layers.hermes
     surveyed = _saved_install(hermes).skills
-    is_confirmed = _nested(surveyed, [hermes.profile_name, "stamp"]) == _skills_stamp(hermes.profile)
+    stamp = _skills_stamp(hermes.profile, _nested(surveyed, [hermes.profile_name, "folders"]))
+    is_confirmed = _nested(surveyed, [hermes.profile_name, "stamp"]) == stamp
     if ask and not is_confirmed:
         plan = _plan(options, hermes)
         surveyed, is_confirmed = _with_skills(plan, _gather_evidence(plan, progress)), True
