@@ -457,7 +457,7 @@ class Standing(NamedTuple):
     """Where things stand, why, and what the user is to do beyond an apply.
 
     `kind` is "ok", a Cause, "unconfirmed", "blocked" (an apply would be refused), "restart" (a gateway is outdated),
-    "restart_by_hand" (and only the user can restart it) or "finishing" (it will restart by itself).
+    "restart_by_hand" (and only the user can restart it), "finishing" (it will restart by itself) or "failed".
     """
 
     kind: str
@@ -518,6 +518,8 @@ class Result:
     def standing(self) -> Standing:
         """The one thing to tell a user of this result."""
         reason = self.outcome or self.message
+        if self.state == "error":
+            return Standing("failed", reason, self.next_step)
         if self.obstacle:
             return Standing("blocked", self.obstacle.problem, self.obstacle.remedy)
         if self.finishing:
