@@ -8872,10 +8872,9 @@ Owner = Literal["service", "hermes", "chat", "user", ""]
 SERVICE_START_SECONDS = 30
 RUNNING_STATES = ("running", "degraded")  # of a gateway whose start has come to an end
 OLD_GATEWAY = say("Hermes's gateway still sends the old wording: restart it with --restart, then start a new chat.")
-BY_HAND = say("Hermes's gateway still sends the old wording: once it is idle, stop and start it in its own terminal.")
-HAS_DUTIES = say(
-    "Hermes's gateway still sends the old wording: once it is idle, `hermes gateway stop`, then start a chat."
-)
+STILL_OLD = say("Hermes's gateway still sends the old wording.")
+BY_HAND = say("Once it is idle, stop and start it in its own terminal.")
+HAS_DUTIES = say("Once it is idle, run `hermes gateway stop`, then start a chat.")
 INTERRUPTS_WORK = say("A restart may interrupt what the gateway is working on.")
 FINISHING = say("The gateway is finishing its work, which can take 30 minutes. It then restarts by itself.")
 
@@ -8948,7 +8947,7 @@ def _with_gateways(result: Result, hermes: Hermes, changed_at: float, *, ask: Op
         return _with_next_step(replace(result, finishing=True), FINISHING)
     left_to_user = [_why_left_to_user(hermes, gateway, owners.get(str(gateway.pid), "")) for gateway in old]
     if all(left_to_user):
-        return _with_next_step(result, left_to_user[0])
+        return _with_next_step(result, _in_turn(STILL_OLD, left_to_user[0]))
     return _with_next_step(replace(result, can_restart=True, restart_caution=INTERRUPTS_WORK), OLD_GATEWAY)
 
 
@@ -9002,12 +9001,12 @@ def _failed_restart(problem: str, said: str, remedy: str) -> Restart:
     return Restart("failed", say(template, problem=problem, said=said, remedy=remedy))
 
 
-def _how_it_ended(old: Gateway, hermes_command: str, said: str) -> Restart:
+def _how_it_ended(old: Gateway, hermes_command: str, said: str, start: str = "start") -> Restart:
     """By what the gateway says of itself. `hermes_command` is `hermes gateway`, as the user would type it."""
     gateway = _gateway_of(old.profile)
     if gateway is None:
         problem = say("The old gateway has stopped and no new one runs, so messaging and cron jobs are down.")
-        remedy = say("Mend what Hermes says, then start it with `{command}`.", command=f"{hermes_command} start")
+        remedy = say("Mend what Hermes says, then start it with `{command}`.", command=f"{hermes_command} {start}")
     elif gateway.pid == old.pid and gateway.state == "draining":
         return Restart("finishing", FINISHING)
     elif gateway.pid == old.pid:
@@ -9037,7 +9036,9 @@ def _stop_chats_gateway(hermes: Hermes, python: Optional[Path], old: Gateway) ->
 
 def _restart_gateway(hermes: Hermes, python: Optional[Path], old: Gateway, owner: Owner, progress: Progress) -> Restart:
     if next_step := _why_left_to_user(hermes, old, owner):
-        return Restart("failed", _in_turn(say("Hermes cannot restart it safely, so it was left alone."), next_step))
+        return Restart(
+            "failed", _in_turn(say("Hermes cannot restart its gateway safely, so it was left alone."), next_step)
+        )
     if owner == "chat":
         return _stop_chats_gateway(hermes, python, old)
     progress(say("Restarting Hermes's gateway"))
@@ -9047,7 +9048,9 @@ def _restart_gateway(hermes: Hermes, python: Optional[Path], old: Gateway, owner
     with tempfile.TemporaryFile("a+b") as output:
         _await_new_gateway(_start(command, folder, environment, output, **apart), old, progress)
         said = _what_hermes_said(_end_of(output), old)
-    return _how_it_ended(old, f"hermes -p {hermes.profile_name} gateway", said)
+    return _how_it_ended(
+        old, f"hermes -p {hermes.profile_name} gateway", said, "start" if owner == "service" else "run"
+    )
 
 
 def _restart_each(hermes: Hermes, python: Optional[Path], due: dict[str, Gateway], progress: Progress) -> list[Restart]:
