@@ -7899,7 +7899,10 @@ LIMITS = {  # the kinds of word that narrow a rule
     "only": r"\b(?:only|solely|exclusively)\b|[只僅仅唯限]|のみ|だけ|しか",
     "unless": r"\b(?:unless|except)\b|除了|除非|除[外くき]|[以之]外",
 }
-LIMIT_WORD = re.compile("|".join(LIMITS.values()), re.IGNORECASE)
+OTHER_LIMITS = (  # a paraphrase may do without them, but a cut may not: "Use grep instead of cat" is not "Use cat"
+    r"\b(?:instead of|rather than|unable|impossible|forbidden|prohibited|disallowed|excluding)\b|[最至][多少]"
+)
+LIMIT_WORD = re.compile("|".join([*LIMITS.values(), OTHER_LIMITS]), re.IGNORECASE)
 FOLLOWS_ITS_WORD = re.compile(r"[\u3040-\u309f]|[以之除]外")  # as in Japanese
 ENGLISH = re.compile(r"(?i)\b(?:the|and|with|this|that|from|when|which|are|your?|its|each|\w+(?:ing|ed) (?:to|by))\b")
 OTHER_NEGATION = re.compile(  # of languages in Latin letters, which may stand beside English in one tool
@@ -7973,6 +7976,8 @@ def _governed_by(limit: re.Match[str], words: list[Word]) -> list[Word]:
     before = [word for word in words if start < word.start and word.end <= limit.start()]
     after = [word for word in words if limit.end() <= word.start < end]
     governed = [word for word in words if word.start < limit.end() and word.end > limit.start()]
+    if not after and re.match(r"(?i)(?:never|not|n.t),", source[limit.start() :]):
+        return words  # as in "Never, for any reason, run it": what it governs is further on
     if FOLLOWS_ITS_WORD.search(limit[0]) or not after:
         return governed + before[-size - (size > 1) :]
     for word in after:
@@ -7985,8 +7990,9 @@ def _governed_by(limit: re.Match[str], words: list[Word]) -> list[Word]:
 
 
 def _words_that_stay(sentence: str) -> list[Word]:
-    """Each negation and limit, with what it governs. A sentence that has one keeps its numbers too."""
-    words, staying = _words_in(sentence), []
+    """Each negation and limit, with what it governs, and a label such as "SKIP:". With any, the numbers stay too."""
+    words, label = _words_in(sentence), LABEL.match(sentence)
+    staying = [word for word in words if label and word.start < label.end()]
     for limit in LIMIT_WORD.finditer(sentence):
         staying += _governed_by(limit, words)
     numbers = [word for word in words if re.search(r"[\d一二兩两三四五六七八九十百千萬万]", "".join(word.letters))]
@@ -10870,8 +10876,8 @@ are answered with:
   and whatever a name, a type or another line of that text already says. What is left must still be plain.
 - Keep each rule, limit and format, with its condition, with who must act, and with every item of its list. Keep a
   reason that holds a rule, any word that says what a tool cannot do, and the "e.g." before an example that stays.
-- Keep every not, never, no, cannot, without, avoid, only, unless and except, with the word that it governs, and the
-  numbers of that line. Such a line cannot be dropped.
+- Keep every not, never, no, cannot, without, avoid, only, unless, except, instead of and rather than, with the words
+  up to the one that it governs, and the numbers of that line. Keep a LABEL: too. Such a line cannot be dropped.
 - A flag, a path, a signature, a number with its unit, and anything in quotes or braces stays whole or goes whole.
 - A line that starts with "|" is there for context, and stays. Headings stay too.
 - A sentence that stands in several texts is asked once, and shown later as (ID). Your answer is used in all of them.
