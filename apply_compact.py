@@ -7912,13 +7912,16 @@ OTHER_NEGATION = re.compile(  # of languages in Latin letters, which may stand b
 LETTERS = re.compile(rf"[{CJK}]|[^\W{CJK}]+")
 PLAIN = rf"[^\s{CJK}\u2014\u3000-\u303f\uff00-\uff65]"  # a character that is part of a word, path or flag
 BOUND = r"(?i:\b(?:up to|at most|at least|\w+ than|max\w*|min\w*|within|over|under) |[最至][多少]) ?"
-UNIT = rf"[{CJK}]{{1,2}}|%|(?!(?:and|or|to|for|if|is|by|the)\b)[A-Za-z]+\b(?![-./:]\w)"
+CHINESE_UNIT = rf"(?:[毫分小公字位]|[個个](?=月))?[{CJK}]"
+UNIT = rf"{CHINESE_UNIT}|%|(?!(?:and|or|to|for|if|is|by|the)\b)[A-Za-z]+\b(?![-./:]\w)"
+NUMERAL = "[零一二兩两三四五六七八九十百千萬万]"
+IN_BRACKETS = functools.reduce(lambda inner, _: rf"[(\[](?:[^()\[\]]|{inner})*[)\]]", range(4), "(?!)")  # 4 deep
 TOKEN = re.compile(
     r"`[^`]+`|\"[^\"]+\"|\u201c[^\u201d]+\u201d|\u300c[^\u300d]+\u300d|(?<!\w)'(?:[^']|\b'\b)+'(?!\w)"  # quoted text
     r"|\{.*\}|\[[^]]*[\"'{].*\]"  # an example in JSON
-    r"|[A-Za-z_][\w.]*[(\[](?:[^()\[\]]|[(\[][^()\[\]]*[)\]])*[)\]](?![\w.]*\w)"  # a signature
+    rf"|[A-Za-z_][\w.]*{IN_BRACKETS}(?![\w.]*\w)"  # a signature
     rf"|(?:{BOUND})?[-+~<>=$\u2264\u2265]*\d[\d.,:/-]*(?<![.,:])(?: ?(?:{UNIT})|(?![\w.-]*\w))"  # a number and unit
-    rf"|e\.g\.|i\.e\.|[{CJK}]"
+    rf"|(?!一(?!{NUMERAL})){NUMERAL}+(?:{CHINESE_UNIT})?|e\.g\.|i\.e\.|[{CJK}]"
     rf"|(?![(\[]|\*\*\w)(?={PLAIN}*?\w){PLAIN}+?(?=(?:[.,;:!?)\]]|(?<![/.])\*\*)*(?!{PLAIN}))"  # a word, path or flag
     r"|\*\*|\S"
 )
@@ -7995,7 +7998,7 @@ def _words_that_stay(sentence: str) -> list[Word]:
     staying = [word for word in words if label and word.start < label.end()]
     for limit in LIMIT_WORD.finditer(sentence):
         staying += _governed_by(limit, words)
-    numbers = [word for word in words if re.search(r"[\d一二兩两三四五六七八九十百千萬万]", "".join(word.letters))]
+    numbers = [word for word in words if re.search(rf"\d|{NUMERAL}", "".join(word.letters))]
     return staying + numbers if staying else []
 
 
