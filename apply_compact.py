@@ -7893,6 +7893,7 @@ def _index_skills(evidence: Evidence) -> list[str]:
 
 
 MOST_WORDS = 300  # of one statement's sentences
+MOST_CHARACTERS = 2000  # of one sentence: TOKEN takes quadratic time on a long run of signs
 LIMITS = {  # the kinds of word that narrow a rule
     "negation": r"\b(?:not?|never|cannot|none|nothing|nobody|neither|nor|without|avoid)\b|n['\u2019]t\b"
     r"|[不無无沒没勿未非別别莫禁否免]|な[いくしけ]|ません|ず",
@@ -7951,7 +7952,8 @@ def _can_be_cut(sentence: str, is_english: bool) -> bool:
     letters = "".join(filter(str.isalpha, sentence))
     if not letters or re.search(r"[^A-Za-z\u3040-\u30ff\u3400-\u9fff]", letters) or OTHER_NEGATION.search(sentence):
         return False
-    return (is_english or not letters.isascii()) and len(_letters_of(sentence)) <= MOST_WORDS
+    is_short = len(sentence) <= MOST_CHARACTERS and len(_letters_of(sentence)) <= MOST_WORDS
+    return is_short and (is_english or not letters.isascii())
 
 
 def _numbers_in(text: str) -> list[str]:
@@ -8131,8 +8133,9 @@ SENT_AS_WRITTEN = re.compile(
     r"|^\W*(?:def )?[\w.]+\((?!e?s\))|\w\(\w+: |\) *->"  # a function's signature
 )
 SECRET = re.compile(  # an address with a password, a key after its name, or what looks like a key
-    r"(?i)\w+://[^\s/@]*:[^\s/]+@\S*\w|\b[\w-]*(?:key|token|secret|passw(?:or)?d|pwd|sig)=[^\s&<{$]{6,}(?<![.,;)])"
-    r"|\b(?:sk|pk|rk|xai|gsk|hf|gh[pousr]|xox\w|glpat)[-_][\w-]{10,}|\bbearer [\w.~+/-]{12,}|\b(?=[\w-]*\d)[\w-]{32,}"
+    r"(?i)\b\w+://[^\s/@:]*:[^\s/]+@\S*\w|(?:key|token|secret|passw(?:or)?d|pwd|sig)=[^\s&<{$]{6,}(?<![.,;)])"
+    r"|\b(?:sk|pk|rk|xai|gsk|hf|gh[pousr]|xox\w|glpat)[-_][\w-]{10,}|\bbearer [\w.~+/-]{12,}"
+    r"|(?<![\w-])(?=[\w-]*\d)[\w-]{32,}"
     r"|\b(?:password|passphrase|token|key|secret)(?: is|:) +[\"'`]?(?=\S*\d)[^\s\"'`]{6,}(?<![.,;)])"
 )
 DRAFT_ABOUT = (
