@@ -11249,8 +11249,8 @@ def ask_model(options: Options, draft: Draft, progress: Progress = _silent) -> D
             say("Asking {model}: part {number} of {count}", model=draft.model, number=number, count=len(draft.parts))
         )
         reply, is_whole = _ask_patiently(options, hermes, draft.model, part, progress)
-        lines = reply.strip().splitlines() if is_whole else reply.splitlines()[:-1]
-        replies.append("\n".join([*filter(ANSWER_LINE.match, lines), "```"]))
+        answers = _answers_in(f"{reply}\n```" if is_whole else reply.rpartition("\n")[0] + "\n```")
+        replies.append("".join(f"[{' '.join(keys)}] {words or '-'}\n" for keys, words in answers) + "```")
         ids += asked if is_whole else [key for key in asked if key in replies[-1]]
         _keep_answers(hermes, draft.model, {"ids": ids, "replies": replies})
     try:
