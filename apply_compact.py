@@ -7986,7 +7986,7 @@ def _governed_by(limit: re.Match[str], words: list[Word]) -> list[Word]:
     if FOLLOWS_ITS_WORD.search(limit[0]) or not after:
         return governed + before[-size - (size > 1) :]
     for word in after:
-        if word.letters[0] not in ("a", "an", "the"):
+        if word.letters not in (("a",), ("an",), ("the",), ("it",), ("its",), ("is",), ("are",)):
             governed.append(word)
         size -= len(word.letters) > 1 or word.letters[0] not in {*FILLER_WORDS, "ever"}
         if not size:
@@ -8084,6 +8084,15 @@ def _statement_of(source: str, kept: list[Word]) -> str:
     return text
 
 
+def _with_conjunctions(source: str, words: list[Word], kept: list[Word]) -> list[Word]:
+    """A model writes "forms, clicks" for "forms and clicks". The source has no such comma, so its "and" stays."""
+    staying = set(kept)
+    for before, word, after in zip(words, words[1:], words[2:]):
+        if source[before.end : after.start] in (" and ", " or ") and {before, after} <= staying:
+            staying.add(word)
+    return sorted(staying)
+
+
 def _runs_left_out(words: list[Word], kept: list[Word]) -> tuple[tuple[int, int], ...]:
     runs = [list(run) for is_kept, run in itertools.groupby(words, set(kept).__contains__) if not is_kept]
     return tuple((run[0].start, run[-1].end) for run in runs)
@@ -8107,6 +8116,7 @@ def _cut(ids: tuple[str, ...], sentences: list[str], answer: str) -> Pair:
     if kept is None:
         missing = sorted(staying.keys() - {word.start for word in loosely_kept})
         return refused(say('it leaves out "{words}"', words=" ".join(staying[start] for start in missing)))
+    kept = _with_conjunctions(source, words, kept)
     text = _statement_of(source, kept) if kept else ""
     return Pair(ids, source, text, left_out=_runs_left_out(words, kept))
 
