@@ -10888,12 +10888,15 @@ are answered with:
   [8c9d0e1f] results not sorted unless you pass `order`.
 
 - Add no word, change no word and move no word. An answer that does is thrown away. Punctuation does not count.
-- Be bold: aim at half the words or fewer. Leave out articles, filler, examples, reassurance, what a result will show,
-  and whatever a name, a type or another line of that text already says. What is left must still be plain.
+  Words that are joined by - or / are one word.
+- Be bold: aim at a third of the words. Ask of each line what the agent would do wrong without it. If nothing, drop it.
+  Leave out articles, filler, examples, reassurance, how it works inside, what a result or an error will show, what a
+  capable model does anyway, and whatever a name, a type or another line already says. What is left must be plain.
 - Keep each rule, limit and format, with its condition, with who must act, and with every item of its list. Keep a
   reason that holds a rule, any word that says what a tool cannot do, and the "e.g." before an example that stays.
-- Keep every not, never, no, cannot, without, avoid, only, unless, except, instead of and rather than, with the words
-  up to the one that it governs, and the numbers of that line. Keep a LABEL: too. Such a line cannot be dropped.
+- Keep EVERY not, n't, never, no, none, cannot, without, avoid, only, unless, except, instead of and rather than, even
+  in brackets. Keep what follows each, up to its first noun, verb or adjective, and the numbers of that line. Keep a
+  LABEL: too. Such a line cannot be dropped, but all the rest of it can be cut.
 - A flag, a path, a signature, a number with its unit, and anything in quotes or braces stays whole or goes whole.
 - A line that starts with "|" is there for context, and stays. Headings stay too.
 - A sentence that stands in several texts is asked once, and shown later as (ID). Your answer is used in all of them.
