@@ -9303,7 +9303,7 @@ WHY_NOT_SENT = say(
     "Restart Hermes and start a new chat there, or apply again."
 )
 UNCONFIRMED = say("Automatic mode is on, not yet confirmed: Hermes has changed, and no chat has begun since.")
-NEXT_CHAT_CONFIRMS = say("Your next new chat will confirm it.")
+NEXT_CHAT_CONFIRMS = say("Your next new chat will confirm it, once Hermes has been started anew. So does an apply.")
 
 
 class Diagnosis(NamedTuple):
