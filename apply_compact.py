@@ -10587,7 +10587,8 @@ def _skills_to_unlist(evidence: Evidence, history: History) -> list[str]:
     if not history.is_conclusive or "skills_list" not in evidence.tools:
         return []
     names = _skills_of_others(evidence.hermes.profile, evidence.settings)
-    names &= {skill["name"] for skill in evidence.user["skill_files"]}
+    # skills_list(category) cannot find a skill that is in no category's folder.
+    names &= {skill["name"] for skill in evidence.user["skill_files"] if Path(skill["path"]).parts[-3] != "skills"}
     names -= {skill["name"] for skill in evidence.user["skill_files"] if _is_recent(skill, evidence.hermes)}
     names -= {name for name, noted in history.skill_notes if noted.get("created_by") or noted.get("pinned")}
     names -= {"hermes-agent", *evidence.settings[ALLOWLIST]}
