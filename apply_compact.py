@@ -1041,7 +1041,7 @@ def _unread(ties: list[Tie], original: str) -> list[str]:
 
 Known = dict[str, list[list[str]]]  # for each sentence, by a fingerprint without its numbers: the numbers that it had
 USER_PATH = re.compile(  # it differs with the machine and the profile, and may have a space
-    r"(?:<home>|(?:~|\b[A-Za-z]:|(?<![\w:/.])/[^\s/]+)[/\\]\S*?(?: \S*[/\\]\S*?)*)\S*?(?=[.,;)`'\"]*(?:\s|$))"
+    r"(?:<home>|(?:~|\b[A-Za-z]:|(?<![\w:/.])/[^\s/]+)[/\\](?:\S*\w (?=\w\S*[/\\]))*)\S*?(?=[.,;)`'\"]*(?:\s|$))"
 )
 
 
