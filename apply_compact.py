@@ -1105,6 +1105,7 @@ class Wording(TypedDict, total=False):
     known: Known  # with pieces: the sentences that they stand for. An entry that was never applied lacks this key
     ties: list[Tie]
     is_shipped: bool  # with ties: every statement is on record or drafted, so none is the user's
+    is_partial: bool  # with ties: they were added to Hermes's own text, and are not meant to cover it
     rules: list[str]  # the user's own, which are sent after the rest
 
 
@@ -1139,7 +1140,7 @@ def _followed_by(text: str, more: str) -> str:
 
 def _unread_under(wording: Wording, original: str, values: dict[str, str]) -> list[str]:
     """The sentences that an entry was not written against. What a draft alone leaves is no news: we never read it."""
-    if any(tie["by"] != "model" for tie in wording.get("ties", [])):
+    if "is_partial" not in wording and any(tie["by"] != "model" for tie in wording.get("ties", [])):
         return _unread(wording["ties"], original)
     if "known" not in wording:
         return []
@@ -4557,7 +4558,7 @@ def _object_wording(clean: Layer, place: Place) -> Wording:
     if not clean.get("text"):
         if "add" not in clean:
             place.fault(_in_turn(say('needs "text".'), HOW_TO_ADD))
-        return added
+        return {**added, "is_partial": True}
     if added.pop("ties"):
         place.fault(say('"text" replaces all of Hermes\'s sentences, so "add" can hold rules there, and no ties.'))
     added.update({"optional": bool(clean.get("optional")), "pieces": clean["text"]})
