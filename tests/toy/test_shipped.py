@@ -23,7 +23,7 @@ class Shipped(ToyCase):
     def test_it_applies_though_only_the_heading_of_the_skills_preamble_is_left(self):
         use_quoted_sentences(self.root)
         original, sent = self.assert_hides_nothing()
-        self.assertRegex(sent.prompt, rf"{PREAMBLE}+<available_skills>\ncreative:\n- poems\n")
+        self.assertRegex(sent.prompt, rf"{PREAMBLE}+<available_skills>\ncreative:\n- poems: \w")
         self.assertIn("</available_skills>\n\nOnly proceed if none fits.", sent.prompt)
         before, after = prose(original.tools), prose(sent.tools)
         self.assertEqual([name for name in before if after.get(name) != before[name]], ["terminal", "memory.content"])
