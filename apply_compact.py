@@ -4598,9 +4598,10 @@ def _entry(kind: Kind, placeholders: Sequence[str] = ()) -> Validator:
 def _is_never_deferred(name: str) -> bool:
     """No chat does without most of these, and Hermes found that models stop using a deferred `clarify`.
 
-    A kanban worker gets its rules only if the kanban tools are in its list.
+    Hermes would take a call of a deferred `write_file` for a misspelt `read_file`. A kanban worker gets its rules
+    only if the kanban tools are in its list.
     """
-    everyday = ("clarify", "terminal", "read_file", "memory", "skill_view", "skills_list", "skill_manage")
+    everyday = ("clarify", "terminal", "read_file", "write_file", "memory", "skill_view", "skills_list", "skill_manage")
     return name in (*everyday, *BRIDGE_TOOLS) or name.startswith("kanban_")
 
 
@@ -6546,7 +6547,7 @@ def _run_as_user(
 
 
 def _run_in_probe(root: Path, python: Path, scratch: Path, function: Callable[..., object], *arguments: object) -> Any:
-    """Call a function of section 5 in Hermes's interpreter, with a scrubbed environment."""
+    """Call a function of the probe's in Hermes's interpreter, with a scrubbed environment."""
     environment = {name: os.environ[name] for name in KEPT_ENVIRONMENT if name in os.environ}
     environment.update(dict.fromkeys(("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"), str(scratch / "user")))
     environment.update(dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(scratch / "tmp")), HERMES_INTERACTIVE="1")
@@ -9046,8 +9047,6 @@ def _how_it_ended(old: Gateway, hermes_command: str, said: str, start: str = "st
 
 def _stop_chats_gateway(hermes: Hermes, python: Optional[Path], old: Gateway) -> Restart:
     """A restart would replace it by one that stays for good. So it is stopped, and the next chat starts its own."""
-    if old.is_working or old.state not in RUNNING_STATES:
-        return _failed_restart(say("The gateway is not idle, so it was left alone."), "", RESTART_WHEN_IDLE)
     command, folder, environment = _gateway_command(hermes, python)
     output = _run_program([*command, "stop"], folder, environment, _time_limit())
     gateway = _gateway_of(old.profile)
@@ -9062,6 +9061,9 @@ def _restart_gateway(hermes: Hermes, python: Optional[Path], old: Gateway, owner
         return Restart(
             "failed", _in_turn(say("Hermes cannot restart its gateway safely, so it was left alone."), next_step)
         )
+    is_busy = old.is_working or old.state not in RUNNING_STATES
+    if (owner == "chat" and is_busy) or (sys.platform == "win32" and old.is_working):  # there, Hermes would kill it
+        return _failed_restart(say("The gateway is not idle, so it was left alone."), "", RESTART_WHEN_IDLE)
     if owner == "chat":
         return _stop_chats_gateway(hermes, python, old)
     progress(say("Restarting Hermes's gateway"))
@@ -9141,27 +9143,27 @@ BROUGHT_FILE = "overrides.d/80-brought.json"
 BROUGHT_ABOUT = "Your wording as Hermes had it from another copy of hermes-lean, whose folder could not be found."
 
 
-def _free_place(path: Path) -> Path:
-    """Beside a file of the same name, one that is brought over comes later, as it is the one that Hermes has had."""
-    if not os.path.lexists(path):
-        return path
-    if path.parent.name == "overrides":
-        return path.parent.with_name("overrides.d") / "00-base_brought.json"
-    return path.with_name(f"{path.stem}_brought.json")
+def _free_place(path: Path, taken: Container[Path] = ()) -> Path:
+    """Beside a file of the same name, one that is brought over sorts first, so that this copy's own outranks it."""
+    if path.parent.name == "overrides" and os.path.lexists(path):
+        path = path.parent.with_name("overrides.d") / "00-base-brought.json"
+    while os.path.lexists(path) or path in taken:
+        path = path.with_name(f"{path.stem}-brought.json")
+    return path
 
 
-def _copies_from(origin: SavedOrigin, plan: Plan) -> Iterator[Change]:
-    """Of the files that this copy has nothing equal to."""
+def _copies_from(origin: SavedOrigin, plan: Plan) -> list[Change]:
+    """Of the files that this copy has nothing equal to. A fit is worked out afresh, so one here is enough."""
     folder, ours = data_folder(plan.hermes), [_bytes_of(path) for path, _ in plan.config.layers]
+    copies: dict[Path, bytes] = {}
     for source in map(Path, map(str, origin.files)):
         content = _bytes_of(source)
-        if content is None or content in ours:
-            continue
         target = folder / "overrides.d" / f"99-{source.stem.removesuffix('.example')}.json"  # it was given by a flag
         if source.parent.parent == Path(origin.folder) and source.parent.name in ("overrides", "overrides.d"):
             target = folder / source.parent.name / source.name.replace(".example.", ".")
-        target = _free_place(target)
-        yield Change(target, _bytes_of(target), content, keep_backup=True)
+        if content is not None and content not in ours and not (target == folder / FIT_FILE and target.exists()):
+            copies[_free_place(target, copies)] = content
+    return [Change(target, None, content) for target, content in copies.items()]
 
 
 def _own_items(stored: Any, records: list[Record]) -> list[Any]:
@@ -9181,7 +9183,7 @@ def _own_switches(installed: Settings, wanted: Settings) -> Iterator[tuple[str, 
             }
         elif isinstance(value, list):
             value = [item for item in value if item not in (wanted[name] or [])] or switch.default
-        if value not in (switch.default, wanted[name], "own") and name != "hermes_skills":
+        if value not in (switch.default, wanted[name], "own") and name != "hermes_skills":  # those two are shipped
             yield name, value
 
 
@@ -9194,6 +9196,12 @@ def _taken_back(installed: Settings, wanted: Settings) -> Iterator[list[str]]:
         if wording.get("is_shipped") and keys[0] in installed and _nested(installed, keys) is None:
             yield keys
     yield from (_switch_keys(name) for name in SWITCHES if installed.get(name) is False and wanted[name])
+
+
+def _has_slim_layer(settings: Settings) -> bool:
+    """In every release, that layer alone drops the whole guidance on parallel calls."""
+    ties = _nested(settings, ["prompt_strings", "PARALLEL_TOOL_CALL_GUIDANCE", "ties"])
+    return bool(ties) and all(tie["say"] == [] for tie in ties)
 
 
 def _recovered(plan: Plan) -> Iterator[Change]:
@@ -9217,6 +9225,8 @@ def _recovered(plan: Plan) -> Iterator[Change]:
                 functools.reduce(_section, keys, config).setdefault("add", []).append(item)
     if drafted:
         drafted["drafted_against"] = installed.get("drafted_against", {})
+    if _has_slim_layer(installed) and not _has_slim_layer(wanted):
+        own["slim_layer"] = True
     for keys in _taken_back(installed, wanted):
         _set_nested(own, keys, None)
     for name, value in _own_switches(installed, wanted):
@@ -9266,10 +9276,15 @@ def _unknown_copy_note(plan: Plan) -> tuple[str, ...]:
     return (say(template, folder=data_folder(hermes)),) if was_used else ()
 
 
-def _with_brought(transaction: Transaction, plan: Plan) -> tuple[Plan, list[Change]]:
-    """Bring the files over, with the texts of Hermes's that the other copy had accepted."""
+def _with_brought(transaction: Transaction, plan: Plan, undone: Sequence[Path] = ()) -> tuple[Plan, list[Change]]:
+    """Bring the files over, but for those that are being `undone`.
+
+    The texts that the other copy had accepted come along in any case. Without them, plain text that the user has
+    copied here would hide what Hermes has added since.
+    """
     folder, changes = _left_elsewhere(plan)
-    if not changes:
+    changes = [change for change in changes if not any(change.path.name.startswith(path.stem) for path in undone)]
+    if not folder and not changes:
         return plan, []
     _refuse_unwritable_data(data_folder(plan.hermes))
     transaction.write(changes)
@@ -9277,6 +9292,12 @@ def _with_brought(transaction: Transaction, plan: Plan) -> tuple[Plan, list[Chan
     if folder:
         there = _stored_record(Path(folder, STATE_FILE), str(plan.hermes.root), there)
     return _replanned(plan, accepted={**plan.saved.accepted, **there.accepted}), changes
+
+
+def _brought_note(news: str, brought: Sequence[Change]) -> tuple[str, ...]:
+    """`news` is the _other_copy_note from before."""
+    files = ", ".join(str(change.path) for change in brought)
+    return (_in_turn(news, say("It was brought over, as {files}.", files=files)),) if brought else ()
 
 
 def _origin_change(plan: Plan) -> list[Change]:
@@ -9735,7 +9756,7 @@ def _carry_out(
         transaction.write(edits)
         plan = _plan(options, hermes, auto, replace(_saved_install(hermes), **saving))
         news, notes = _other_copy_note(plan), _unknown_copy_note(plan)
-        plan, brought = _with_brought(transaction, plan)
+        plan, brought = _with_brought(transaction, plan, [edit.path for edit in edits if edit.new is None])
         plan = _ready_to_apply(plan)
         sources = _source_files(hermes.root, plan.current)
         plan, evidence, review = _verified(plan, progress)
@@ -9751,14 +9772,11 @@ def _carry_out(
         removal = Removal([], []) if plan.plugin else _remove_plugin(hermes, options.python)
         result = _result(plan, "apply", outcome, outcome.reason, review)
         texts, notes = _all_texts(plan, evidence, review), (*notes, *_own_edits_note(plan))
-    if brought:
-        files = ", ".join(str(change.path) for change in brought)
-        notes = (_in_turn(news, say("It was brought over, as {files}.", files=files)), *notes)
     return replace(
         result,
         changed=(*(str(change.path) for change in (*edits, *brought) if change.new != change.old), *due),
         backups=(*transaction.backups, *removal.backups),
-        notes=(*notes, *result.notes, *removal.notes),
+        notes=(*_brought_note(news, brought), *notes, *result.notes, *removal.notes),
         mode="auto" if plan.plugin else "blocks",
         texts=texts,
     )
@@ -9982,12 +10000,19 @@ def update(options: Options, progress: Progress = _silent, *, output: Optional[i
     hermes = _hermes_of(options)
     _refuse_unwritable_data(data_folder(hermes))
     _time_limit()  # a wrong one is to be refused before anything is done
+    notes: tuple[str, ...] = ()
+    with contextlib.suppress(LeanError), _locked(hermes.root, progress):  # the apply will report what is wrong
+        plan = _plan(options, hermes)
+        news, brought = _other_copy_note(plan), _left_elsewhere(plan)[1]
+        _commit(brought)  # now, as the blocks may be all that holds an older copy's wording
+        notes = _brought_note(news, brought)
     with _without_blocks_meanwhile(hermes, progress):
         progress(say("Running `hermes update`"))
         failure = _run_update(hermes, options.python, output)
         not_applied = say("The short wording could not be applied afterwards, so Hermes may be sending its own.")
         with _having_done(_in_turn(failure.problem if failure else say("`hermes update` finished."), not_applied)):
-            result = replace(apply(options, progress), action="update")
+            result = apply(options, progress)
+    result = replace(result, action="update", notes=(*notes, *result.notes))
     if failure and failure.code == "interrupted":
         raise LeanError(_in_turn(failure.problem, result.message), failure.remedy, failure.code)
     if failure:
@@ -10514,7 +10539,7 @@ def _histories(evidence: Evidence, days: int) -> dict[Path, History]:
 # 46. Fitting
 # ======================================================================================================
 
-MOST_DEFERRED = 6  # until then
+MOST_DEFERRED = 6  # while there is too little history
 MOST_DESCRIPTIONS = 15
 ROW_TOKENS = 15  # of a deferred tool, in the catalog
 
@@ -10550,9 +10575,16 @@ def _tools_to_defer(evidence: Evidence, history: History) -> list[str]:
         if gain > 0 and not _is_never_deferred(name):
             gains[name] = gain
     worth_it = sorted(gains, key=lambda name: (-gains[name], name))
-    if history.is_conclusive:
-        return worth_it
-    return worth_it[: max(0, MOST_DEFERRED - len(evidence.settings["defer_tools"]))]
+    if not history.is_conclusive:
+        worth_it = worth_it[: max(0, MOST_DEFERRED - len(evidence.settings["defer_tools"]))]
+    # Called directly, a deferred tool is taken by Hermes for a misspelling of any listed one that is this much like it.
+    while alike := [
+        name
+        for name in worth_it
+        if difflib.get_close_matches(name, evidence.sent_listed.keys() - set(worth_it), 1, 0.7)
+    ]:
+        worth_it.remove(alike[0])
+    return worth_it
 
 
 def _cost_of_deferring(names: Sequence[str], evidence: Evidence, history: History) -> str:
@@ -11298,9 +11330,10 @@ def undo_drafts(options: Options, progress: Progress = _silent) -> Result:
     """Delete every draft, and apply. Its file is backed up, as it was paid for."""
     hermes = _hermes_of(options)
     with _locked(hermes.root, progress):
-        edits = [Change(path, _bytes_of(path), None, keep_backup=True) for path in _draft_files(hermes)]
+        paths = _draft_files(hermes) or [data_folder(hermes) / DRAFT_FILE]  # or another copy's would be brought over
+        edits = [Change(path, _bytes_of(path), None, keep_backup=True) for path in paths]
         result = _take_back(options, hermes, progress, edits)
-    note = say("Every draft is undone.") if edits else say("There was no draft.")
+    note = say("Every draft is undone.") if any(edit.old for edit in edits) else say("There was no draft.")
     return replace(result, action="draft", notes=(note, *result.notes))
 
 
