@@ -25,7 +25,7 @@ class DraftCase(ToyCase):
         self.serve(TOOLS)
         self.draft_file = self.data / lean.DRAFT_FILE
 
-    def serve(self, tools, **settings):
+    def serve(self, tools, /, **settings):
         listed = [{"name": name, "description": text} for name, text in tools.items()]
         write(self.home / "cache/mcp_schema_cache.json", {"desk": {"tools": listed}})
         self.settings(mcp_servers={"desk": {}}, **settings)
