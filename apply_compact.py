@@ -5065,7 +5065,7 @@ def _with_key(text: str, keys: Sequence[str], value: Any) -> str:
     if member:
         return text[: member.value_start] + new + text[member.end :]
     if not holder or plain[holder.value_start] != "{":
-        return _with_key(text, keys[:-1], {keys[-1]: value})
+        return _with_key(_with_key(text, keys[:-1], {}), keys, value)
     newline, opened = "\r\n" if "\r\n" in text else "\n", holder.value_start
     ending = "," if _members_at(plain, opened) else newline + "  " * (len(keys) - 1)
     added = f"{newline}{'  ' * len(keys)}{json.dumps(keys[-1], ensure_ascii=False)}: {new}{ending}"
@@ -9505,7 +9505,7 @@ def _last_saving(findings: Findings) -> Optional[Saving]:
 def _descriptions_note(plan: Plan) -> Iterator[str]:
     """Before a first apply. The skills are only counted, as a plan runs none of Hermes's code."""
     settings = plan.config.settings
-    if _mode_in(plan.hermes, plan.current) or settings[STYLE] == "all":
+    if plan.saved.verified or _mode_in(plan.hermes, plan.current) or settings[STYLE] == "all":
         return
     if count := sum(path.parent.name not in settings[ALLOWLIST] for path in _skill_paths(plan.hermes.profile)):
         yield say("Up to {count} skills lose their description in the index, and keep a name or a hint.", count=count)
