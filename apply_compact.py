@@ -1291,6 +1291,7 @@ class Inside(_HermesName):
     FAILED_CALL = "tools.tool_search:validate_deferred_call_args", IF_PRESENT, "the schema after a failed call"
     TO_DEFER = "tools.tool_search:ToolSearchConfig.effective_defer_tools", OPTIONAL, "deferring more tools"
     CATALOG_SIZE = "tools.tool_search:listing_token_budget", OPTIONAL, "naming every deferred tool"
+    CHECK_CALLS = "agent.turn_tool_validation:validate_tool_calls", IF_PRESENT, "a direct call of a deferred tool"
     INIT_AGENT = "agent.agent_init:init_agent", IF_PRESENT, "tools that an agent adds late"
     MEMORY_TOOLS = "AIAgent:_memory_manager.get_all_tool_schemas", IF_PRESENT, "tools that an agent adds late"
     CONTEXT_TOOLS = "AIAgent:context_compressor.get_tool_schemas", IF_PRESENT, "tools that an agent adds late"
@@ -1521,12 +1522,10 @@ class _Patcher:
             self.journal.append(Replaced(holder, key, old, value))
             _store(holder, key, value)
 
-    def wrap(
-        self, name: Inside, rewrite: Callable[[Call], Any], during: Optional[Callable[[Call], Any]] = None
-    ) -> None:
+    def wrap(self, name: Inside, rewrite: Callable[[Call], Any], first: Optional[Callable[[Call], Any]] = None) -> None:
         """Pass the result of a function or a property through `rewrite`. If that fails, the result passes as it is.
 
-        `during` gives a context for Hermes's own call. A function of another module is wrapped once that is imported.
+        `first` is called before Hermes's function. A function of another module is wrapped once that is imported.
         """
         wrapped: list[Spelling] = []
 
@@ -1537,7 +1536,7 @@ class _Patcher:
                     holder = namespace.get(owner) if owner else namespace
                     if spelling.module != module or wrapped:
                         continue
-                    if wrapper := self._wrapper_of(_held(holder, spelling.key), name, rewrite, during):
+                    if wrapper := self._wrapper_of(_held(holder, spelling.key), name, rewrite, first):
                         self.put(holder, spelling.key, wrapper)
                         wrapped.append(spelling)
                         NAMES_GONE.pop(name.where, None)  # another module may have lacked it
@@ -1550,21 +1549,20 @@ class _Patcher:
             else:
                 _when_imported(module, functools.partial(wrap_in, module))
 
-    def _wrapper_of(self, original: Any, name: Inside, rewrite: Callable[[Call], Any], during: Any) -> Any:
+    def _wrapper_of(self, original: Any, name: Inside, rewrite: Callable[[Call], Any], first: Any) -> Any:
         """None for what is neither a function nor a property."""
         if isinstance(original, property):
-            return original.getter(self._wrapper_of(original.fget, name, rewrite, during))
+            return original.getter(self._wrapper_of(original.fget, name, rewrite, first))
         if not callable(original) or isinstance(original, (staticmethod, classmethod, type)):
             return None
         parameters, label = list(inspect.signature(original).parameters), name.keys[0]
 
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             call = Call(None, dict(zip(parameters, args), **kwargs), original)
-            with contextlib.ExitStack() as context:
-                if during:
-                    with self.guarded(label):
-                        context.enter_context(during(call))
-                result = original(*args, **kwargs)
+            if first:
+                with self.guarded(label):
+                    first(call)
+            result = original(*args, **kwargs)
             self.called.add(name.where)
             with self.guarded(label):
                 return rewrite(call._replace(result=result))
@@ -1961,22 +1959,21 @@ def _patch_deferral(lean: _Patcher) -> None:
         lean.wrap(Inside.CATALOG_SIZE, lambda call: ANY_SIZE)
 
 
-def _keep_prompt_for_deferred(lean: _Patcher) -> None:
-    """Hermes leaves out the guidance and the skills for a tool that is not in the list. For ours, they are to stay."""
+def _keep_deferred_valid(lean: _Patcher) -> None:
+    """The tools that we defer stay among a chat's valid names, which Hermes sets afresh whenever its tools change.
 
-    @contextlib.contextmanager
-    def as_if_listed(call: Call) -> Iterator[None]:
+    Or Hermes would drop their guidance and their skills, and keep them from scripts. And it would take a direct call
+    for a misspelling of another tool: write_file would run read_file.
+    """
+
+    def as_if_listed(call: Call) -> None:
         agent = call.subject
-        listed = Inside.TOOL_NAMES.get(agent)
-        Inside.TOOL_NAMES.put({*listed, *_session_tools(agent).intersection(lean.settings["defer_tools"])}, agent)
-        try:
-            yield
-        finally:
-            Inside.TOOL_NAMES.put(listed, agent)
+        deferred = _session_tools(agent).intersection(lean.settings["defer_tools"])
+        Inside.TOOL_NAMES.put({*Inside.TOOL_NAMES.get(agent), *deferred}, agent)
 
     if lean.settings["defer_tools"]:
-        for function in (Inside.PROMPT_PARTS, Inside.AGENT_SKILLS):
-            lean.wrap(function, lambda call: call.result, during=as_if_listed)
+        for function in (Inside.PROMPT_PARTS, Inside.AGENT_SKILLS, Inside.CHECK_CALLS):
+            lean.wrap(function, lambda call: call.result, first=as_if_listed)
 
 
 # ======================================================================================================
@@ -2685,7 +2682,7 @@ STEPS: dict[str, tuple[Callable[[_Patcher], None], ...]] = {
         _patch_memory_frame,
         _patch_rewrites,
         _fit_prompt_to_tools,
-        _keep_prompt_for_deferred,
+        _keep_deferred_valid,
     ),
 }
 
@@ -4598,7 +4595,7 @@ def _entry(kind: Kind, placeholders: Sequence[str] = ()) -> Validator:
 def _is_never_deferred(name: str) -> bool:
     """No chat does without most of these, and Hermes found that models stop using a deferred `clarify`.
 
-    Hermes would take a call of a deferred `write_file` for a misspelt `read_file`. A kanban worker gets its rules
+    A call of a deferred `write_file` could be taken for a misspelt `read_file`. A kanban worker gets its rules
     only if the kanban tools are in its list.
     """
     everyday = ("clarify", "terminal", "read_file", "write_file", "memory", "skill_view", "skills_list", "skill_manage")
@@ -10554,7 +10551,7 @@ SEARCH_ON = {"tools": {"tool_search": {"enabled": "auto"}}}
 
 
 def _script_helpers(evidence: Evidence) -> set[str]:
-    """The tools that execute_code offers to a script. Once one is deferred, a script can no longer call it."""
+    """The tools that execute_code offers to a script. Few chats do without them."""
     offered = _descriptions(evidence.original_side.get("execute_code"), "")
     return evidence.tools.intersection(re.findall(r"(\w+)\(", "".join(offered)))
 
@@ -10577,13 +10574,6 @@ def _tools_to_defer(evidence: Evidence, history: History) -> list[str]:
     worth_it = sorted(gains, key=lambda name: (-gains[name], name))
     if not history.is_conclusive:
         worth_it = worth_it[: max(0, MOST_DEFERRED - len(evidence.settings["defer_tools"]))]
-    # Called directly, a deferred tool is taken by Hermes for a misspelling of any listed one that is this much like it.
-    while alike := [
-        name
-        for name in worth_it
-        if difflib.get_close_matches(name, evidence.sent_listed.keys() - set(worth_it), 1, 0.7)
-    ]:
-        worth_it.remove(alike[0])
     return worth_it
 
 
@@ -10594,9 +10584,6 @@ def _cost_of_deferring(names: Sequence[str], evidence: Evidence, history: Histor
     if any(loads.values()):
         template = "Your chats would have loaded one {count} times, for {tokens:,} tokens of schemas in all."
         cost = _in_turn(cost, say(template, count=sum(loads.values()), tokens=tokens))
-    if helpers := sorted(_script_helpers(evidence).intersection(names)):
-        limit = "The model has not used {names}. It can still call them, but not from a script of execute_code."
-        cost = _in_turn(cost, say(limit, names=", ".join(helpers)))
     return cost
 
 
