@@ -12,12 +12,14 @@ from __future__ import annotations
 import json
 import os
 import re
+import signal
 import socket
 import socketserver
 import subprocess
 import sys
 import threading
 import time
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, Callable
 
@@ -36,7 +38,7 @@ IRC_SETTINGS = {
     "IRC_NICKNAME": "hermes",
     "IRC_ALLOW_ALL_USERS": "true",
 }
-SUPERVISOR = ["sh", "-c", 'while :; do "$@" --external-supervisor; done', "sh"]
+FOREVER = ["sh", "-c", 'while :; do "$@"; done', "sh"]
 # The shell stays as process 1, which reaps the processes that lose their parent.
 APART = ["unshare", "-rnpf", "--mount-proc", "--kill-child", "sh", "-c", 'ip link set lo up && "$@"; exit', "sh"]
 
@@ -103,14 +105,39 @@ class Gateway:
                 sys.exit(f"Waited in vain for {what}. The bot said {self.irc.heard}. The gateway printed:\n{printed}")
             time.sleep(0.1)
 
-    def start(self, variables: dict[str, str] | None = None, supervised: bool = False) -> None:
-        """Start `hermes gateway run` in the background, and wait until it is on IRC. Only it gets the `variables`."""
+    def start(self, variables: dict[str, str] | None = None, owner: str = "user") -> None:
+        """Start `hermes gateway run` in the background, and wait until it is on IRC. Only it gets the `variables`.
+
+        An `owner` that is "service" or "supervisor" starts it again whenever it ends. Hermes is told of the second.
+        """
         env = {**environment(self.home, self.user), **(variables or {})}
         with self.log.open("ab") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            command = ["setsid", "--fork", *SUPERVISOR * supervised, self.hermes, "gateway", "run"]
+            command = ["setsid", "--fork", *FOREVER * (owner != "user"), self.hermes, "gateway", "run"]
+            command += ["--external-supervisor"] * (owner == "supervisor")
             subprocess.run(command, cwd=self.user, env=env, check=True, **streams)
         self.wait_for("the bot to join", lambda: self.irc.bot)
+
+    def stop(self) -> None:
+        """As Ctrl-C in its terminal does."""
+        pid = json.loads((self.home / "gateway.pid").read_bytes())["pid"]
+        os.kill(pid, signal.SIGINT)
+        self.wait_for("the gateway to end", lambda: not os.path.exists(f"/proc/{pid}"))
+
+    def start_with_a_job(self) -> None:
+        """Start it with a one-off cron job that is due. That waits for the model, until `end_job`."""
+        self.model.may_answer.clear()
+        now = datetime.now(timezone.utc).isoformat(timespec="seconds")
+        done = self.run([self.hermes, "cron", "create", now, "Say hi."], environment(self.home, self.user))
+        assert done["returncode"] == 0, done
+        self.start()
+        self.wait_for("the job's request", lambda: self.model.requests)
+
+    def end_job(self) -> str:
+        """Returns the output that Hermes saves of it."""
+        self.model.may_answer.set()
+        self.wait_for("the job's output", lambda: any(self.home.glob("cron/output/*/*.md")))
+        return next(self.home.glob("cron/output/*/*.md")).read_text(encoding="utf-8")
 
     def send(self, nick: str, text: str) -> None:
         self.wait_for("the bot to join", lambda: self.irc.bot)

@@ -1,20 +1,33 @@
 """A real gateway, which outlives an apply, and the requests of the platforms that it serves."""
 
 import json
+import os
 import re
-import secrets
 import sys
 
 from lab.gateway import PLATFORM
+from lab.model import ANSWER
 from support import PROJECT, TESTS, git, real, write
+
+SYSTEMCTL = """#!/bin/sh
+echo "$*" >>"$0.log"
+case "$*" in
+*is-active*) echo active ;;
+*is-system-running*) echo running ;;
+*show*) printf 'ActiveState=active\\nSubState=running\\n' ;;
+esac
+"""
 
 
 class Running(real.WithGateway):
     def pid(self):
         return json.loads((self.home / "gateway.pid").read_bytes())["pid"]
 
-    def environment_of_gateway(self):
-        return self.offline("cat", f"/proc/{self.pid()}/environ")
+    def assert_left_alone(self, *arguments):
+        first_pid, answer = self.pid(), self.json(*arguments, "--restart", code=1)
+        self.assertRegex(answer["message"], r"\A.*left alone.*in its own terminal\.\Z")
+        self.assertEqual((answer["restarted"], self.pid()), (False, first_pid))
+        self.assertEqual(json.loads((self.home / "gateway_state.json").read_bytes())["gateway_state"], "running")
 
     def assert_restart(self, answer, needed):
         self.assertEqual((answer["restart_needed"], answer["gateways"]), (needed, ["default"] * needed))
@@ -33,7 +46,7 @@ class FromAFreshClone(Running):
         self.gateway.step("start")
         own, first_pid = self.say("ann"), self.pid()
 
-        self.assertIn("--restart", self.cli("--yes"))
+        self.assertIn("stop and start it in its own terminal", self.cli("--yes"))
         checked = self.json("--check", "--exit-code")
         self.assertEqual(checked["state"], "ok")
         self.assert_restart(checked, needed=True)
@@ -44,13 +57,8 @@ class FromAFreshClone(Running):
         self.assertEqual((checked["state"], checked["cause"]), ("needs_apply", "not_sent"))
         self.assertEqual(checked["unsent_platforms"], [PLATFORM])
 
-        self.environ(HERMES_YOLO_MODE=1, NOT_OF_HERMES=1)
-        restarted = self.json("--restart")  # for lack of aiohttp, the restart of 0.22.2 itself crashes
-        self.assertIs(restarted["restarted"], True)
-        self.assert_restart(restarted, needed=False)
-        self.assertNotEqual(self.pid(), first_pid)
-        self.assertIn("NOT_OF_HERMES=1", self.environment_of_gateway())
-        self.assertNotIn("HERMES_YOLO_MODE", self.environment_of_gateway())
+        self.gateway.step("stop")
+        self.gateway.step("start")
         self.assertLess(self.say("cai").tokens, own.tokens / 2)
 
         self.assertIn(own.prompt[:3000], self.say("bob", "again").prompt)
@@ -61,9 +69,7 @@ class FromAFreshClone(Running):
         self.assertEqual(self.json("--check", "--exit-code")["long_chats"], {})
         self.assertLess(self.say("bob").tokens, own.tokens / 2)
 
-        self.assertIs(self.json("--restore", "--restart")["restarted"], True)
-        self.assertEqual(self.say("dee").tools, own.tools)
-
+        self.assert_restart(self.json("--restore"), needed=True)
         self.leave_gateway()
         self.assertTrue((self.home / "gateway.pid").exists())
         self.assertNotIn("gateway", self.cli("--yes").lower(), "a dead gateway's file is no alarm")
@@ -72,8 +78,7 @@ class FromAFreshClone(Running):
 
 class InAutomaticMode(Running, real.RealCase):
     def test_after_a_restart_each_chat_is_short_and_lean_speaks_of_its_own(self):
-        self.add_package("aiohttp")  # with it, Hermes's own restart does not crash
-        self.gateway.step("start")
+        self.gateway.step("start", {}, "supervisor")
         own = self.say("ann")
         self.assert_restart(self.json("--auto", "on", "--yes"), needed=True)
         self.assertIs(self.json("--restart")["restarted"], True)
@@ -88,31 +93,46 @@ class InAutomaticMode(Running, real.RealCase):
             self.assertIn("cannot tell", self.say(nick, "/lean", reply="hermes-lean").screen)
 
 
-class HardRestarts(Running, real.RealCase):
-    def test_one_whose_key_was_only_in_its_terminal_is_reported_as_down(self):
-        self.add_package("aiohttp")
-        self.write_settings({"platforms": {"api_server": {"enabled": True}}})
-        self.gateway.step("start", {"API_SERVER_KEY": secrets.token_hex(32)})
-        write(self.home / ".env", "")  # the new one has no IRC to fall back on
-        answer = self.json("--restart", code=1)
-        self.assertEqual((answer["state"], answer["restarted"]), ("error", False))
-        self.assertRegex(answer["message"], "(?s)messaging and cron jobs are down.*API_SERVER_KEY.*gateway run")
-        self.assertEqual(json.loads((self.home / "gateway_state.json").read_bytes())["gateway_state"], "startup_failed")
+class SupervisedOnAnOldRelease(Running, real.RealCase):
+    release = "0.19.0"
 
-    def test_one_that_hermes_has_stopped_and_takes_for_running_comes_back(self):
-        self.add_package("aiohttp")
-        # Hermes remembers a live gateway for 2 s, in which an idle one often stops. This makes that certain.
-        self.alter("gateway/host_attach.py", "HOST_GATEWAY_CACHE_TTL_S = 2.0", "HOST_GATEWAY_CACHE_TTL_S = 600.0")
-        self.gateway.step("start")
-        first_pid = self.pid()
-        self.assertIs(self.json("--restart")["restarted"], True)
-        self.assertNotEqual(self.pid(), first_pid)
-        self.assertIn("terminal", self.say("ann").tools)
+    def test_it_is_left_alone_as_that_restart_would_take_it_from_its_supervisor(self):
+        self.gateway.step("start", {}, "supervisor")
+        self.assert_left_alone()
+
+
+class Owners(Running, real.RealCase):
+    def test_one_that_was_started_by_hand_is_left_alone_and_finishes_its_job(self):
+        self.gateway.step("start_with_a_job")
+        self.assert_left_alone("--yes")
+        self.assertIn(ANSWER, self.gateway.step("end_job"))
+
+    def pretend_systemd(self):
+        """A host, even where the tests run in a container, whose systemctl finds every unit active."""
+        self.alter("hermes_platform/host/runtime.py", "    return _container_detected\n", "    return False\n")
+        self.alter("hermes_cli/gateway.py", 'Path("/etc/systemd/system")', f"Path({str(self.scratch / 'system')!r})")
+        for name in ("systemctl", "loginctl"):
+            write(self.scratch / "bin" / name, SYSTEMCTL).chmod(0o755)
+        bus = write(self.scratch / "run/bus", "")  # Hermes looks whether there is one
+        self.environ(PATH=f"{self.scratch / 'bin'}:{os.environ['PATH']}", XDG_CONFIG_HOME=self.scratch / "xdg")
+        self.environ(XDG_RUNTIME_DIR=bus.parent, DBUS_SESSION_BUS_ADDRESS=f"unix:path={bus}")
+
+    def test_a_unit_under_xdg_config_home_or_of_the_system_is_restarted(self):
+        self.pretend_systemd()
+        self.gateway.step("start", {"PATH": os.environ["PATH"]}, "service")
+        name = self.in_hermes("import json, hermes_cli.gateway as g; print(json.dumps(g.get_service_name()))")
+        for folder, asked in (("xdg/systemd/user", f"--user is-active {name}"), ("system", f"is-active {name}")):
+            with self.subTest(folder):
+                unit, first_pid = write(self.scratch / folder / f"{name}.service", "[Service]\nUser=root\n"), self.pid()
+                answer = self.json("--restart")
+                unit.unlink()
+                self.assertEqual((answer["restarted"], self.pid() != first_pid), (True, True))
+                self.assertIn(asked, (self.scratch / "bin/systemctl.log").read_text().splitlines())
 
     def test_a_supervised_one_finishes_its_work_and_then_has_the_short_wording(self):
-        self.gateway.step("start", {}, True)
+        self.gateway.step("start", {}, "supervisor")
         own = self.say("ann")
-        self.assertEqual(self.json("--yes")["restart_caution"], "")
+        self.assertIn("--restart", self.json("--yes")["next_step"])
         self.gateway.step("begin_work", "ann")
         command = [sys.executable, TESTS / "support/impatient.py", "--hermes-root", self.home, "--restart", "--json"]
         restarted = json.loads(self.offline(*command))

@@ -4,7 +4,7 @@ import re
 import shutil
 
 import hermes_lab
-from support import real, write
+from support import lean, real, write
 
 OWN_RULE = "Active Hermes profile: default. Others are under /h/profiles/<name>/. Never read the work one."
 FALSE_INDEX = "<available_skills>\n  mine:\n    - not-a-skill: As I wrote it.\n</available_skills>"
@@ -108,6 +108,25 @@ class ExternalSkills(real.RealCase):
                 self.assertCountEqual(unseen, set(folders) - set(names))
                 rows = rows_of(self.wire(settings=settings).prompt)
                 self.assertEqual([row for row in rows if "From" in row], [f"{each}: From elsewhere." for each in names])
+
+    def test_flow_style_yaml_variables_of_dot_env_and_a_comment_after_a_name_are_read_as_hermes_reads_them(self):
+        skill = "---\nname: invoices # ours\ndescription: >-\n  Sends\n  bills.\n---\nNothing.\n"
+        write(self.user / "team #1/skills/office/billing/SKILL.md", skill)
+        write(self.home / ".env", 'ABOVE=${HOME}\nexport TEAM="${ABOVE}/team #1"  # ours\n')
+        self.write_settings()
+        settings = (self.home / "config.yaml").read_text("utf-8").rstrip().removesuffix("}")
+        flow = "skills: {disabled: [ascii-art,\n  arxiv], external_dirs: ['${TEAM}/skills']}"
+        write(self.home / "config.yaml", f"# mine\n{settings}, {flow}}}\n")
+        self.configure({"skill_description_exception_skills": ["invoices"]})
+        self.json("--yes", "--strict")
+
+        stored = lean.skill_settings(lean.Options(self.home), ask=False)
+        descriptions = {each.name: each.description for each in stored.skills}
+        self.assertEqual((stored.is_confirmed, descriptions["invoices"]), (True, "Sends bills."))
+        rows = rows_of(self.wire(keep_config=True).prompt)
+        self.assertIn("invoices: Sends bills.", rows)
+        self.assertGreaterEqual(set(descriptions), {row.partition(": ")[0] for row in rows})
+        self.assertEqual({"ascii-art", "arxiv", "billing"} & set(descriptions), set())
 
 
 class Hints(real.BusyCase):

@@ -52,15 +52,23 @@ class Homes(real.RealCase):
         self.assertIn("plugins.enabled", self.json("--auto", "on", "--yes", code=1)["message"])
         self.assertEqual(tree(self.home), before)
 
-    def test_a_list_with_an_anchor_is_read_and_a_model_provider_in_it_is_no_fault(self):
+    def test_a_model_provider_on_the_list_is_no_fault_and_a_chat_confirms_a_list_in_any_style(self):
         self.write_yaml("plugins:\n  enabled: [model-providers/custom]\n")
         answer = self.json("--auto", "on", "--yes", "--strict")
         self.assertNotIn("model-providers", json.dumps(answer["notes"] + answer["warnings"]))
         self.assertEqual(self.enabled(), ["model-providers/custom", lean.PLUGIN_NAME])
 
-        self.write_yaml("plugins:\n  enabled: &on [hermes-lean]\nmine: *on\n")
+        self.write_yaml("mine: &on [hermes-lean]\nplugins: {disabled: [],\n  enabled: *on}\n")
+        self.assertIs(self.json("--check", "--exit-code", code=3)["unconfirmed"], True)
         self.short_chat()
         self.assertEqual(self.json("--check", "--exit-code")["mode"], "auto")
+
+    def test_safe_mode_is_refused_by_the_value_that_hermes_gives_it(self):
+        self.write_yaml("")
+        write(self.home / ".env", "CAREFUL=1\nexport HERMES_SAFE_MODE=${UNSET:-}${CAREFUL} # for now\n")
+        before = tree(self.home)
+        self.assertIn("sets HERMES_SAFE_MODE", self.json("--auto", "on", "--yes", code=1)["message"])
+        self.assertEqual(tree(self.home), before)
 
     def test_an_administrators_list_is_refused_by_the_name_of_its_file(self):
         self.write_yaml("")
