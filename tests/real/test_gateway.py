@@ -119,7 +119,7 @@ class Owners(Running, real.RealCase):
 
     def test_a_unit_under_xdg_config_home_or_of_the_system_is_restarted(self):
         self.pretend_systemd()
-        self.gateway.step("start", {"PATH": os.environ["PATH"]}, "service")
+        self.gateway.step("start", {"PATH": os.environ["PATH"], "INVOCATION_ID": "1"}, "service")
         name = self.in_hermes("import json, hermes_cli.gateway as g; print(json.dumps(g.get_service_name()))")
         for folder, asked in (("xdg/systemd/user", f"--user is-active {name}"), ("system", f"is-active {name}")):
             with self.subTest(folder):
