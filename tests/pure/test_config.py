@@ -5,13 +5,14 @@ import sys
 import unittest
 
 from support import SCRIPT, SHIPPED, SLIM, ScratchCase, lean, run, slow, write
+from support.config import merged_config
 
 SAMPLE = '{\n  "tool_descriptions": {"terminal": "執行 // not a comment, ]"}\n}\n'
 
 
 class ConfigCase(ScratchCase):
     def load(self, *contents):
-        return lean.load_config([write(self.scratch / f"{n}.json", each) for n, each in enumerate(contents)])
+        return merged_config([write(self.scratch / f"{n}.json", each) for n, each in enumerate(contents)])
 
     def fault(self, *contents):
         with self.assertRaises(lean.LeanError) as caught:
@@ -57,6 +58,7 @@ class Reading(ConfigCase):
 
     def test_limits(self):
         self.assertIn("16 MiB", self.fault(b" " * lean.MAX_CONFIG_BYTES + b"{}"))
+        self.assertIn("200,000 values", self.fault({"_": [0] * lean.MAX_CONFIG_VALUES}))
         self.load('{"_": ' + "[" * 31 + "]" * 31 + "}")
         self.assertIn("32 levels", self.fault('{"_": ' + "[" * 32 + "]" * 32 + "}"))
 
@@ -69,8 +71,9 @@ class Reading(ConfigCase):
         huge = write(self.scratch / "huge.json", "")
         with huge.open("wb") as file:
             file.truncate(4 * 1024**3)
-        wide_then_deep = "[" + "[]," * 2_000_000 + "[" * 40 + "]" * 41
-        cases = [(huge, "16 MiB"), ("/dev/zero", "16 MiB")]
+        wide_then_deep = "[" + "[]," * 90_000 + "[" * 40 + "]" * 41
+        wide = write(self.scratch / "wide.json", "[" + "[]," * 2_000_000 + "]")
+        cases = [(huge, "16 MiB"), ("/dev/zero", "16 MiB"), (wide, "200,000 values")]
         for number, content in enumerate(("[" * 16_000_000, wide_then_deep)):
             cases.append((write(self.scratch / f"deep{number}.json", content), "32 levels"))
         for path, expected in cases:
@@ -114,11 +117,18 @@ class Validation(ConfigCase):
             "unknown placeholder {2}": {"text": [{"copy": "(a)", "as": "{2}"}]},
             'go with "copy"': {"text": [{"say": "a", "each": True}]},
             "surrogate": "\ud800",
-            "expected text, found a list": ["a"],
+            "so \"add\" can hold rules there, and no ties": {"text": "a", "add": [{"drop": "b"}]},
+            "a rule cannot be empty": {"add": [" "]},
         }
         for expected, entry in cases.items():
             with self.subTest(expected):
                 self.assertIn(expected, self.fault({"prompt_strings": {"A": entry}}))
+
+    def test_each_wrong_guess_at_adding_a_rule_is_shown_the_right_way(self):
+        for entry in (["No push."], {"append": "No push."}, {"rules": ["No push."]}):
+            self.assertIn('{"add": ["Your rule."]}', self.fault({"tool_descriptions": {"terminal": entry}}))
+        for config in ({"rules": ["No push."]}, {"terminal": {"add": ["No push."]}}):
+            self.assertRegex(self.fault(config), r'"add": \["Your rule.*SOUL\.md')
 
     def test_underscore_keys_are_comments_except_constants(self):
         config = self.load(
@@ -132,7 +142,7 @@ class Validation(ConfigCase):
         self.assertEqual(config["prompt_strings"], {"_WINDOWS_BASH_SHELL_HINT": "bash"})
 
     def test_the_examples_are_valid(self):
-        config = lean.load_config([SHIPPED, SLIM.with_name("90-private.example.json"), SLIM])
+        config = merged_config([SHIPPED, SLIM.with_name("90-private.example.json"), SLIM])
         self.assertIn("terminal", config["tool_descriptions"])
         self.assertFalse(config["memory_read_only"])
         self.assertTrue(config["compact_tool_search_schemas"])
@@ -202,7 +212,7 @@ class Merging(ConfigCase):
                 "skill_index_gate": None,
             },
         )
-        self.assertEqual(config["tool_descriptions"], {"a": "2", "c": (False, ["2"])})
+        self.assertEqual(config["tool_descriptions"], {"a": "2", "c": {"optional": False, "text": ["2"]}})
         self.assertEqual(config["parameter_descriptions"], {"t": {"x": "1", "z": "2"}})
         self.assertEqual(config["skill_description_exception_skills"], ["p", "q", "r"])
         self.assertEqual((config["skill_index_categories"], config["skill_index_gate"]), (None, "focus"))
@@ -219,7 +229,7 @@ class Merging(ConfigCase):
 
     def test_a_named_file_that_is_missing_is_an_error(self):
         with self.assertRaisesRegex(lean.LeanError, "gone.json"):
-            lean.load_config([self.scratch / "gone.json"])
+            merged_config([self.scratch / "gone.json"])
 
 
 class EditingOneKey(unittest.TestCase):

@@ -5,19 +5,13 @@ import re
 import unittest
 
 from support import lean, placement
-from support.ties import shortened
+from support.ties import records_of, shortened
 
 
 def as_shipped(written, text, spreads, of_the_user=()):
     """Ties that are on record as read against this text. The user's come first, and are not on record."""
-    ties, records = lean._ties_of(list(written)), []
-    for sentence in lean._split_sentences(text):
-        [tie] = [tie for tie in ties if [sentence.text] in tie["quotes"]]
-        fingerprint = lean._in_place(lean._fingerprint(sentence.text), sentence)
-        records.append(lean.Record(sentence.text, lean._statement_key(tie), fingerprint, "0.1"))
-        if sentence.text in spreads:
-            records.append(records[-1]._replace(fingerprint=spreads[sentence.text]))
-    return lean._put_on_record(lean._ties_of(list(of_the_user)) + ties, records)
+    ties = lean._ties_of(list(written))
+    return lean._put_on_record(lean._ties_of(list(of_the_user)) + ties, records_of(ties, text, spreads))
 
 
 class Ties(unittest.TestCase):
@@ -248,6 +242,30 @@ class UsersOwnTies(unittest.TestCase):
 
     def test_a_heading_that_ends_one_that_is_sent_stays(self):
         self.assertEqual(shortened([{"for": ["# Staff", "Eat."], "say": "Staff eat."}], self.TEXT), self.TEXT)
+
+
+class Precedence(unittest.TestCase):
+    TEXT = "One is long. Two is long. Three is long."
+    OURS = ({"for": ["One is long.", "Two is long."], "say": "1, 2."}, {"for": "Three is long.", "say": "3."})
+
+    def sent(self, *additions):
+        ties = lean._ties_of(list(self.OURS))
+        entry = lean.Entry("tool", "t", {"ties": ties})
+        for items in additions:
+            entry = lean._with_added(entry, lean.Entry("tool", "t", lean._added(items)))
+        return lean._render(lean._with_records(entry, records_of(ties, self.TEXT)).wording, self.TEXT, None)
+
+    def test_the_users_tie_wins_and_the_rest_of_our_merge_is_sent_as_written(self):
+        self.assertEqual(self.sent([{"for": "Two is long.", "say": "Mine."}]), "One is long. Mine. 3.")
+
+    def test_it_wins_over_a_draft_in_an_earlier_or_a_later_file(self):
+        mine = [{"for": "Three is long.", "say": "Mine."}]
+        draft = [{"for": "Three is long.", "say": "Three.", "drafted": lean.AT_THE_TOP}]
+        self.assertEqual({self.sent(draft, mine), self.sent(mine, draft)}, {"1, 2. Mine."})
+
+    def test_of_two_files_the_later_tie_wins_and_each_rule_is_sent_once(self):
+        first, second = ([{"for": "Three is long.", "say": say}, "Ask.", f"Rule {say}"] for say in ("A.", "B."))
+        self.assertEqual(self.sent(first, second), "1, 2. B. Ask. Rule A. Rule B.")
 
 
 class Records(unittest.TestCase):

@@ -74,7 +74,7 @@ class HiddenRules(ReportCase):
         warnings = self.json("--check")["warnings"]
         self.assertCountEqual([each.partition(":")[0] for each in warnings], names)
         self.cli("--check", "--strict", code=1 if names else 0)
-        self.assertEqual("Warning" in answer, bool(names), answer)
+        self.assertEqual(len(answer.splitlines()) > 2, bool(names), answer)
         for name in names:
             self.assertIn(name, answer)
 
@@ -120,8 +120,8 @@ class HiddenRules(ReportCase):
         self.assert_warned_of(*tools, "MEMORY_GUIDANCE", "PLATFORM_HINTS__desktop", "skills_preamble", "profile_line")
 
     @slow
-    def test_a_setting_that_changes_a_number_is_no_new_rule(self):
-        self.configure({"tool_descriptions": {"delegate_task": "Delegate."}})
+    def test_a_setting_that_changes_a_copied_number_is_no_new_rule(self):
+        self.configure({"tool_descriptions": {"delegate_task": {"text": [{"copy": r"up to \d+"}]}}})
         self.turn("on")
         self.change("tools/registry.py", "Opens one", "Opens a")
         self.settings(plugins={"enabled": ["hermes-lean"]}, delegation={"max_concurrent_children": 15})
@@ -200,10 +200,19 @@ class Lean(ReportCase):
         self.assertIn("1 sentence is newer", self.refused("--check", "--strict"))
 
     @slow
-    def test_it_answers_in_the_one_language_of_the_last_apply(self):
-        self.given_on()
-        self.assertTrue(self.answers()[0].isascii())
-        self.cli("--yes", "--lang", "zh-TW")
+    def test_it_answers_in_the_language_of_the_system_whatever_one_run_was_given(self):
+        self.environ(LANGUAGE="zh_TW")
+        self.cli("--auto", "on", "--yes", "--lang", "en")
         self.assertRegex(self.answers()[0], "[\u4e00-\u9fff]")
-        self.assertNotIn("wording", self.answers()[0])
+        self.environ(LANGUAGE="en")
+        self.cli("--yes", "--lang", "en")
+        self.assertRegex(self.answers()[0], "[\u4e00-\u9fff]")
         self.cli("--check", "--exit-code")
+
+
+class Purging(AutoCase):
+    def test_the_dry_run_lists_what_the_real_one_changes(self):
+        self.given_on()
+        planned = self.json("--restore", "--purge", "--check")["changed"]
+        self.assertIn(str(self.config), planned)
+        self.assertCountEqual(planned, self.json("--restore", "--purge")["changed"])

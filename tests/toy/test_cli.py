@@ -27,6 +27,7 @@ class Actions(ToyCase):
         self.assertEqual(stamps(self.scratch), before)
         out = self.cli("--yes").out
         self.assertIn("start a new chat", out)
+        self.assertRegex(out, "(?m)^`hermes update` undoes this.*--auto on")
         self.assertRegex(out, r"About [\d,]+ tokens a request before, [\d,]+ after: \d+% less")
         self.assertEqual(self.json("--check", "--exit-code")["state"], "ok")
         patched = self.targets()
@@ -44,9 +45,12 @@ class Actions(ToyCase):
         self.assertEqual(stamps(self.scratch), before)
 
     def test_it_asks_in_a_terminal_and_only_there(self):
-        for answer in (io.StringIO("y\n"), Terminal("n\n"), Terminal("")):
-            with mock.patch("sys.stdin", answer):
-                self.assertIn("Would change: model_tools.py", self.refused("--strict"))
+        with mock.patch("sys.stdin", io.StringIO("y\n")):
+            self.assertIn("Would change: model_tools.py", self.refused("--strict"))
+        for answer in ("n\n", ""):
+            with mock.patch("sys.stdin", Terminal(answer)):
+                self.assertRegex(self.cli(code=1).err, r"\[y/N\] Nothing was changed\.\n\Z")
+        self.assertEqual(self.targets(), self.original)
         with mock.patch("sys.stdin", Terminal("Y\n")):
             self.cli()
         self.cli("--check", "--exit-code")
@@ -57,6 +61,16 @@ class Actions(ToyCase):
         (self.root / "agent/coding_context.py").unlink()
         self.cli("--restore", "--python", "nowhere")
         self.assertEqual((self.root / "model_tools.py").read_bytes(), self.original["model_tools.py"])
+
+    def test_uncommitted_edits_of_the_users_in_our_files_are_named_when_a_block_is_written(self):
+        need(shutil.which("git"), "git")
+        for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "toy"]):
+            git(self.root, *words)
+        self.assertNotIn("uncommitted", self.cli("--yes").out)
+        for name in ("model_tools.py", "toolsets.py"):
+            edit(self.root / name, "from tools.", "from  tools.")
+        self.configure({})
+        self.assertRegex(self.cli("--yes").out, r"uncommitted edits in model_tools\.py\. .*conflict.*--auto on")
 
     def test_a_purge_names_each_git_stash_that_holds_our_blocks_and_leaves_it(self):
         need(shutil.which("git"), "git")
@@ -130,7 +144,7 @@ class Actions(ToyCase):
                         sys.executable, SCRIPT, *self.where, *words, env={**os.environ, "PYTHONIOENCODING": encoding}
                     )
                     self.assertEqual(done.returncode, code, done.stderr)
-                    self.assertIn("no tool" if code else "Your wording", done.stdout + done.stderr)
+                    self.assertIn("no tool" if code else "Sent, with the wording in", done.stdout + done.stderr)
 
 
 class Report(ToyCase):

@@ -5,7 +5,9 @@ import re
 import unittest
 from unittest import mock
 
-from support import BASIC, WINDOWS, ToyCase, edit, lean, slow, write
+from support import ODD_NAME, WINDOWS, ToyCase, edit, lean, slow, write
+from support.auto import AutoCase
+from support.prose import prose
 
 
 class DriftCase(ToyCase):
@@ -68,22 +70,64 @@ class Drift(DriftCase):
         self.cli("--check", "--strict", "--exit-code")
         self.assertEqual(self.json("--yes", "--strict")["warnings"], [])
 
-    def test_settings_are_not_drift(self):
-        self.apply({"tool_descriptions": {"delegate_task": "Delegate."}, "compact_rewrites": {"profile_line": "P"}})
-        self.settings(delegation={"max_concurrent_children": 15}, agent={"disabled_toolsets": ["memory"]})
+    def test_a_change_of_settings_that_the_wording_follows_is_no_drift(self):
+        pieces = {"text": [{"copy": r"up to (\d+)", "as": "Delegate, max {1}."}]}
+        tools = {"delegate_task": pieces, "tool_search": "Find."}
+        self.apply({"tool_descriptions": tools, "compact_rewrites": {"profile_line": "P {root}"}})
+        self.settings(delegation={"max_concurrent_children": 15}, tools={"tool_search": {"defer": ["memory", "todo_list"]}})
+        sent = self.request().tools
+        self.assertEqual(sent["delegate_task"]["description"], "Delegate, max 15.")
+        self.assertRegex(sent["tool_search"]["description"], r"\AFind\.\n\nCatalog:")
+        other = self.scratch / ODD_NAME
+        self.assertIn(f"\n\nP {other}\n\nHost", self.request(home=other).prompt)
         self.cli("--yes", "--strict")
 
     @slow
-    def test_a_record_in_the_config_covers_only_the_wording_that_it_was_made_for(self):
-        name, own = (
-            lean._reviewed_name(lean.Entry("tool", "terminal", {"pieces": ["Run it."]})),
-            self.request().tools["terminal"],
+    def test_a_capture_sends_nothing_more_until_hermes_changes(self):
+        self.apply()
+        before = self.request()
+        self.cli("--capture", self.user / "c.json")
+        self.cli("--yes", "--strict", "--config", self.user / "c.json")
+        self.assertEqual(self.request(), before)
+        edit(self.root / "tools/registry.py", "lines for you.", "lines for you. Text only.")
+        self.assertTrue(self.request().tools["read_file"]["description"].endswith("for you. Text only."))
+
+
+class NewSentences(AutoCase):
+    """Under plain text and pieces, with no apply after Hermes has changed."""
+
+    def assert_sent_until_accepted(self, *words):
+        self.configure(
+            {
+                "tool_descriptions": {"terminal": "Run it.", "todo_list": {"text": ["List."]}},
+                "parameter_descriptions": {"terminal": {"timeout": ""}},
+                "prompt_strings": {"TASK_COMPLETION_GUIDANCE": "Finish."},
+                "compact_rewrites": {"skills_preamble": "Skills:"},
+                "compact_tool_search_schemas": True,
+            }
         )
-        recorded = {**BASIC, "reviewed": {name: [lean._signature(own["description"])]}}
-        self.reword_terminal()
-        changes = self.apply(recorded)["terminal"].changes
-        self.assertEqual(changes, ("- (1 sentence(s) removed or reworded)", "+ Never run sudo."))
-        self.assertEqual(self.apply({**recorded, "tool_descriptions": {"terminal": "Mine."}})["terminal"].changes, ())
+        self.cli(*words, "--yes")
+        before = self.request()
+        self.update_hermes()
+        edit(self.root / "tools/registry.py", "the chat does.", "the chat does.\\nNever list:\\n- secrets")
+        edit(self.root / "tools/registry.py", "at most 600.", "at most 600, and never retry.")
+        edit(self.root / "agent/prompt_builder.py", 'how it went."\n', 'how it went. Sign it."\n')
+        edit(self.root / "agent/prompt_builder.py", 'might help.\\n\\n"', 'might help. Two at most.\\n\\n"')
+        sent = self.request()
+        texts = prose(sent.tools)
+        self.assertEqual(texts["terminal"], "Run it. Never run sudo.")
+        self.assertEqual(texts["terminal.timeout"], "Seconds to wait, at most 600, and never retry.")
+        self.assertEqual(sent.side["todo_list"]["description"], "List.\n\nNever list:\n- secrets")
+        self.assertIn("\nFinish. Sign it.\n", sent.prompt)
+        self.assertIn("\nSkills:\n\n## Skills\nTwo at most.\n<available_skills>", sent.prompt)
+        self.cli("--accept")
+        self.assertEqual(self.request(), before)
+
+    def test_blocks_send_them_until_they_are_accepted(self):
+        self.assert_sent_until_accepted()
+
+    def test_automatic_mode_sends_them_until_they_are_accepted(self):
+        self.assert_sent_until_accepted("--auto", "on")
 
 
 class Meaning(ToyCase):

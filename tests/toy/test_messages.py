@@ -1,9 +1,11 @@
 """The command line speaks the user's language, and says little."""
 
 import os
+import shutil
 import sys
 
 from support import BASIC, SCRIPT, ToyCase, lean, run, slow, write
+from support.prose import use_quoted_sentences
 
 
 class Language(ToyCase):
@@ -40,9 +42,9 @@ class Language(ToyCase):
 
 class Brevity(ToyCase):
     @slow
-    def test_an_apply_prints_at_most_eight_lines_with_the_result_first(self):
+    def test_an_apply_prints_at_most_nine_lines_with_the_result_first(self):
         tools = dict.fromkeys(("terminal", "read_file", "memory", "skill_view", "delegate_task"), "Long. " * 99)
-        for config, count in ((BASIC, 4), ({"tool_descriptions": tools}, 7)):
+        for config, count in ((BASIC, 5), ({"tool_descriptions": tools}, 8)):
             self.configure(config)
             printed = self.cli("--yes")
             self.assertEqual(len((printed.out + printed.err).splitlines()), count)
@@ -63,8 +65,15 @@ class Brevity(ToyCase):
     def test_diff_shows_any_text_and_no_empty_section(self):
         out = self.cli("--diff", "read_file").out
         self.assertRegex(out, r"(?s)Reads a text file.*== read_file.path ==")
-        self.assertNotRegex(out, "Hermes changed:|Your wording")
+        self.assertNotRegex(out, "Hermes changed:|Sent, with")
         self.assertIn("use whole paths", self.cli("--diff", "GOOGLE_MODEL_OPERATIONAL_GUIDANCE").out)
+
+    def test_diff_calls_the_shipped_wording_shipped(self):
+        shutil.rmtree(self.data / "overrides")
+        use_quoted_sentences(self.root)
+        out = self.cli("--diff", "terminal").out
+        self.assertIn("Sent, with the shipped wording:", out)
+        self.assertNotRegex(out, "(?i)your wording")
 
     @slow
     def test_why_an_apply_is_due(self):

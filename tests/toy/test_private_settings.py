@@ -5,6 +5,7 @@ import json
 from dataclasses import replace
 
 from support import SLIM, ToyCase, lean, slow, write
+from support.config import merged_config
 
 ALLOWLIST = "skill_description_exception_skills"
 
@@ -74,7 +75,7 @@ class NoMoreThanWasAsked(ToyCase):
         self.file = write(self.data / lean.PRIVATE_FILE, text)
 
     def merged(self):
-        return lean.load_config(lean.config_files(self.options))
+        return merged_config(lean.config_files(self.options))
 
     def saved(self):
         return json.loads(lean._strict_json(self.file.read_text("utf-8")))
@@ -137,4 +138,4 @@ class NoMoreThanWasAsked(ToyCase):
     def test_an_entry_that_was_optional_in_an_earlier_file_stays_optional(self):
         self.configure({"tool_descriptions": {"plug": {"optional": True, "text": "Old."}}})
         lean.set_wording(self.options, "tool", "plug", "New.")
-        self.assertEqual(self.merged()["tool_descriptions"]["plug"], (True, ["New."]))
+        self.assertEqual(self.merged()["tool_descriptions"]["plug"], {"optional": True, "text": ["New."]})

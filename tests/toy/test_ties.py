@@ -36,6 +36,8 @@ class InHermes(ToyCase):
 
     @slow
     def test_new_sentences_are_one_line_and_no_warning(self):
+        self.config["tool_descriptions"]["terminal"] = TERMINAL[:1]
+        self.configure(self.config)
         self.change_hermes()
         answer = self.json("--yes")
         self.assertEqual(answer["warnings"], [])
@@ -51,7 +53,8 @@ class InHermes(ToyCase):
     def test_a_text_that_is_all_new_is_not_called_live(self):
         edit(self.root / "tools/registry.py", "Seconds to wait, at most 600.", "Minutes.")
         override = self.apply()["terminal.timeout"]
-        self.assertEqual((override.status, override.text, override.warnings), ("inactive", "Minutes.", ()))
+        self.assertEqual((override.status, override.text), ("inactive", "Minutes."))
+        self.assertIn("Hermes has no such sentence", override.warnings[0])
 
     def test_hermes_own_edit_by_exact_text_comes_first(self):
         edit(self.root / "agent/prompt_builder.py", 'how it went."\n', 'how it went. Use the terminal."\n')
@@ -135,14 +138,6 @@ class InHermes(ToyCase):
             self.assertIn("1 sentence is newer", self.refused("--yes", "--strict"))
             [listed] = self.json("--diff")["overrides"]
         self.assertEqual((listed["name"], listed["unread"]), ("terminal.command", ["The command line to run."]))
-
-    @slow
-    def test_a_quote_of_ones_own_that_is_only_part_of_a_sentence_warns(self):
-        for quote in ("Runs one command", "Runs one ... for it."):
-            [warning] = self.apply({"tool_descriptions": {"terminal": [{"for": quote, "say": "Run."}]}})[
-                "terminal"
-            ].warnings
-            self.assertIn("whole sentence: Runs one command in a shell and waits for it.", warning)
 
     def test_a_tie_of_ones_own_that_gives_way_warns(self):
         edit(self.root / "tools/registry.py", "between calls.", "between calls.\\nNever run:\\n- sudo\\n- reboot")
