@@ -117,7 +117,7 @@ class Validation(ConfigCase):
             "unknown placeholder {2}": {"text": [{"copy": "(a)", "as": "{2}"}]},
             'go with "copy"': {"text": [{"say": "a", "each": True}]},
             "surrogate": "\ud800",
-            "so \"add\" can hold rules there, and no ties": {"text": "a", "add": [{"drop": "b"}]},
+            'so "add" can hold rules there, and no ties': {"text": "a", "add": [{"drop": "b"}]},
             "a rule cannot be empty": {"add": [" "]},
         }
         for expected, entry in cases.items():

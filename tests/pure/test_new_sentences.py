@@ -42,7 +42,9 @@ class RealChanges(unittest.TestCase):
 
     def test_a_sentence_that_is_broken_over_lines_is_sent_whole(self):
         then = "Ask before you delete\nany file. Be brief."
-        self.assertEqual(sent(["Mine."], then.replace("any", "a large"), then), "Mine.\n\nAsk before you delete\na large file.")
+        self.assertEqual(
+            sent(["Mine."], then.replace("any", "a large"), then), "Mine.\n\nAsk before you delete\na large file."
+        )
 
     def test_a_changed_number_is_sent_even_if_the_text_happens_to_state_it(self):
         self.assertEqual(
@@ -56,6 +58,10 @@ class RealChanges(unittest.TestCase):
     def test_text_that_is_dropped_comes_back_only_as_far_as_it_is_new(self):
         self.assertEqual(self.after("a command.", "a command. No sudo.", [""]), "No sudo.")
 
+    def test_words_that_follow_a_folder_are_no_part_of_it(self):
+        then = "Save in ~/notes/, read/write only."
+        self.assertIn("write/erase", sent(["Mine."], then.replace("read/write", "write/erase"), then))
+
     def test_chinese(self):
         self.assertEqual(sent(["搜尋。"], "搜尋工單。最多十筆。", "搜尋工單。"), "搜尋。\n最多十筆。")
 
@@ -66,7 +72,11 @@ class RealChanges(unittest.TestCase):
 
 class NoNews(unittest.TestCase):
     def test_the_same_sentences_fewer_or_in_another_order(self):
-        for now in (TEXT, TEXT.replace("- editing\n", ""), TEXT.replace("- editing\n- searching", "- searching\n- editing")):
+        for now in (
+            TEXT,
+            TEXT.replace("- editing\n", ""),
+            TEXT.replace("- editing\n- searching", "- searching\n- editing"),
+        ):
             self.assertEqual(sent(["Mine."], now), "Mine.")
 
     def test_a_sentence_of_any_setting_that_was_seen(self):

@@ -75,7 +75,9 @@ class OfShippedWording(EditCase):
         self.assertEqual(self.saved("Long output is cut.", "輸出會被截斷。"), [{**TIES[1], "say": "輸出會被截斷。"}])
 
     def test_a_sentence_that_gets_hermes_words_back_is_kept(self):
-        self.assertEqual(self.items_for(self.shown.replace("Long output is cut.", TIES[1]["for"])), [{"keep": TIES[1]["for"]}])
+        self.assertEqual(
+            self.items_for(self.shown.replace("Long output is cut.", TIES[1]["for"])), [{"keep": TIES[1]["for"]}]
+        )
 
     def test_sentences_added_at_the_end_are_one_rule(self):
         for rule in (RULE, "請用繁體中文。不要推送。", "Ask me before:\n- git push\n- rm -r", "# Mine\nBe brief."):
@@ -112,7 +114,7 @@ class OfHermesText(EditCase):
 
     def test_a_new_item_stays_in_its_list(self):
         for new in ("- flat beer\n- old bread", "- old bread\n- flat beer"):
-            self.assertEqual(len(self.saved("- old bread", new)), 1)
+            self.assertNotIn("Staff", json.dumps(self.saved("- old bread", new)))
 
     def test_a_new_lead_in_stays_before_the_items_that_it_governs(self):
         self.saved("- cold soup", "Always serve:\n- cold soup")

@@ -8,6 +8,7 @@ import sys
 
 from support import PROJECT, SHIPPED, edit, lean, placement, real, run
 from support.facts import prose
+from support.ties import RULE
 
 TRIALS = 1500 * int(os.environ.get("HERMES_LEAN_TEST_ROUNDS", "1"))
 
@@ -117,6 +118,31 @@ class EditedHermes(real.RealCase):
         sections = self.workers_sections()
         self.assertIn(f"kanban.db`. {rule} Your task id", sections[opening])
         self.assertNotIn(conditional, "".join(sections.values()))
+
+    def test_the_users_edits_are_sent_as_typed_and_hide_no_later_change(self):
+        options = lean.Options(self.home)
+        rows = {each["name"]: each for each in self.json("--report")["overrides"]}
+        typed = {
+            "terminal": rows["terminal"]["text"].replace("a shell command", "one command") + f" {RULE}",
+            "execute_code": rows["execute_code"]["text"].replace("5-minute timeout", "5-minute limit"),
+            "write_file": "寫入整個檔案。",
+        }
+        for name, text in typed.items():
+            self.assertNotEqual(text, rows[name]["text"])
+            lean.save_wording(options, lean.Override(name, "tool", "live", hermes_text=rows[name]["hermes_text"]), text)
+        self.json("--yes", "--strict")
+        before = self.wire()
+        self.assertEqual({name: before.tools[name]["description"] for name in typed}, typed)
+
+        self.change("tools/terminal_tool.py", "commands with cd.\n", "commands with cd. Never reboot the host.\n")
+        self.change(
+            "tools/file_tools.py",
+            "existing content. Use this instead",
+            "existing content. Never write to a device. Use this instead",
+        )
+        after = self.wire().tools
+        self.assertRegex(after["terminal"]["description"], rf"(?s)\ARun one command\..*Never reboot the host\..*{RULE}")
+        self.assertEqual(after["write_file"]["description"], "寫入整個檔案。\nNever write to a device.")
 
 
 class UnreadRelease(real.RealCase):

@@ -58,9 +58,16 @@ class Adding(AddingCase):
 
     def test_a_rule_follows_any_kind_of_entry_or_hermes_own_text(self):
         rule = {"add": RULE}
-        self.configure({"tool_descriptions": {"terminal": "Run.", "memory": {"text": ["Note."]}, "skill_view": "Ours."}})
+        self.configure(
+            {"tool_descriptions": {"terminal": "Run.", "memory": {"text": ["Note."]}, "skill_view": "Ours."}}
+        )
         mine = {
-            "tool_descriptions": {"terminal": rule, "memory": rule, "read_file": rule, "skill_view": {"text": None, **rule}},
+            "tool_descriptions": {
+                "terminal": rule,
+                "memory": rule,
+                "read_file": rule,
+                "skill_view": {"text": None, **rule},
+            },
             "parameter_descriptions": {"terminal": {"command": rule}},
             "prompt_strings": {"TASK_COMPLETION_GUIDANCE": rule},
             "compact_rewrites": {"profile_line": rule},

@@ -51,7 +51,7 @@ class Unconfirmed(ReportCase):
         self.given_on()
         self.update_hermes()
         root, self.root = self.root, shutil.copytree(self.root, self.scratch / "other")
-        self.assertTrue(self.is_short())
+        self.assertEqual(self.request().tools["terminal"]["description"], "Run it. Never run sudo.")
         self.assertTrue(self.json("--check")["unconfirmed"])
         self.root = root
         self.request()
@@ -117,7 +117,8 @@ class HiddenRules(ReportCase):
         self.change("agent/prompt_builder.py", "might help.", "might help. Open two at most.")
         self.change("agent/system_prompt.py", "Leave them be.", "Leave them be. Ask first.")
         tools = ("delegate_task", "todo_list", "terminal.command", "terminal.timeout")
-        self.assert_warned_of(*tools, "MEMORY_GUIDANCE", "PLATFORM_HINTS__desktop", "skills_preamble", "profile_line")
+        self.assert_warned_of(*tools, "MEMORY_GUIDANCE", "skills_preamble", "profile_line")
+        self.assertIn("\nPictures. Not films.\n", self.request(platform="desktop").prompt)
 
     @slow
     def test_a_setting_that_changes_a_copied_number_is_no_new_rule(self):

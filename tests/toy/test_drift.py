@@ -74,7 +74,9 @@ class Drift(DriftCase):
         pieces = {"text": [{"copy": r"up to (\d+)", "as": "Delegate, max {1}."}]}
         tools = {"delegate_task": pieces, "tool_search": "Find."}
         self.apply({"tool_descriptions": tools, "compact_rewrites": {"profile_line": "P {root}"}})
-        self.settings(delegation={"max_concurrent_children": 15}, tools={"tool_search": {"defer": ["memory", "todo_list"]}})
+        self.settings(
+            delegation={"max_concurrent_children": 15}, tools={"tool_search": {"defer": ["memory", "todo_list"]}}
+        )
         sent = self.request().tools
         self.assertEqual(sent["delegate_task"]["description"], "Delegate, max 15.")
         self.assertRegex(sent["tool_search"]["description"], r"\AFind\.\n\nCatalog:")

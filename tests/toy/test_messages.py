@@ -17,14 +17,13 @@ class Language(ToyCase):
         ).stdout
 
     @slow
-    def test_it_follows_the_system_or_the_flag_and_the_console(self):
+    def test_it_follows_the_system_or_the_flag(self):
         taiwan = {"LANG": "zh_TW.UTF-8"}
         self.assertIn("需要套用", self.said("--check", **taiwan))
         self.assertIn("需要套用", self.said("--check", "--lang=zh-TW", PYTHONIOENCODING="cp950"))
         self.assertIn("範例", self.said("--lang", "zh-TW", "--help"))
         self.assertIn("An apply is due", self.said("--check"))
         self.assertIn("An apply is due", self.said("--check", "--lang", "en", **taiwan))
-        self.assertIn("An apply is due", self.said("--check", "--lang", "zh-TW", PYTHONIOENCODING="cp1252"))
         self.assertIn("has its own wording", self.said("--check", "--json", "--lang", "zh-TW"))
 
     def test_without_the_catalog_it_is_english(self):

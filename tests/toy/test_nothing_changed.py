@@ -55,6 +55,11 @@ class Beforehand(NothingCase):
         self.cli("--keep-used-skills")
         self.assertNotEqual(self.files(), before, "so there was something to change")
 
+    @slow
+    def test_keeping_used_skills_where_the_apply_fails(self):
+        self.use_a_skill()
+        self.assert_refused_beforehand("--keep-used-skills", "--yes", "--platform", "nowhere")
+
 
 class Afterwards(NothingCase):
     def test_an_error_after_a_restore_says_that_the_restore_was_done(self):
@@ -63,13 +68,6 @@ class Afterwards(NothingCase):
             said = self.cli("--restore", "--restart", code=1).err
         self.assertEqual(self.targets(), self.original)
         self.assertRegex(said, "its own wording again.*It broke")
-        self.assertNotIn(NOTHING, said)
-
-    @slow
-    def test_an_apply_that_fails_after_skills_were_kept_says_that_they_were_kept(self):
-        self.use_a_skill()
-        said = self.cli("--keep-used-skills", "--yes", "--platform", "nowhere", code=1).err
-        self.assertIn("songs", said)
         self.assertNotIn(NOTHING, said)
 
 

@@ -15,7 +15,9 @@ from support.ties import RULE
 MINE = {"tool_descriptions": {"terminal": {"add": [RULE]}, "read_file": "Read it."}}
 DRAFT = {
     "tool_descriptions": {
-        "skill_view": {"add": [{"for": "Opens one skill by its name.", "say": "Opens skill.", "drafted": lean.AT_THE_TOP}]}
+        "skill_view": {
+            "add": [{"for": "Opens one skill by its name.", "say": "Opens skill.", "drafted": lean.AT_THE_TOP}]
+        }
     }
 }
 
