@@ -950,7 +950,7 @@ def row_notes(row: lean.Override, *, edited: bool = False) -> list[Paragraph]:
         notes.append(Paragraph(say("The marked sentences are newer than this wording, and are sent in full.")))
     if edited:
         saving = say("Save stores only what you changed, and the rest goes on following Hermes and the short wording.")
-        notes.append(Paragraph(in_turn(saving, say("A sentence that you add is sent last."))))
+        notes.append(Paragraph(in_turn(saving, say("A new sentence may move to the end."))))
     return notes
 
 
@@ -1903,9 +1903,11 @@ class SavingsTab:
         self.cover = Cover(frame, self.look, invitation)
         self.page = self.cover.page
         self._build_figures()
-        self._build_advice()
-        self.facts = Note(self.page, self.look)
-        self.facts.box.grid(row=2, column=1, sticky="nsew")
+        lower = ttk.Frame(self.page)
+        lower.grid(row=2, columnspan=2, sticky="nsew")
+        self._build_advice(lower)
+        self.facts = Note(lower, self.look)
+        self.facts.box.pack(fill="both", expand=True)
         self.measure_button = _button(self.cover.foot, MEASURE, self.session.measure)
         self.measure_button.pack(side="left")
         self.drafts_button = _button(self.cover.foot, say("Drafts..."), shared.open_drafts)
@@ -1929,17 +1931,17 @@ class SavingsTab:
         self.summary = Prose(page, look)
         self.summary.label.grid(row=1, columnspan=2, sticky="ew", pady=look.gap)
 
-    def _build_advice(self) -> None:
-        side = ttk.Frame(self.page)
-        side.grid(row=2, column=0, sticky="nsew", padx=(0, self.look.px(16)))
-        side.columnconfigure(1, weight=1)
+    def _build_advice(self, lower: ttk.Frame) -> None:
+        side = ttk.Frame(lower)
+        side.pack(side="left", fill="y", padx=(0, self.look.px(16)))
+        side.columnconfigure(1, minsize=self.look.px(110))
         ttk.Label(side, text=line(say("Fit it to your use")), style="Title.TLabel").grid(columnspan=2, sticky="w")
         self.fit_buttons, self.figures, self.undo_buttons = {}, {}, {}
         for row, (kind, label) in enumerate(FIT_BUTTONS.items(), 1):
             self.fit_buttons[kind] = _button(side, label, functools.partial(self._on_fit, kind))
             self.fit_buttons[kind].grid(row=row, column=0, sticky="ew", pady=self.look.px(2))
-            self.figures[kind] = ttk.Label(side, style="Quiet.TLabel", width=1, anchor="e")
-            self.figures[kind].grid(row=row, column=1, sticky="ew")
+            self.figures[kind] = ttk.Label(side, style="Quiet.TLabel")
+            self.figures[kind].grid(row=row, column=1, sticky="e")
             self.undo_buttons[kind] = _button(side, say("Undo"), functools.partial(self._on_undo, kind))
             self.undo_buttons[kind].grid(row=row, column=2, padx=(self.look.gap, 0))
         self.about_advice = Prose(side, self.look)
@@ -1958,13 +1960,13 @@ class SavingsTab:
         offered = {advice.kind: advice for advice in snapshot.advice if advice.kind in lean.FIT_KEYS}
         for kind, button in self.fit_buttons.items():
             advice, is_taken = offered.get(kind), kind in snapshot.fitted
-            self.figures[kind].configure(text=f"{-advice.tokens_saved:+,}" if advice else "")
+            self.figures[kind].configure(text=f"{-advice.tokens_saved:+,} tokens" if advice else "")
             _reveal(button, advice or is_taken)
             _reveal(self.figures[kind], advice)
             _reveal(self.undo_buttons[kind], is_taken)
             _enable(button, advice and is_free)
             _enable(self.undo_buttons[kind], is_free)
-        about = say("Tokens a request, once the changes above it are made. No tool and no skill is removed.")
+        about = say("Each figure is for a request, with the changes above it made. No tool and no skill is removed.")
         self.about_advice.show(about if offered else say("There is nothing more to fit."))
 
     def _draw_chart(self, usage: lean.Usage) -> None:

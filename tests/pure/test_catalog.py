@@ -13,7 +13,7 @@ import compact_ui as ui
 CHINESE = "[\u4e00-\u9fff]"
 CATALOG = json.loads((PROJECT / "messages.zh-TW.json").read_bytes())
 MAINLAND_TERMS = "文件|默認|信息|用戶|軟件|插件|網絡|設置|支持|運行|字符|服務器|加載|保存|目錄|屏幕|內存|配置"
-NEVER_IN_THE_WINDOW = ("--strict", "Mend the wording")  # it is never strict
+NEVER_IN_THE_WINDOW = ("--strict", "Mend the wording", "Paste {path}")  # it is not strict, and saves no worksheet
 TAKES_A_MESSAGE = {"LeanError": 2, "ProbeCrash": 2, "_explained": 2, "progress": 1, "fault": 1, "tell": 1}
 
 
@@ -49,7 +49,7 @@ class Catalog(unittest.TestCase):
         self.assertEqual([(call.lineno, template) for call, template in pairs if not {call, template} <= fitting], [])
 
     def test_the_window_has_other_words_for_each_message_that_names_a_flag(self):
-        command_line = re.search(r"(?m)^# \d+\. Command line$", ENGINE.text).start()
+        command_line = re.search(r"(?m)^# \d+\. Output$", ENGINE.text).start()
         last_line = ENGINE.text.count("\n", 0, command_line)
         within_reach = {template for call, template in ENGINE.said() if call.lineno < last_line}
         self.assertLessEqual(set(ui.WINDOW_WORDS), within_reach)

@@ -8,7 +8,7 @@ from support import TESTS, need, real
 
 import compact_ui as ui
 
-MY_WORDING = "Run one shell command."
+MY_RULE = "Never run git push without asking me."
 
 
 class RealClicks(real.RealCase):
@@ -18,7 +18,7 @@ class RealClicks(real.RealCase):
         need(ui.HAS_TK and all(map(shutil.which, ("xvfb-run", "xdotool", "openbox"))), "Tk, xvfb-run, xdotool, openbox")
         self.environ(PATH="/usr/bin:/bin")  # no `hermes` to be found
         screen = ["xvfb-run", "-a", "-s", "-screen 0 1366x768x24", "sh", "-c", 'openbox >&2 & sleep 1; exec "$@"', "sh"]
-        command = [*screen, *real.OFFLINE, sys.executable, TESTS / "support/drive_window.py", self.home, MY_WORDING]
+        command = [*screen, *real.OFFLINE, sys.executable, TESTS / "support/drive_window.py", self.home, MY_RULE]
         self.driver = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.addCleanup(self.driver.communicate)  # with its input closed, the driver stops at its next wait
 
@@ -31,14 +31,14 @@ class RealClicks(real.RealCase):
 
         self.drive_to("edited")
         edited = self.wire()
-        self.assertEqual(edited.tools["terminal"]["description"], MY_WORDING)
         self.assertRegex(edited.prompt, r"- arxiv: \w")
 
         self.drive_to("undone, and switches on")
         self.assertEqual(self.targets(), self.original, "automatic mode leaves the checkout alone")
         switched = self.wire()
         shipped = switched.tools["terminal"]["description"]
-        self.assertTrue(len(MY_WORDING) < len(shipped) < 800, shipped)
+        self.assertLess(len(shipped), 600, shipped)
+        self.assertEqual(edited.tools["terminal"]["description"], f"{shipped} {MY_RULE}")
         self.assertNotIn("memory", switched.tools)
         self.assertIn("Before a destructive action, announce it.", switched.prompt)
         self.assertRegex(switched.prompt, r"- airtable: \w")

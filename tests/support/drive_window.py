@@ -1,8 +1,9 @@
-"""drive_window.py HOME WORDING: use the window with real clicks and keys, through xdotool.
+"""drive_window.py HOME RULE: use the window with real clicks and keys, through xdotool.
 
 Needs a window manager. It prints the name of each stop, and goes on when it reads a line.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from support.window import content
 
 import compact_ui as ui
 
-home, my_wording = Path(sys.argv[1]), sys.argv[2]
+home, my_rule = Path(sys.argv[1]), sys.argv[2]
 data = Path(os.environ["HERMES_LEAN_HOME"])
 root = ui.open_root()
 root.report_callback_exception = lambda *error: (sys.excepthook(*error), os._exit(1))
@@ -109,12 +110,13 @@ def edit_a_tool():
     in_view = [row for row in wording.table.tree.get_children() if wording.table.tree.bbox(row)]
     assert len(in_view) >= 15, f"only {len(in_view)} rows fit at 1366x768"
     click(wording.box)
-    xdotool("key", "ctrl+a", "type", my_wording)
-    until(lambda: window.editor.text == my_wording)
+    xdotool("key", "ctrl+End", "type", f" {my_rule}")
+    until(lambda: window.editor.text.endswith(my_rule))
     xdotool("key", "alt+F4")
     answer(ui.Dialog.CANCEL)
     click(wording.save_button)
     until(lambda: not window.editor.unsaved)
+    assert json.loads((data / lean.PRIVATE_FILE).read_bytes())["tool_descriptions"] == {"terminal": {"add": [my_rule]}}
 
 
 def tick_a_skill():
@@ -184,7 +186,7 @@ flip_the_switches("all", ui.TURN_ON)
 assert switches.values["auto"].get()
 stop("undone, and switches on")
 
-flip_the_switches("exceptions", ui.TURN_OFF)
+flip_the_switches("own", ui.TURN_OFF)
 assert not switches.values["auto"].get()
 stop("switches off")
 

@@ -1,5 +1,6 @@
 """What the window's tests share: a session with no display, and the widgets on one."""
 
+import json
 import threading
 import time
 import unittest
@@ -21,6 +22,10 @@ def wait(session):
 
 def content(note):
     return note.text.get("1.0", "end-1c")
+
+
+def stored(case, name=lean.PRIVATE_FILE):
+    return json.loads((case.data / name).read_bytes())
 
 
 class SessionCase(ToyCase):

@@ -2,18 +2,47 @@
 
 import os
 import re
+import shutil
 import sys
 import threading
+import typing
 import unittest
 from dataclasses import replace
 from unittest import mock
 
 from support import PROJECT, WINDOWS, edit, lean, run, slow, write
-from support.window import SessionCase, wait
+from support.window import SessionCase, stored, wait
 
 import compact_ui as ui
 
 CHINESE = "[\u4e00-\u9fff]"
+
+
+def banner_of(**fields):
+    return ui.banner(ui.Snapshot(lean.Options(), lean.Result("check", "ok", "The reason.", "", **fields)))
+
+
+class Standings(unittest.TestCase):
+    def test_each_cause_is_amber_and_has_words(self):
+        for cause in filter(None, typing.get_args(lean.Cause)):
+            state = banner_of(cause=cause, next_step="Do this." * (cause == "not_sent"))
+            self.assertEqual((state.kind, state.button), ("needs_apply", ui.APPLY))
+            self.assertRegex(ui.lines(state.title), CHINESE)
+
+    def test_a_restart_is_offered_only_where_hermes_can_do_it(self):
+        old_gateway = {"restart_needed": True, "next_step": "Do this."}
+        states = [banner_of(**old_gateway, **more) for more in ({"can_restart": True}, {}, {"finishing": True})]
+        self.assertEqual([state.button for state in states], [ui.RESTART, ui.CHECK_AGAIN, ui.CHECK_AGAIN])
+        self.assertEqual({(state.kind, state.advice) for state in states}, {("needs_apply", "Do this.")})
+
+    def test_after_an_update_automatic_mode_is_offered_unless_it_is_on(self):
+        offer = banner_of(cause="hermes_changed").offer
+        self.assertEqual((offer.attempt, offer.asks), (ui.Attempt(auto=True), True))
+        self.assertIsNone(banner_of(cause="hermes_changed", mode="auto").offer)
+        self.assertIsNone(banner_of(cause="config_changed").offer)
+
+    def test_notes_are_shown(self):
+        self.assertEqual(banner_of(notes=("Worth knowing.",)).notes, ("Worth knowing.",))
 
 
 class States(SessionCase):
@@ -36,7 +65,7 @@ class States(SessionCase):
         self.session.recheck()
         self.assertIsNone(self.session.step)
         snapshot = wait(self.session)
-        self.assertIn("Hermes has changed", ui.banner(snapshot).advice)
+        self.assertEqual(ui.banner(snapshot).title, "Needs re-apply")
         self.assertNotIn("Applied", str(ui.status_line(snapshot, None)))
 
     def test_a_recheck_that_finds_nothing_new_changes_nothing(self):
@@ -110,11 +139,6 @@ class States(SessionCase):
         state = self.after("apply", ui.Attempt(auto=True))
         self.assertEqual((state.kind, state.offer), ("error", None))
 
-    def test_notes_are_shown(self):
-        result = lean.Result("check", "ok", "", "", notes=("Worth knowing.",))
-        state = ui.banner(ui.Snapshot(self.options, result))
-        self.assertEqual(state.notes, ("Worth knowing.",))
-
     def test_work_is_off_the_calling_thread_and_a_bug_is_shown(self):
         threads = []
         with mock.patch.object(lean, "apply", lambda *_: threads.append(threading.current_thread()) or 1 / 0):
@@ -149,7 +173,7 @@ class Rows(SessionCase):
         self.after("read_rows")
         statuses = list(map(self.status, ("terminal", "read_file", "TASK_COMPLETION_GUIDANCE")))
         self.assertEqual(statuses, ["Waiting for an apply", "Waiting for an apply", "Live"])
-        self.after("save_wording", self.row("TASK_COMPLETION_GUIDANCE"), None)
+        self.after("use_hermes_text", self.row("TASK_COMPLETION_GUIDANCE"))
         self.after("read_rows")
         self.assertEqual(self.status("TASK_COMPLETION_GUIDANCE"), "Waiting for an apply")
 
@@ -205,12 +229,14 @@ class Rows(SessionCase):
     @slow
     def test_drift_shows_first_and_accept_clears_it(self):
         self.after("apply")
-        self.update_hermes()
+        edit(self.root / "tools/registry.py", "waits for it.", "waits for it. Be careful.")
         self.assertEqual(self.after("apply").title, "Applied, with warnings")
         self.after("read_rows")
         first = ui.listed_rows(self.session.snapshot.rows)[0]
         self.assertIn(ui.Paragraph("+ Be careful.", "added"), ui.row_notes(first))
+        self.assertEqual(self.request().tools["terminal"]["description"].split(), "Run it. Be careful.".split())
         self.assertEqual(self.after("accept", first.name).title, "All good")
+        self.assertEqual(self.request().tools["terminal"]["description"], "Run it.")
         self.assertTrue(self.session.snapshot.reread_is_due)
 
     def test_the_token_count(self):
@@ -256,6 +282,15 @@ class Editing(SessionCase):
         self.editor.use_shipped_wording()
         self.reread()
         self.assertEqual((self.editor.text, self.sent(), self.questions), ("Run it.", "Run it.", []))
+
+    def test_a_save_stores_only_the_change_and_credits_no_more_to_the_user(self):
+        self.editor.open("tool read_file")
+        self.editor.text += " Never read my diary."
+        self.assertIn("only what you changed", ui.row_notes(self.editor.row, edited=True)[-1].text)
+        self.editor.save()
+        self.reread()
+        self.assertEqual(stored(self)["tool_descriptions"], {"read_file": {"add": ["Never read my diary."]}})
+        self.assertEqual((ui.ORIGINS[self.editor.row.origin], self.editor.unsaved), ("With your changes", False))
 
     def test_leaving_a_row_asks_and_cancel_keeps_the_text(self):
         self.editor.text = "Mine."
@@ -331,6 +366,33 @@ class Editing(SessionCase):
         self.assertIn("99-team.json outranks", ui.row_notes(self.editor.row)[0].text)
 
 
+class AnotherCopy(SessionCase):
+    def setUp(self):
+        super().setUp()
+        write(self.private, {"tool_descriptions": {"terminal": "Ask me first."}})
+        lean.apply(self.options)
+        self.data = shutil.copytree(self.data, self.scratch / "newer", ignore=shutil.ignore_patterns("90-*", "*state*"))
+        self.environ(HERMES_LEAN_HOME=self.data)
+        self.after("check")
+
+    def sent_after(self, answer):
+        questions = []
+        ui.Editor(self.session, questions.append).once_ready(self.session.apply)
+        self.assertIn(str(self.scratch / "data"), questions[0].paragraphs[0])
+        self.assertFalse(self.session.busy)
+        questions[0].answers[answer]()
+        self.assertEqual(wait(self.session).result.other_copy, "")
+        return self.request().tools["terminal"]["description"]
+
+    def test_its_wording_is_brought_over_after_a_yes(self):
+        self.assertEqual(self.sent_after(ui.Editor.BRING), "Ask me first.")
+
+    @slow
+    def test_a_no_counts_for_one_apply(self):
+        self.assertEqual(self.sent_after(ui.Editor.LEAVE), "Run it.")
+        ui.Editor(self.session, self.fail).once_ready(lambda: self.assertFalse(self.session.leave_behind))
+
+
 class Choices(SessionCase):
     def ticked(self):
         return [skill.name for skill in self.session.snapshot.skills.skills if self.session.is_ticked(skill)]
@@ -340,7 +402,7 @@ class Choices(SessionCase):
         names = [f"skill-{number:04}" for number in range(2000)]
         for name in names:
             write(self.home / "skills/many" / name / "SKILL.md", "---\ndescription: Does a thing.\n---\n")
-        self.after("check")
+        self.after("list_skills")
         release = self.hold_the_worker()
         for name in names[:7]:
             self.session.keep_description(name, True)
@@ -350,7 +412,7 @@ class Choices(SessionCase):
             release.set()
             wait(self.session)
         self.assertEqual(scan.call_count, 2)  # after the restore, and after the last tick
-        self.assertEqual(lean.load_config([self.private])["skill_description_exception_skills"], names[:6])
+        self.assertEqual(stored(self)[lean.ALLOWLIST], names[:6])
 
     def test_a_tick_that_fails_is_taken_back_and_the_next_does_not_hide_why(self):
         self.after("check")
@@ -364,7 +426,7 @@ class Choices(SessionCase):
         self.assertEqual(self.ticked(), [])
 
     def test_skill_search_covers_names_and_descriptions(self):
-        self.after("check")
+        self.after("list_skills")
         for search in (" PO", "verse"):
             self.assertEqual(
                 [each.name for each in ui.matching_skills(self.session.snapshot.skills, search)], ["poems"]
@@ -417,8 +479,6 @@ class Messages(unittest.TestCase):
     def test_the_window_s_own_words_are_english_and_name_no_flag_and_no_block(self):
         source = (PROJECT / "compact_ui.py").read_text("utf-8")
         source = source[: source.index("def start_options")]
-        for engine_s_words in ui.WINDOW_WORDS:
-            source = source.replace(engine_s_words, "")
         self.assertEqual(re.findall(r"--[a-z]+|\bblocks?\b|" + CHINESE, source), [])
 
 

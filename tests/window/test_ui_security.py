@@ -27,7 +27,6 @@ class BoobyTrap(ToyCase):
             session.set_switch("slim_layer", True)
             session.choose_profile("default")
             session.choose_language("en")
-            session.keep_used_skills()
             session.recheck()
             self.assertEqual(ui.banner(wait(session)).kind, "needs_apply")
             self.assertFalse(session.snapshot.reread_is_due)
@@ -57,12 +56,15 @@ class Edits(ToyCase):
             self.private,
             '{\n  // mine\n  "_note": "王",\n  "tool_descriptions": {"terminal": "Go."},\n}'.encode("utf-16"),
         )
+        self.session.read_rows()
+        self.session.list_skills()
+        row = next(row for row in wait(self.session).rows if row.name == "TASK_COMPLETION_GUIDANCE")
         before = tree(self.scratch)
         for skill, keep in (("poems", True), ("hermes-agent", True), ("hermes-agent", False)):
             self.session.keep_description(skill, keep)
-        self.session.set_gate("focus_and_coding")
+        self.session.set_switch(ui.GATE_KEY, "focus_and_coding")
         self.session.set_switch("memory_read_only", True)
-        self.session.save_wording(lean.Override("TASK_COMPLETION_GUIDANCE", "prompt", "live"), "Be done.")
+        self.session.save_wording(row, "Be done.")
         settings, after = wait(self.session).skills, tree(self.scratch)
         self.assertEqual({name for name in after if after[name] != before.get(name)}, {f"data/{lean.PRIVATE_FILE}"})
         self.assertIn(
@@ -76,13 +78,13 @@ class Edits(ToyCase):
     def test_a_broken_private_file_is_named_and_left_alone(self):
         for content in (b'{"a": ', b'{"unknown": 1}', b"\xa4\xfd"):
             write(self.private, content)
-            self.session.set_gate("focus")
+            self.session.set_switch(ui.GATE_KEY, "focus")
             self.assertIn("90-private.json", wait(self.session).notice[0])
             self.assertEqual(tree(self.private.parent), {"90-private.json": content})
 
     def test_a_gate_set_by_a_later_file_is_locked(self):
         write(self.imported, {"skill_index_gate": "focus"})
-        self.assertEqual(lean.skill_settings(self.session.snapshot.options).gate_locked_by, "team.json")
+        self.assertEqual(lean.skill_settings(self.session.snapshot.options, ask=False).gate_locked_by, "team.json")
 
     def test_imported_files_are_never_written(self):
         before = stamps(self.user)

@@ -4,7 +4,7 @@ import sys
 from unittest import mock
 
 from support import edit, lean, slow, write
-from support.window import WidgetCase, content
+from support.window import WidgetCase, content, stored
 
 import compact_ui as ui
 
@@ -117,8 +117,18 @@ class Widgets(WidgetCase):
             self.settle()
             self.assertTrue(top <= in_view.winfo_rooty() < bottom)
 
-    def test_each_of_several_quick_clicks_on_the_skills_counts(self):
+    @slow
+    def test_a_hermes_that_cannot_list_its_skills_is_asked_once(self):
+        with mock.patch.object(lean, "_gather_evidence", side_effect=lean.LeanError("No.", "Mend it.")) as ask:
+            self.advanced.notebook.select(3)
+            self.settle()
+        ask.assert_called_once()
+        self.assertIn("Mend it.", content(self.advanced.notice))
+
+    def test_the_skills_are_listed_once_their_tab_is_opened_and_each_quick_click_counts(self):
         tree = self.advanced.skills.table.tree
+        self.assertEqual(tree.get_children(), ())
+        self.assertIn("not yet confirmed", self.advanced.skills.total.message)
         self.advanced.notebook.select(3)
         self.settle()
         for name in ("poems", "songs", "hermes-agent", "songs"):
@@ -126,8 +136,7 @@ class Widgets(WidgetCase):
             tree.event_generate("<Button-1>", x=x + 12, y=y + height // 2)
         self.assertIn("2 ticked", self.advanced.skills.total.label["text"], "shown at once")
         self.settle()
-        kept = lean.load_config([self.data / lean.PRIVATE_FILE])["skill_description_exception_skills"]
-        self.assertEqual(kept, ["poems", "hermes-agent"])
+        self.assertEqual(stored(self)[lean.ALLOWLIST], ["poems", "hermes-agent"])
 
     def test_a_long_name_keeps_its_end(self):
         table = self.wording.table

@@ -6,22 +6,24 @@ from dataclasses import replace
 from unittest import mock
 
 from support import BASIC, edit, lean, slow, write
+from support.toy_drafts import MODEL
 from support.window import SessionCase, WidgetCase, content, wait
 
 import compact_ui as ui
 
 SENTENCES = [f"Please remember that rule number {number} applies to every file that you read." for number in range(50)]
+CUTS = ["rule number 0 applies to every file that you read.", "rule 1 applies to every file."]
 
 
 def give_hermes_long_text(case):
     edit(case.root / "tools/registry.py", "Reads a text file", " ".join(SENTENCES) + " Reads a text file")
-    case.settings(model={"default": "toy-model", "provider": "custom"})
+    case.settings(model=MODEL)
 
 
 def reply_to(worksheet):
-    """It shortens the first two sentences, and makes up a number for the third."""
+    """It cuts the first two sentences, the second by more, and makes up words for the third."""
     ids = [re.search(rf"\[(\w+)\] {sentence}", worksheet)[1] for sentence in SENTENCES[:3]]
-    return f"Here you are:\n[{ids[0]}] Rule 0 holds.\n[{ids[1]}] Rule 1 holds.\n[{ids[2]}] Rule 777 holds.\n"
+    return f"Here you are:\n[{ids[0]}] {CUTS[0]}\n[{ids[1]}] {CUTS[1]}\n[{ids[2]}] Rule 777 holds.\n"
 
 
 def stand_in_model(case, before_each_part=lambda: None):
@@ -46,7 +48,7 @@ class Drafting(SessionCase):
         super().setUp()
         give_hermes_long_text(self)
         self.questions = []
-        self.drafter = ui.Drafter(self.session, self.questions.append)
+        self.drafter = ui.Drafter(ui.Editor(self.session, self.questions.append))
         self.after("open_draft")
 
     def answer(self, label):
@@ -63,17 +65,19 @@ class Drafting(SessionCase):
             result = lean.Result("check", "ok", "", "", draftable_tokens=tokens)
             return ui.draft_link(ui.Snapshot(self.options, result, **more))
 
-        self.assertEqual(link(lean.WORTH_A_DRAFT), "")
-        self.assertIn("1,234", link(1234))
+        self.assertEqual(link(lean.WORTH_A_DRAFT - 1), "")
+        self.assertIn(f"{lean.WORTH_A_DRAFT} tokens", link(lean.WORTH_A_DRAFT))
         self.assertEqual(link(1234, check_failure=ui.Failure("Sealed.", "", "unwritable")), "")
 
     @slow
     def test_the_model_is_asked_only_after_a_yes_to_a_plan_that_is_up_to_date(self):
         model = stand_in_model(self)
-        self.settings(model={"default": "another-model", "provider": "custom"})
+        self.settings(model={**MODEL, "default": "another-model"})
         self.drafter.ask_model()
         wait(self.session)
-        self.assertRegex(" ".join(self.questions[0].paragraphs), r"about [\d,]+ tokens to another-model")
+        self.assertRegex(
+            " ".join(self.questions[0].paragraphs), r"about [\d,]+ tokens to another-model.*likely to save"
+        )
         model.assert_not_called()
         self.assertEqual(len(self.answer(ui.Drafter.SEND).draft.pairs), 3)
         self.assertFalse((self.data / lean.DRAFT_FILE).exists())
@@ -99,21 +103,34 @@ class Drafting(SessionCase):
         self.assertIn("nothing that can be used", ui.draft_status(snapshot, None)[0].text)
         self.assertEqual((snapshot.draft, snapshot.failure, self.targets()), (draft, None, self.original))
 
-    def test_what_is_ticked_is_sent_and_a_refused_pair_cannot_be_ticked(self):
+    def test_what_is_ticked_is_sent_until_every_draft_is_undone(self):
         draft = self.paste()
-        release = self.hold_the_worker()
-        for number, ticked in ((0, False), (1, False), (0, True), (2, True)):
-            self.session.tick_pair(draft.pairs[number], ticked)
-        self.assertEqual(list(map(self.session.is_pair_ticked, draft.pairs)), [True, False, False], "shown at once")
+        pairs, release = ui.usable_pairs(draft), self.hold_the_worker()
+        self.session.tick_pairs(pairs, False)
+        self.session.tick_pairs(pairs[:1], True)
+        self.assertEqual(list(map(self.session.is_pair_ticked, pairs)), [True, False], "shown at once")
         with mock.patch.object(lean, "with_pairs", wraps=lean.with_pairs) as weigh:
             release.set()
             self.assertTrue(0 < wait(self.session).draft.tokens_saved < draft.tokens_saved)
         weigh.assert_called_once()  # for the whole run of ticks, as it is slow
         self.assertIn("Ticked: 1. Unticked: 1. Refused: 1.", ui.draft_summary(self.session.snapshot.draft))
         state = self.after("adopt")
-        self.assertIn(" ".join(["Rule 0 holds.", *SENTENCES[1:3]]), self.request().tools["read_file"]["description"])
-        self.assertIn("model-written and unreviewed", state.notes[0])
-        self.assertFalse(self.session.holds_reply)
+        self.assertIn(f"{SENTENCES[0]} {CUTS[1]} {SENTENCES[2]}", self.request().tools["read_file"]["description"])
+        self.assertIn("To undo it", ui.lines(state.notes[0]))
+        self.assertEqual((self.session.holds_reply, self.session.snapshot.has_drafts), (False, True))
+        self.drafter.undo_all()
+        self.assertFalse(self.answer(ui.Drafter.UNDO).has_drafts)
+        self.assertIn(" ".join(SENTENCES), self.request().tools["read_file"]["description"])
+
+    @slow
+    def test_all_tools_is_passed_on_and_only_a_plan_to_ask_looks_for_the_model(self):
+        with mock.patch.object(lean, "worksheet", wraps=lean.worksheet) as read:
+            self.after("take_all_tools", True)
+            self.paste()
+            self.drafter.ask_model()
+            wait(self.session)
+        asked = [(call.kwargs["all_tools"], call.kwargs["with_model"]) for call in read.call_args_list]
+        self.assertEqual(asked, [(True, False), (True, True)])
 
     @slow
     def test_names_that_were_skipped_stay_skipped(self):
@@ -165,14 +182,19 @@ class Widgets(WidgetCase):
     def test_copy_paste_untick_and_accept_with_no_model(self):
         model = stand_in_model(self)
         dialog = self.open_with_a_reply()
-        self.assertRegex(content(dialog), f"(?s)read_file.*{SENTENCES[0]}\nRule 0 holds.*Rule 777.*it has 777")
-        self.assertIn("nobody has reviewed", dialog.caution.message)
-        self.assertEqual([box.instate(["selected"]) for box in dialog.boxes], [True, True, False])
-        self.assertTrue(dialog.boxes[2].instate(["disabled"]))
+        self.assertRegex(content(dialog), rf"\A(-\d+ tokens +read_file\n){SENTENCES[1]}\n.*\n{SENTENCES[0]}\n\Z")
+        ends = dialog.text.tag_ranges("removed")
+        struck = [dialog.text.get(start, end).strip(" .") for start, end in zip(ends[::2], ends[1::2])]
+        self.assertEqual(struck, ["Please remember that", "number", "that you read", "Please remember that"])
+        self.assertIn("Refused: 1.", dialog.summary.message)
+        for is_ticked in (False, True):
+            self.press(dialog.tick_all_button)
+            self.assertEqual([box.instate(["selected"]) for box in dialog.boxes], [is_ticked] * 2)
+            self.assertEqual(dialog.accept_button.instate(["!disabled"]), is_ticked)
         self.press(dialog.boxes[0])
         self.assertIn("Unticked: 1", dialog.summary.message)
         self.press(dialog.accept_button)
-        self.assertIn(f"{SENTENCES[0]} Rule 1 holds.", self.request().tools["read_file"]["description"])
+        self.assertIn(f"{CUTS[0]} {SENTENCES[1]}", self.request().tools["read_file"]["description"])
         self.assertEqual((dialog.window.state(), self.window.state.kind), ("withdrawn", "ok"))
         model.assert_not_called()
 
@@ -187,7 +209,7 @@ class Widgets(WidgetCase):
             self.window.dialog = None
             self.tk.call(window.protocol("WM_DELETE_WINDOW"))
             self.answer(ui.Dialog.CANCEL)
-            self.assertEqual([box.instate(["selected"]) for box in dialog.boxes], [False, True, False])
+            self.assertEqual([box.instate(["selected"]) for box in dialog.boxes], [False, True])
             self.assertTrue(dialog.window.winfo_viewable())
         dialog.close()
         self.answer(ui.Drafter.DROP)

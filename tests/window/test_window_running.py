@@ -14,9 +14,9 @@ import compact_ui as ui
 HERMES_SAID = "Refusing to restart: two jobs are still at work."
 
 
-def old_gateway(case, ending="restarts", *, supervised=False):
+def old_gateway(case, ending="restarts", owner="service"):
     """A made-up one, which "restarts", "refuses" or "drains". Returns the mock that stands for Hermes's restart."""
-    old = lean.Gateway(profile=case.home, pid=1, started=0, state="running", is_supervised=supervised)
+    old = lean.Gateway(case.home, pid=1, started=0, state="running", flags=[], is_working=False, has_messaging=False)
     after = {
         "restarts": old._replace(pid=2, started=math.inf),
         "refuses": old,
@@ -29,7 +29,7 @@ def old_gateway(case, ending="restarts", *, supervised=False):
         return lean._how_it_ended(old, "hermes", lean._last_lines(HERMES_SAID))
 
     stand_ins = {"_gateway_of": lambda profile: live[0] if profile == case.home else None}
-    stand_ins["_restart_gateway"] = mock.Mock(side_effect=restart)
+    stand_ins.update(_restart_gateway=mock.Mock(side_effect=restart), _ask_for_owner=lambda *_: owner)
     patch = mock.patch.multiple(lean, **stand_ins)
     patch.start()
     case.addCleanup(patch.stop)
@@ -65,7 +65,7 @@ class States(SessionCase):
         old_gateway(self, "refuses")
         self.after("apply")
         state = self.after("restart")
-        self.assertEqual((state.kind, state.advice), ("error", ui.SEE_BELOW))
+        self.assertEqual((state.kind, state.advice, state.button), ("error", ui.SEE_BELOW, ui.RESTART))
         self.assertEqual(ui.lines(state.failure.cause).count(HERMES_SAID), 1)
         self.assertIn("press Restart again", ui.lines(state.failure.cause))
 
@@ -141,30 +141,41 @@ class States(SessionCase):
 
 
 class Savings(SessionCase):
-    def shown(self, advice):
-        return "\n".join(ui.lines(paragraph.text) for paragraph in ui.advice_notes(advice))
+    def shown(self, paragraphs):
+        return "\n".join(ui.lines(paragraph.text) for paragraph in paragraphs)
 
-    @slow
-    def test_a_history_with_a_gap_is_reported_and_is_not_too_early(self):
-        write(self.home / "state.db", "This is no database.")
-        self.after("measure")
-        summary = ui.usage_summary(replace(self.session.snapshot.usage, too_early=True))
-        self.assertRegex(summary, "could not be read whole.*no removal is advised")
-        self.assertNotIn("too early", summary)
+    def test_what_was_not_called_is_stated_unless_the_history_has_a_gap(self):
+        counts = dict.fromkeys(("chats", "short_chats", "requests", "input_tokens", "tokens_saved"), 0)
+        unused = {"unused_tools": ("ant", "bee"), "unused_servers": (), "unused_skills": ("poems",)}
+        costs = {"tool ant": 30, "tool bee": 12, "skill poems": 5}
+        usage = lean.Usage(30, **counts, **unused, too_early=False, platforms=(), daily=(), costs=costs, remaining={})
+        advice = [lean.Advice("defer", "Defer.", "A trip."), lean.Advice("search", "Search.", "A trip.", (), 800)]
+        shown = self.shown(ui.usage_facts(usage, advice))
+        self.assertRegex(
+            shown, "(?s)Search. A trip.*-800 tokens.*called: 2, for 42 .*ant, bee.*loaded: 1, for 5 .*poems"
+        )
+        self.assertNotRegex(shown, "Defer|MCP")
+        shown = self.shown(ui.usage_facts(replace(usage, incomplete=("A gap.",), too_early=True), []))
+        self.assertTrue(shown.endswith("A gap. So nothing is listed as not called."), shown)
+
+    def test_each_kind_of_fit_has_a_button(self):
+        self.assertEqual(list(ui.FIT_BUTTONS), list(lean.FIT_KEYS))
 
     def test_a_list_of_names_is_shown_once_in_both_languages_and_in_each_alone(self):
         names = "browser_navigate, browser_click, text_to_speech"
-        summary = lean.say("Defer {names}.", names=names)
+        question = ui.fit_question(lean.Advice("defer", lean.say("Defer {names}.", names=names), ""), print)
         for languages in ui.LANGUAGE_CHOICES.values():
             with mock.patch.object(ui, "shown_languages", languages):
-                self.assertEqual(self.shown(lean.Advice("defer", summary, "", ())).count(names), 1)
+                self.assertEqual(ui.lines(question.paragraphs[0]).count(names), 1)
 
-    def test_a_command_too_long_to_read_is_left_to_the_copy_button_and_its_undo_is_not(self):
-        for length, is_shown in ((lean.LONGEST_COMMAND, True), (lean.LONGEST_COMMAND + 1, False)):
-            command = f"hermes config {'x' * length}"
-            shown = self.shown(lean.Advice("skills", "", "", ("poems", "songs"), (command,), ("hermes config unset",)))
-            self.assertEqual((command in shown, "Copy the command" not in shown), (is_shown, is_shown))
-            self.assertRegex(shown, "(?s)hermes config unset.*poems, songs")
+    @slow
+    def test_one_change_is_made_or_undone_and_the_others_stay(self):
+        self.after("fit", lean.Advice("descriptions", "", "", ("poems",)))
+        self.after("fit", lean.Advice("skills", "", "", ("songs",)))
+        self.assertEqual(self.session.snapshot.fitted, ("skills", "descriptions"))
+        self.assertEqual(self.after("undo_fit", "descriptions").kind, "ok")
+        self.assertEqual(self.session.snapshot.fitted, ("skills",))
+        self.assertIsNone(self.session.snapshot.usage, "nothing is measured unasked")
 
 
 class Widgets(WidgetCase):
@@ -173,8 +184,7 @@ class Widgets(WidgetCase):
         self.press(self.window.button)
         self.assertIn("Restart", self.window.button["text"])
         self.press(self.window.button)
-        self.assertIn("interrupts", content(self.window.dialog.note))
-        self.assertIn("that terminal's variables", content(self.window.dialog.note))
+        self.assertRegex(content(self.window.dialog.note), "(?s)default.*may interrupt")
         self.answer(ui.Dialog.CANCEL)
         restart.assert_not_called()
         self.press(self.window.button)
@@ -186,13 +196,22 @@ class Widgets(WidgetCase):
 
     @slow
     def test_a_gateway_that_is_finishing_its_work_is_no_error_and_has_no_restart_to_press(self):
-        old_gateway(self, "drains", supervised=True)
+        old_gateway(self, "drains")
         self.press(self.window.button)
         self.press(self.window.button)
-        self.assertNotIn("variables", content(self.window.dialog.note))
         self.answer(ui.RESTART)
         self.assertEqual((self.window.state.kind, self.window.state.advice), ("needs_apply", lean.FINISHING))
         self.assertNotIn("Restart", self.window.button["text"])
+
+    @slow
+    def test_with_a_gateway_that_was_started_by_hand_the_big_button_only_checks(self):
+        restart = old_gateway(self, owner="user")
+        self.advanced.close()
+        self.press(self.window.button)
+        self.assertIn("in its own terminal", self.window.advice.message)
+        with mock.patch("subprocess.Popen") as start, mock.patch.object(lean, "_gateway_of", return_value=None):
+            self.press(self.window.button)
+        self.assertEqual((self.window.state.kind, restart.called, start.called), ("ok", False, False))
 
     def test_savings_wait_to_be_asked_and_then_show_the_history_and_the_advice(self):
         tab, history = self.advanced.savings, History(self.home)
@@ -214,31 +233,20 @@ class Widgets(WidgetCase):
         days = [round(left * 31 / tab.chart.winfo_width()) for left, top, _, bottom in boxes if bottom > top]
         self.assertEqual(days, [10, 30, 30], "what was sent on both days, and what was saved today")
 
-        self.press(tab.keep_button)
-        self.assertIn("poems", content(self.advanced.notice))
-        self.assertEqual(lean.load_config([self.data / lean.PRIVATE_FILE])[lean.ALLOWLIST], ["poems"])
-        self.assertTrue(tab.keep_button.instate(["disabled"]))
-
-    def test_advice_is_marked_and_copied_and_never_run(self):
-        tab, measured = self.advanced.savings, lean.usage(self.options)
-        defer = lean.Advice("defer", "Defer.", "A trip.", (), ("set a",), ("unset a",), tokens_saved=1200)
-        drop = lean.Advice("skills", "Drop.", "Gone.", (), ("set b", "set c"), ("unset b",), removes_ability=True)
-        search = lean.Advice("search", "Search.", "A trip.", (), ("set s",), ("unset s",), tokens_saved=8000)
-        measured = replace(measured, usage=replace(measured.usage, advice=(search, defer, drop)))
-        with mock.patch.object(lean, "usage", return_value=measured), mock.patch("subprocess.Popen") as start:
-            self.press(tab.measure_button)
-            self.assertEqual(tab.table.tree.set("defer", "#1"), "-1,200 tokens")
-            self.assertIn("開啟工具搜尋", tab.table.tree.item("search", "text"))  # a wide font cuts the English short
-            self.assertNotIn("Removes an ability", content(tab.detail))
-            tab.table.choose("skills")
-            self.settle()
-            self.assertRegex(content(tab.detail), "(?s)Removes an ability.*Gone.*set b\nset c.*unset b")
-            self.press(tab.copy_button)
-        self.assertEqual(self.tk.clipboard_get(), "set b\nset c")
-        start.assert_not_called()
+        button = tab.fit_buttons["descriptions"]
+        self.press(button)
+        self.assertRegex(content(self.window.dialog.note), r"(?s)poems.*\+\d+ tokens.*A longer request")
+        self.assertFalse((self.data / lean.FIT_FILE).exists())
+        self.answer(ui.SAVE_AND_APPLY)
+        self.assertIn("Writes verse.", self.request().prompt)
+        self.assertTrue(button.instate(["disabled"]) and tab.undo_buttons["descriptions"].winfo_ismapped())
+        self.press(tab.undo_all_button)
+        self.assertFalse((self.data / lean.FIT_FILE).exists())
+        self.assertTrue(button.instate(["!disabled"]), "the advice is back")
 
     def test_each_switch_shows_what_it_saves_or_costs_here(self):
         tab = self.advanced.switches
         self.press(tab.read_button)
         self.assertRegex(tab.boxes["memory_read_only"]["text"], r" -\d+ tokens$")
-        self.assertRegex(tab.radios["all"]["text"], r" \+\d+ tokens$")
+        for style in ("own", "hints", "all"):
+            self.assertRegex(tab.radios[style]["text"], r" \+\d+ tokens$")
