@@ -380,9 +380,10 @@ class Session:
             return self._fail(step, failure_of(lean.explain(error)))
         if not isinstance(outcome, lean.Result):
             return True
-        if outcome.restarted is False:
-            return self._fail(step, Failure(outcome.message, "", "restart"))
-        if step is RESTARTING and not outcome.finishing:
+        kind, reason, next_step = outcome.standing
+        if kind == "failed":
+            return self._fail(step, Failure(reason, next_step, "restart"))
+        if step is RESTARTING and kind != "finishing":
             self._set(news=outcome.message)
         self._log(*(say("Backup: {path}", path=path) for path in outcome.backups), *outcome.warnings, *outcome.notes)
         self._tell(outcome.message)
