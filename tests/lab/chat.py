@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from typing import Any, Callable
 
-from lab.model import ANSWER, PORT, Model, split_chats
+from lab.model import ANSWER, PORT, Model
 from lab.tools import read_yaml
 
 PATIENCE = int(os.environ.get("HERMES_LAB_PATIENCE") or 180)  # seconds that one chat may take
@@ -132,13 +132,9 @@ def record(home: Path, args: argparse.Namespace) -> tuple[list[dict[str, Any]], 
     if args.resume:
         command.append("--continue")
 
-    def has_all_requests() -> bool:
-        main_chat, subagents = split_chats(model.requests)
-        return len(main_chat) > len(args.call) and len(subagents) >= args.subagents
-
     with contextlib.closing(Terminal(command, args.cwd or user, env)) as terminal:
         if args.type:
             terminal.converse(args.type)
         else:
-            terminal.wait_for("its requests", has_all_requests)
+            terminal.wait_for("its requests", lambda: model.has_finished(args.subagents))
     return list(model.requests), terminal.screen()

@@ -10,6 +10,7 @@ from typing import Any
 from lab.tools import count_tokens
 
 ANSWER = "Nothing more to say."
+IN_SUBAGENT = "subagent/"
 PORT = 18080  # always free, for each run of the lab has a network of its own
 
 
@@ -40,13 +41,23 @@ def usage_of(request: dict[str, Any]) -> dict[str, Any]:
 
 
 class Model(ThreadingHTTPServer):
-    """Records chat requests. Answers the main chat with each scripted tool call in turn, and else with ANSWER."""
+    """Records chat requests. Answers with each scripted tool call in turn, and else with ANSWER.
+
+    The calls are the main chat's, but for those that start with IN_SUBAGENT.
+    """
 
     def __init__(self, calls: list[str]) -> None:
         super().__init__(("127.0.0.1", PORT), ModelHandler)
-        self.calls = list(calls)
+        self.calls = [call for call in calls if not call.startswith(IN_SUBAGENT)]
+        self.subagent_calls = [call.removeprefix(IN_SUBAGENT) for call in calls if call.startswith(IN_SUBAGENT)]
+        self.finished: list[dict[str, Any]] = []  # the requests that got ANSWER
         self.requests: list[dict[str, Any]] = []
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def has_finished(self, subagents: int = 0) -> bool:
+        """Whether the main chat and so many subagents have had the reply to their last call."""
+        main_chat, others = split_chats([*self.requests[:1], *self.finished])
+        return len(main_chat) > 1 and len(others) >= subagents
 
     def handle_error(self, *_: object) -> None:
         """Hermes is stopped in the middle of its last request."""
@@ -55,9 +66,12 @@ class Model(ThreadingHTTPServer):
         if not request.get("tools"):  # a side request, such as for the chat's title
             return {"role": "assistant", "content": "A title"}
         self.requests.append(request)
-        if not self.calls or first_user_message(request) != first_user_message(self.requests[0]):
+        is_main = first_user_message(request) == first_user_message(self.requests[0])
+        calls = self.calls if is_main else self.subagent_calls
+        if not calls:
+            self.finished.append(request)
             return {"role": "assistant", "content": ANSWER}
-        name, _, arguments = self.calls.pop(0).partition("=")
+        name, _, arguments = calls.pop(0).partition("=")
         function = {"name": name, "arguments": arguments}
         call = {"index": 0, "id": f"call_{len(self.requests)}", "type": "function", "function": function}
         return {"role": "assistant", "content": None, "tool_calls": [call]}
