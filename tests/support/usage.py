@@ -1,12 +1,11 @@
-"""For the tests of --usage: a toy with enough tools, servers and skills to be worth advice, and a history for it."""
+"""For the tests of --usage and --fit: a toy with enough tools, servers and skills to be worth a fit, and a history."""
 
 import json
+import os
 import re
-import subprocess
 import time
 
-from support import WINDOWS, PreparedCase, edit, lean, write
-from support.toy_gateway import put_hermes_on_path
+from support import PreparedCase, edit, lean, write
 from support.toy_history import DAY, History
 
 WORDY = "It has a long description, as tools from elsewhere tend to have, and says the same thing in several ways. "
@@ -15,14 +14,14 @@ MORE_TOOLS = {
     "write_file": 8 * WORDY,
     "search_files": 8 * WORDY,
     "cronjob_manage": 8 * WORDY,
-    "image_generate": 20 * WORDY,  # the only toolset of over 300 tokens
+    "image_generate": 20 * WORDY,
     "web_search": 8 * WORDY,
 }
-TOOLSETS = ["terminal", "read_file", "delegation", "memory", "skill_view", "todo_list", *MORE_TOOLS]
+TOOLSETS = ["terminal", "read_file", "delegation", "memory", "skill_view", "skills_list", "todo_list", *MORE_TOOLS]
 SERVERS = {
     "sums": ["add_up", "average"],
     "books": ["close_quarter", "list_debts"],
-    "mail": [f"send_a_letter_to_office_{number}" for number in range(60)],  # the only server of over 300 tokens
+    "mail": [f"send_a_letter_to_office_{number}" for number in range(60)],
 }
 MCP_TOOLS = [f"mcp__{server}__{name}" for server in SERVERS for name in SERVERS[server]]
 IDLE_SKILLS = sorted(f"idle-skill-that-waits-for-its-turn-{number}" for number in range(40))
@@ -42,6 +41,13 @@ def make_fittable(root):
         file.write('registry.add("skills_list", "Lists the skills.")\n')
 
 
+def make_skills_old(home):
+    """A skill's age is that of its file."""
+    long_ago = time.time() - 31 * DAY
+    for path in [*home.glob("skills/**/SKILL.md"), *home.glob("profiles/*/skills/**/SKILL.md")]:
+        os.utime(path, (long_ago, long_ago))
+
+
 def tokens(sent):
     tools = [{"type": "function", "function": each} for each in sent.tools.values()]
     return lean.estimate_tokens(sent.prompt + json.dumps(tools, ensure_ascii=False, separators=(",", ":")))
@@ -57,8 +63,8 @@ def skills_in(sent):
     return set(re.findall(r"(?m)^ *- ([\w-]+)", sent.prompt.partition("<available_skills>")[2]))
 
 
-def names_by_kind(usage):
-    return {each["kind"]: each["names"] for each in usage["advice"]}
+def names_by_kind(answer):
+    return {each["kind"]: each["names"] for each in answer["advice"]}
 
 
 def loaded(days_ago):
@@ -73,15 +79,13 @@ class UsageCase(PreparedCase):
     def setUp(self):
         super().setUp()
         self.furnish()
-        put_hermes_on_path(self)
-        if WINDOWS:  # where there are commands only for the home that `hermes` finds by itself
-            self.environ(HERMES_HOME=self.home)
         long = self.prompts or self.request().prompt
         self.given("--yes")
         self.long, self.short = UsageCase.prompts = self.prompts or (long, self.request().prompt)
         self.history = History(self.home)
 
     def furnish(self):
+        make_fittable(self.root)
         with (self.root / "tools/registry.py").open("a", encoding="utf-8") as file:
             file.writelines(f"registry.add({name!r}, {text.strip()!r})\n" for name, text in MORE_TOOLS.items())
         edit(self.root / "tools/tool_search.py", "ALWAYS_DEFERRED = ()", 'ALWAYS_DEFERRED = ("mcp__",)')
@@ -92,17 +96,19 @@ class UsageCase(PreparedCase):
         write(self.home / "cache/mcp_schema_cache.json", cache)
         for name in IDLE_SKILLS:
             self.skill(f"work/{name}")
+        self.ships_with_hermes("poems", "songs", "hermes-agent", *IDLE_SKILLS)
+        make_skills_old(self.home)
         self.settings(**SETTINGS)
+
+    def ships_with_hermes(self, *names):
+        with (self.home / "skills/.bundled_manifest").open("a", encoding="utf-8") as file:
+            file.writelines(f"{name}:0123\n" for name in names)
 
     def skill(self, folder, header="", body=""):
         write(self.home / "skills" / folder / "SKILL.md", f"---\n{header}description: Waits.\n---\n{body}\n")
 
     def note_skills(self, **days_ago):
         write(self.home / "skills/.usage.json", {name: loaded(days) for name, days in days_ago.items()})
-
-    def pin(self, settings):
-        """As an administrator would."""
-        write(self.scratch / "etc/config.yaml", settings)
 
     def fill(self, chats=20, days=8):
         for number in range(chats):
@@ -111,10 +117,3 @@ class UsageCase(PreparedCase):
 
     def usage(self, *arguments):
         return self.json("--usage", *arguments)["usage"]
-
-    def paste(self, *commands):
-        """Into the system's shell."""
-        for command in commands:
-            options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "cwd": self.user}
-            done = subprocess.run(command, shell=True, check=False, **options)
-            self.assertEqual(done.returncode, 0, command + done.stdout + done.stderr)

@@ -1,8 +1,9 @@
 """The skill index: every name stays, in every layout."""
 
+import json
 import unittest
 
-from support import ToyCase, edit, lean, slow, write
+from support import SHIPPED, ToyCase, edit, lean, slow, write
 
 FOCUS = {"coding_context": "focus"}
 HELP = "- hermes-agent: Hermes itself"
@@ -27,6 +28,28 @@ class Styles(IndexCase):
         config = {"skill_description_exception_skills": ["songs"], "skill_hints": {"spike": "trial", "songs": "no"}}
         rows = ["creative:", "- poems", "- songs: Writes tunes.", "- spike: trial", "work:", HELP]
         self.assertEqual(self.index(config), rows)
+
+    def test_own_keeps_a_picked_hint_for_a_skill_that_is_not_of_hermes(self):
+        self.skill("work/tax", "Use this when the user wants to file tax forms for a firm, or pay.")
+        rows = self.index({"skill_index_descriptions": "own", "hermes_skills": ["poems", "songs", "hermes-agent"]})
+        self.assertEqual(rows, ["creative:", "- poems", "- songs", "work:", HELP, "- tax: file forms firm"])
+
+    @slow
+    def test_the_shipped_wording_has_that_style_and_exceptions_on_top_of_it_gives_names_alone(self):
+        self.skill("work/tax", "Use this when the user wants to file tax forms for a firm, or pay.")
+        self.skill("work/polymarket", "Asks for prices and order books.")
+        shipped = json.loads(SHIPPED.read_bytes())
+        config = {key: shipped[key] for key in ("skill_index_descriptions", "hermes_skills")}
+        self.assertEqual(self.index(config)[-2:], ["- polymarket", "- tax: file forms firm"])
+        self.assertEqual(
+            self.index({**config, "skill_index_descriptions": "exceptions"})[-2:], ["- polymarket", "- tax"]
+        )
+
+    def test_the_plan_says_how_many_descriptions_it_takes_away(self):
+        self.configure({"skill_description_exception_skills": ["songs"]})
+        self.assertIn("Up to 2 skills lose their description", self.cli("--check").out)
+        self.configure({"skill_index_descriptions": "all"})
+        self.assertNotIn("lose their description", self.cli("--check").out)
 
     @slow
     def test_all_keeps_hermes_rows(self):

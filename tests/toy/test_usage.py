@@ -41,8 +41,8 @@ class Counts(UsageCase):
         self.assertEqual([each["chats"] for each in usage["daily"]], [1, 1, 1, 1])
         self.assertEqual(usage["platforms"][0]["tokens_saved"], 7 * saving_in(answer))
         self.assertEqual(usage["tokens_saved"], sum(each["tokens_saved"] for each in usage["platforms"]))
-        unused = "delegate_task memory todo_list write_file search_files cronjob_manage image_generate web_search"
-        self.assertCountEqual(usage["unused_tools"], {*unused.split(), *MCP_TOOLS} - {"mcp__sums__add_up"})
+        unused = "delegate_task memory skills_list todo_list write_file search_files cronjob_manage image_generate"
+        self.assertCountEqual(usage["unused_tools"], {*unused.split(), "web_search", *MCP_TOOLS[1:]})
         self.assertEqual(usage["unused_servers"], ["books", "mail"])
         self.assertEqual(usage["unused_skills"], ["hermes-agent", *IDLE_SKILLS[1:], "songs"])
 
@@ -128,7 +128,7 @@ class Counts(UsageCase):
         self.history.chat(self.long, "telegram", days_ago=1, requests=20, cache_read_tokens=0, input_tokens=16000)
         out = self.cli("--usage").out
         self.assertLess(len(out.splitlines()), 40)
-        self.assertRegex(out, r"(?s)estimate.*Unused MCP servers.*mail \d+.*Removes an ability")
+        self.assertRegex(out, r"(?s)estimate.*MCP servers not called.*mail \d+.*--fit")
         self.assertNotRegex(out, r"[$€]\s?\d")
 
         lines = re.search(r"(?m)^platform.*\n.*\n.*\n.*", out)[0].splitlines()

@@ -1,4 +1,4 @@
-"""--usage: a thing is unused only if nothing calls it, nothing names it, and the whole history could be read."""
+"""--usage: a thing is unused only if nothing has called it, by any name, and the whole history could be read."""
 
 import json
 import sqlite3
@@ -6,14 +6,7 @@ from unittest import mock
 
 from support import slow, write
 from support.toy_history import History, call_messages
-from support.usage import IDLE_SKILLS, SEARCH_OFF, SETTINGS, UsageCase, loaded, names_by_kind
-
-JOBS = [
-    {"schedule": {"expr": "0 9 1 */3 *"}, "skills": ["quarterly"], "prompt": "Use mcp__books__close_quarter."},
-    {"enabled": False, "state": "paused", "skills": ["resting"], "prompt": "請用send_a_letter_to_office_1寄出。"},
-    {"skill": "research/arxiv", "prompt": "", "enabled_toolsets": ["web_search"]},
-    {"skills": ["folder-of-job"], "prompt": "", "script": "fetch.py"},
-]
+from support.usage import IDLE_SKILLS, SETTINGS, UsageCase, loaded, names_by_kind
 
 
 class InUse(UsageCase):
@@ -24,75 +17,44 @@ class InUse(UsageCase):
     def setUp(self):
         if not InUse.found:
             super().setUp()
-            self.pin(SEARCH_OFF)  # so that each server and toolset costs its full size
-            self.write_skills()
+            for kind in ("note", "view"):
+                self.skill(f"research/path-of-{kind}")
+                self.skill(f"research/folder-of-{kind}", f"name: name-of-{kind}\n")
             self.write_chats()
-            write(self.home / "cron/jobs.json", {"jobs": JOBS})
-            write(self.home / "scripts/fetch.py", "print('Now use send_a_letter_to_office_2.')")
             InUse.found = self.usage("--days", 7)
-
-    def write_skills(self):
-        for name in ("quarterly", "resting", "arxiv", "noted-path", "viewed-path", "pinned", "next-step"):
-            self.skill(f"research/{name}")
-        for kind in ("job", "note", "view"):
-            self.skill(f"research/folder-of-{kind}", f"name: name-of-{kind}\n")
-        self.skill("work/leader", "requires_toolsets: [delegation]\n", "Draw with `image_generate`; then next-step.")
-        self.skill("research/next-step", "requires_tools: [write_file]\n")
-        self.skill(f"work/{IDLE_SKILLS[0]}", body="Use `search_files`.")
 
     def write_chats(self):
         ongoing = self.history.chat(self.short, "telegram", days_ago=45, calls=["memory"])
         self.fill(days=20)
         self.history.go_on(ongoing, days_ago=1, calls=["todo_list"])
-        views = [("skill_view", {"name": name}) for name in ("research/viewed-path", "folder-of-view", "leader")]
+        views = [("skill_view", {"name": name}) for name in ("research/path-of-view", "folder-of-view")]
         old_names = ["cronjob", "mcp_mail_send_a_letter_to_office_3"]
         chat = self.history.chat(self.long, days_ago=25, calls=[*old_names, *views])
         self.history.go_on(chat, days_ago=25, messages=call_messages("mcp__sums__average")[:1])
-        notes = {"research/noted-path": loaded(1), "folder-of-note": loaded(1), "pinned": {"pinned": True}}
-        write(self.home / "skills/.usage.json", {**notes, "songs": loaded(90)})
+        notes = {"research/path-of-note": loaded(1), "folder-of-note": loaded(1), "songs": loaded(90)}
+        write(self.home / "skills/.usage.json", notes)
 
     def assert_in_use(self, *names):
-        unused = [*self.found["unused_tools"], *self.found["unused_skills"], *self.found["unused_servers"]]
-        advised = [name for each in self.found["advice"] if each["removes_ability"] for name in each["names"]]
-        self.assertEqual(set(names) & {*unused, *advised}, set())
+        unused = {*self.found["unused_tools"], *self.found["unused_skills"], *self.found["unused_servers"]}
+        self.assertEqual(set(names) & unused, set())
         self.assertLessEqual(set(names), {key.partition(" ")[2] for key in self.found["costs"]}, "each one exists")
 
-    def test_what_nothing_calls_or_names_in_seven_days_is_unused(self):
+    def test_what_nothing_has_called_in_thirty_days_is_unused_though_seven_are_shown(self):
         self.assertEqual((self.found["too_early"], self.found["incomplete"]), (False, []))
-        self.assertEqual(names_by_kind(self.found)["skills"], [*IDLE_SKILLS, "poems", "songs"])
+        self.assertEqual(self.found["unused_skills"], ["hermes-agent", *IDLE_SKILLS, "poems", "songs"])
         self.assertIn("mcp__mail__send_a_letter_to_office_10", self.found["unused_tools"])
 
-    def test_the_skill_and_the_tool_of_a_job_that_has_not_run_yet(self):
-        self.assert_in_use("quarterly", "mcp__books__close_quarter", "books")
-
-    def test_those_of_a_paused_job_which_names_the_tool_as_its_server_does(self):
-        self.assert_in_use("resting", "mcp__mail__send_a_letter_to_office_1", "mail")
-
-    def test_the_toolsets_of_a_job_and_what_its_script_names(self):
-        self.assert_in_use("web_search", "mcp__mail__send_a_letter_to_office_2")
-
     def test_a_skill_that_is_loaded_by_its_path(self):
-        self.assert_in_use("arxiv", "noted-path", "viewed-path")
+        self.assert_in_use("path-of-note", "path-of-view")
 
-    @slow
     def test_a_skill_that_is_loaded_by_a_folder_whose_name_is_not_its_own(self):
-        self.assert_in_use("name-of-job", "name-of-note", "name-of-view")
-
-    @slow
-    def test_a_pinned_skill(self):
-        self.assert_in_use("pinned")
+        self.assert_in_use("name-of-note", "name-of-view")
 
     def test_a_tool_that_was_called_by_its_name_in_an_older_release(self):
-        self.assert_in_use("cronjob_manage", "mcp__mail__send_a_letter_to_office_3")
+        self.assert_in_use("cronjob_manage", "mcp__mail__send_a_letter_to_office_3", "mail")
 
     def test_a_tool_whose_call_has_no_answer_that_names_it(self):
         self.assert_in_use("mcp__sums__average")
-
-    def test_what_a_skill_in_use_requires_or_mentions_is_in_use_at_any_depth(self):
-        self.assert_in_use("delegate_task", "image_generate", "next-step", "write_file")
-
-    def test_what_only_an_unused_skill_mentions_is_unused(self):
-        self.assertIn("search_files", self.found["unused_tools"])
 
     def test_of_an_old_chat_only_the_recent_calls_count(self):
         self.assert_in_use("todo_list")
@@ -105,10 +67,11 @@ class Gaps(UsageCase):
         self.fill()
 
     def assert_incomplete(self, reason):
-        usage = self.usage()
+        answer = self.json("--usage")
+        usage = answer["usage"]
         self.assertRegex(" ".join(usage["incomplete"]), reason)
         self.assertEqual([usage[f"unused_{kind}"] for kind in ("tools", "servers", "skills")], [[], [], []])
-        self.assertEqual([each["kind"] for each in usage["advice"] if each["removes_ability"]], [])
+        self.assertNotIn("skills", names_by_kind(answer))
         self.assertFalse(usage["too_early"])
 
     def meeting_writes(self, times):
@@ -131,7 +94,6 @@ class Gaps(UsageCase):
 
         return mock.patch("sqlite3.connect", watched)
 
-    @slow
     def test_a_read_that_meets_a_write_is_made_again(self):
         with self.meeting_writes(1):
             usage = self.usage()
@@ -149,8 +111,8 @@ class Gaps(UsageCase):
         with self.history.open() as running:
             running.execute("BEGIN EXCLUSIVE")
             out = self.cli("--usage").out
-        self.assertRegex(out, "could not be read.*no removal is advised")
-        self.assertNotRegex(out, "too early|Unused|Removes")
+        self.assertRegex(out, "could not be read.*nothing is listed as not called")
+        self.assertNotRegex(out, "too little|not called:|not loaded:|unused skills")
 
     @slow
     def test_a_damaged_database(self):
@@ -164,12 +126,9 @@ class Gaps(UsageCase):
         self.assertEqual((usage["chats"], usage["unused_tools"], usage["unused_skills"]), (0, [], []))
 
     @slow
-    def test_a_list_of_jobs_or_notes_on_skills_that_cannot_be_read(self):
-        for name in ("cron/jobs.json", "skills/.usage.json"):
-            with self.subTest(name):
-                path = write(self.home / name, '{"jobs": [{"skills": ["songs"')
-                self.assert_incomplete("jobs.*skills")
-                path.unlink()
+    def test_notes_on_skills_that_cannot_be_read(self):
+        write(self.home / "skills/.usage.json", '{"songs": {"use_count": ')
+        self.assert_incomplete("notes on skills")
 
     def prune(self, chat):
         self.history.execute("DELETE FROM messages WHERE session_id = ?", chat)
