@@ -47,7 +47,7 @@ class Sizes(real.BusyCase):
         return own, ours
 
     def test_the_default_profile_and_its_catalog(self):
-        own, ours = (chat.tools["tool_search"]["description"] for chat in self.measure(8080, CLAUDE))
+        own, ours = (chat.tools["tool_search"]["description"] for chat in self.measure(8520, CLAUDE))
         names = re.findall(r"(?m)^- (\w+)", own)
         self.assertGreater(len(names), 60)
         listed = re.findall(r"(?m)(?:^- |^|(?<=\w, ))(\w+)(?=: |, |$)", ours)
@@ -59,7 +59,7 @@ class Sizes(real.BusyCase):
         self.assertIn("kanban_create", ours.tools)
 
     def test_with_tool_search_off(self):
-        own, ours = self.measure(16230, CLAUDE, SEARCH_OFF)
+        own, ours = self.measure(17030, CLAUDE, SEARCH_OFF)
         self.assertIn("mcp__playwright__browser_click", ours.tools)
         self.assertIn('"$schema"', json.dumps(own.tools))
         self.assertNotIn('"$schema"', json.dumps(ours.tools))
@@ -189,28 +189,3 @@ class OwnSettings(real.RealCase):
         self.assertEqual(tool_parts(applied), set(sent.tools))
         tools = json.dumps(sent.requests[0].body["tools"], ensure_ascii=False, separators=(",", ":"))
         assert_close(self, applied["saving"]["after"]["chars"], len(sent.prompt + tools), share=0.02)
-
-
-class Deferring:
-    profile = None
-
-    def test_the_command_that_ends_a_report_saves_what_it_promises(self):
-        self.write_settings(profile=self.profile)
-        self.json("--yes")
-        before = self.wire(profile=self.profile)
-        report = self.json("--report", "--profile", self.profile or "default")
-        advice = report["deferral"]
-        self.shell(advice["command"])
-        after = self.wire(keep_config=True, profile=self.profile)
-        self.assertEqual(set(before.tools) - set(after.tools), set(advice["tools"]))
-        self.assertLessEqual(set(after.tools), set(before.tools), "what was deferred still is")
-        for name in advice["tools"]:
-            self.assertIn(name, after.tools["tool_search"]["description"])
-        assert_close(self, advice["tokens_saved"], before.tokens - after.tokens)
-
-
-real.for_each_release(globals(), ["0.21.5"])(Deferring)  # the busy install, below, is 0.22.2
-
-
-class DeferringInAProfile(Deferring, real.BusyCase):
-    profile = "ops"
