@@ -4458,6 +4458,7 @@ def _piece_of(value: Piece) -> Piece:
 def _tie_of(item: dict[str, Any], quotes: list[list[str]], statement: Optional[list[Piece]]) -> Tie:
     """Only a drafted tie says where it was read. The others get that from the records."""
     literal, rests_on = item.get("literal", False), item.get("rests_on", "")
+    quotes = [[quote.strip() for quote in alternatives] for alternatives in quotes]  # as pasted from --diff
     tie = Tie(quotes=quotes, say=statement, read=[], spreads=None, by="us", literal=literal, rests_on=rests_on)
     if "drafted" in item:
         place = "" if item["drafted"] == AT_THE_TOP else item["drafted"]
