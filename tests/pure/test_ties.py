@@ -44,6 +44,9 @@ class Ties(unittest.TestCase):
             self.assertEqual(shortened([{"for": "Wait for it.", "say": "Wait."}], text), text)
             self.assertEqual(shortened([{"for": text, "say": "No shortcuts."}], text), "No shortcuts.")
 
+    def test_a_quote_may_be_pasted_with_white_space_around_it(self):
+        self.assertEqual(shortened([{"for": "    One is long. ", "say": "1."}], "One is long."), "1.")
+
     def test_only_a_value_may_change(self):
         ties = [{"for": "Wait {n} s, 3 times.", "say": "{n} s x3."}]
         self.assertEqual(shortened(ties, "Wait 15 s, 3 times."), "15 s x3.")

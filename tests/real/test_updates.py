@@ -40,17 +40,17 @@ class Updates(real.MovingCase):
         self.json("--yes", "--strict")
         for release, local in (("0.21.5", "keep"), ("0.22.2", "discard")):
             real.lab("update", release, self.home, "--local", local)
+            if local == "keep":
+                self.assertIn("terminal", self.wire().tools)
             self.json("--check", "--exit-code", code=3)
-            if local == "discard":
-                self.assertEqual([each.split(":")[0] for each in self.json("--yes")["warnings"]], ["terminal"])
-            sent = self.wire().tools["terminal"]["description"]  # where the blocks were kept, with no apply
+            self.assertEqual([each.split(":")[0] for each in self.json("--yes")["warnings"]], ["terminal"])
+            sent = self.wire().tools["terminal"]["description"]
             changes = self.json("--diff", "terminal")["overrides"][0]["changes"]
             new = [line[2:] for line in changes if line[0] == "+"]
             self.assertTrue(new and sent.startswith("Run a command."), sent)
             self.assertEqual([sentence for sentence in new if sentence not in sent], [])
             self.json("--accept", "terminal")
             self.json("--check", "--exit-code", "--strict")
-        self.assertEqual(self.wire().tools["terminal"]["description"], "Run a command.")
         self.assertTrue(mine.exists())
         self.json("--restore")
         self.assertEqual(self.targets(), self.own_bytes())
