@@ -10890,7 +10890,7 @@ def usage(options: Options, progress: Progress = _silent, days: int = USUAL_DAYS
 WORTH_A_DRAFT = 500  # tokens
 PART_TOKENS = 1200  # with the instructions and the answer, a part fits a context of 4,096
 WORKSHEET_TITLE = "# hermes-lean worksheet"
-LIKELY_SAVING = 0.35  # of the text that is asked about
+LIKELY_SAVING = 0.4  # of the text that is asked about
 INSTRUCTIONS = """
 Below is text that an AI agent is sent with every request: the descriptions of its tools, and its rules. Shorten it by
 LEAVING WORDS OUT, for a capable model that also sees each tool's name, and its parameters' names, types, enums and
@@ -11238,12 +11238,13 @@ def draft_plan(draft: Draft) -> str:
         count=len(draft.parts),
         back=round(estimate_tokens(questions) * (1 - LIKELY_SAVING)),
     )
-    likely = Counter[bool]()
-    for text in draft.texts:
-        likely[text.is_deferred] += text.tokens * text.is_wanted
+    wanted = [text for text in draft.texts if text.is_wanted]
+    uncut = with_pairs(replace(draft, unchanged=frozenset(key for text in wanted for key in text.ids.values())), ())
+    likely = {False: uncut.tokens_saved, True: uncut.deferred_tokens_saved}  # our wording beside it applies again
+    for text in wanted:
+        likely[text.is_deferred] += round(text.tokens * LIKELY_SAVING)
     template = "It is likely to save about {tokens:,} tokens a request, and {deferred:,} in deferred tools."
-    tokens, deferred = (round(likely[is_deferred] * LIKELY_SAVING) for is_deferred in (False, True))
-    return _in_turn(cost, say(template, tokens=tokens, deferred=deferred))
+    return _in_turn(cost, say(template, tokens=likely[False], deferred=likely[True]))
 
 
 def _ask_patiently(options: Options, hermes: Hermes, model: str, question: str, progress: Progress) -> tuple[str, bool]:
