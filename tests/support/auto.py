@@ -18,7 +18,8 @@ class AutoCase(PreparedCase):
         self.given("--auto", "on", "--yes")
 
     def is_short(self, **where):
-        return self.request(**where).tools["terminal"]["description"] == "Run it."
+        """What an update has added follows the short text."""
+        return self.request(**where).tools["terminal"]["description"].startswith("Run it.")
 
     def update_hermes(self):
         edit(self.root / "tools/registry.py", "between calls.", "between calls. Never run sudo.")

@@ -61,14 +61,16 @@ class FileFaults(ToyCase):
         super().setUp()
         write(self.root / ".git" / "HEAD", "")
         plan = lean._plan(self.options, lean.find_hermes(self.home))
-        self.patched, self.seen = plan.wanted, lean._gather_evidence(plan, lambda _: None).observed
+        plan, evidence, _ = lean._verified(plan, lambda _: None)
+        self.patched, self.seen = plan.wanted, evidence.observed
 
     def fail_everywhere(self, operation, start, goal):
         failures = 0
         for code in (errno.ENOSPC, errno.EACCES):
             for number in itertools.count(1):
-                for path in (*self.scratch.rglob("*.bak"), *self.scratch.rglob("exclude"), *self.data.glob("*.json")):
-                    path.unlink()
+                for pattern in ("*.bak", "exclude", "hermes-lean-*.json"):
+                    for path in list(self.scratch.rglob(pattern)):
+                        path.unlink()
                 for name, source in start.items():
                     write(self.root / name, source)
                 before, fault, error = tree(self.scratch), Failing(self.scratch, number, code), None
@@ -77,8 +79,8 @@ class FileFaults(ToyCase):
                         operation(self.options)
                     except lean.LeanError as caught:
                         error = caught
-                with self.subTest(code=code, number=number):
-                    self.assertEqual(tree(self.scratch) if error else self.targets(), before if error else goal)
+                found, wanted = (tree(self.scratch), before) if error else (self.targets(), goal)
+                self.assertEqual({name for name, _ in found.items() ^ wanted.items()}, set(), (code, number, error))
                 failures += bool(error)
                 if fault.remaining > 0:
                     break

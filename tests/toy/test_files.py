@@ -186,7 +186,8 @@ class Backups(ToyCase):
         before = tree(self.home)
         listed = self.json("--restore", "--check", "--purge")["changed"]
         self.assertIn(listed[0], self.cli("--restore", "--check", "--purge").out)
-        self.assertEqual((tree(self.home), len(listed)), (before, 8))
+        self.assertEqual((tree(self.home), len(listed)), (before, 9))
+        self.assertIn(str(self.home / lean.ORIGIN_FILE), listed)
         self.cli("--restore", "--purge")
         self.assertCountEqual([str(self.home / name) for name in before.keys() - tree(self.home).keys()], listed)
 

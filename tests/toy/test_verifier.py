@@ -44,7 +44,7 @@ class Sabotage(ToyCase):
     def test_prompt_text_that_is_not_reworded(self):
         for entry in ("Finish.", "", [{"for": FINISH, "say": "Finish."}]):
             config = {"prompt_strings": {"TASK_COMPLETION_GUIDANCE": entry}}
-            with self.subTest(entry), mock.patch.object(lean, "_render_prompt", lambda _, original, *__: original):
+            with self.subTest(entry), mock.patch.object(lean, "_render", lambda _, original, *__: original):
                 message = self.refused_with("lean.put(lean.namespace, name, text)", "pass", config)
                 self.assertIn("TASK_COMPLETION_GUIDANCE: does not reach the prompt: Hermes still sends", message)
 
@@ -85,7 +85,7 @@ class Sabotage(ToyCase):
 
     def test_a_catalog_that_loses_a_name(self):
         config = {"compact_rewrites": {"tool_catalog_compact": True}}
-        message = self.refused_with("return _shorten_catalog(catalog, rows)", 'return ""', config)
+        message = self.refused_with("return _shorten_catalog(", 'return "" and (', config)
         self.assertIn("tool_catalog_compact: has no effect", message)
 
     def test_a_memory_frame_that_stays(self):
