@@ -12,7 +12,7 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from support import SCRIPT, TESTS, WINDOWS, PreparedCase, ToyCase, edit, lean, run, slow, tree, write
+from support import BASIC, SCRIPT, TESTS, WINDOWS, PreparedCase, ToyCase, edit, lean, run, slow, tree, write
 
 
 class Failing:
@@ -115,6 +115,14 @@ class FileFaults(ToyCase):
                 self.assertIn("changed", self.cli("--yes", code=1).err)
             self.assertEqual((self.root / name).read_bytes(), edited)
             self.assertEqual(self.targets()["model_tools.py"], self.original["model_tools.py"])
+
+    def test_a_config_that_is_edited_during_verification_is_not_applied_unverified(self):
+        def probe(*_):
+            self.configure({**BASIC, "tool_descriptions": {"termnal": "Never verified."}})
+            return self.seen
+
+        with mock.patch.object(lean, "_probe", probe):
+            self.assertIn("changed", self.refused())
 
     def test_a_write_that_does_not_stick_is_undone(self):
         real = os.replace
