@@ -8758,6 +8758,7 @@ def _verified(plan: Plan, progress: Progress) -> tuple[Plan, Evidence, Review]:
     if plan.saved.lapsed:  # Hermes may have changed, so they get another try
         plan = _replanned(plan, lapsed=[])
     while True:
+        inputs = [plan.current, *(_bytes_of(path) for path, _ in plan.config.layers)]
         evidence = _gather_evidence(plan, progress, _job_with_platforms(plan))
         review, was_accepted = _review_of(plan, evidence), plan.saved.accepted
         dead = {each.name for each in review.overrides if each.status == "dead"}
@@ -8766,6 +8767,8 @@ def _verified(plan: Plan, progress: Progress) -> tuple[Plan, Evidence, Review]:
         accepted = _settled(plan.config, review, was_accepted)
         if lapsing or accepted != was_accepted:
             plan = _replanned(plan, lapsed=plan.saved.lapsed + lapsing, accepted=accepted)
+            if inputs != [plan.current, *(_bytes_of(path) for path, _ in plan.config.layers)]:  # it has read them anew
+                raise LeanError(say(CHANGED_MEANWHILE, path=plan.hermes.root), LET_IT_FINISH)
         was_migrated = any(each.changes and accepted[each.name] != was_accepted[each.name] for each in review.overrides)
         if not lapsing and not was_migrated:
             _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=options.strict)
