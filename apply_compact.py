@@ -7261,6 +7261,8 @@ def _judge_in_scenario(evidence: Evidence, entry: Entry, scenario: str) -> Optio
         return override
     before, after = evidence.count(scenario, use.original)
     is_still_due = _in_one_place(use.original) in text
+    if "pieces" in entry.wording and not any(entry.wording["pieces"]):  # an empty text has no words to look for
+        is_still_due = is_still_due and bool(_unread_under(entry.wording, original, use.values))
     has_arrived = _in_one_place(text) in prompt and _has_arrived(entry.wording, original, prompt, use.values)
     has_arrived = has_arrived and _has_rules(entry.wording, prompt)
     for match in _ties_in_force(entry.wording.get("ties", []), _split_sentences(original)).values():
