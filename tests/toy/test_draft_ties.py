@@ -1,5 +1,6 @@
 """What becomes of a draft: beside other wording, at the next draft, and when Hermes changes."""
 
+import re
 import shutil
 from unittest import mock
 
@@ -125,10 +126,14 @@ class BesideShippedTies(DraftCase):
         self.addCleanup(patch.stop)
         self.configure({"compact_tool_search_schemas": True, "tool_descriptions": {"mcp__desk__find": ties}})
 
-    def test_it_brings_them_back(self):
+    def test_it_brings_them_back_and_the_likely_saving_counts_that(self):
         self.ship(TERMINAL, f"{TERMINAL[0]['for']} {TERMINAL[1]['for']}")
         self.serve({"find": f"{TERMINAL[0]['for']} {LIMIT} {TERMINAL[1]['for']}"})
-        self.adopt({LIMIT: CUTS[LIMIT]})
+        draft = self.worksheet()
+        only_this = tuple(text for text in draft.texts if text.name == "mcp__desk__find")
+        plan = lean.draft_plan(lean.replace(draft, model="toy-7b", texts=only_this))
+        saved = self.adopt({LIMIT: CUTS[LIMIT]}).draft.tokens_saved
+        self.assertAlmostEqual(int(re.search(r"save about (\d+)", plan)[1]), saved, delta=2)
         self.assertEqual(self.sent(), f"Run it. {CUTS[LIMIT]} cwd persists.")
 
     def test_a_new_item_brings_back_the_lead_in_that_they_took_away(self):
