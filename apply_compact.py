@@ -11301,7 +11301,8 @@ def adopt(options: Options, draft: Draft, progress: Progress = _silent) -> Resul
     hermes = _hermes_of(options)
     with _locked(hermes.root, progress):
         change = _draft_change(draft, data_folder(hermes))
-        result = _carry_out(options, hermes, progress, edits=[change], answers={})
+        others = {model: kept for model, kept in _saved_install(hermes).answers.items() if model != draft.model}
+        result = _carry_out(options, hermes, progress, edits=[change], answers=others)
     result = replace(result, action="adopt", draft=draft)
     if lapsed := ", ".join(_saved_install(hermes).lapsed):
         warning = say("The draft is not used for these, as Hermes would not send it as it is: {names}.", names=lapsed)
