@@ -47,14 +47,13 @@ def tokens_when_unread(case):
     return case.wire().tokens
 
 
-def tokens_when_deferring(case):
-    """(On the wire, as promised), after the command that --report ends with."""
-    report = case.json("--report")
-    if not report["deferral"]:
-        return None
-    case.shell(report["deferral"]["command"])
-    sent = case.wire(keep_config=True).tokens
-    return sent, report["saving"]["after"]["tokens"] - report["deferral"]["tokens_saved"]
+def tokens_when_fitted(case, own):
+    """With no history."""
+    if not case.json("--fit", "--yes")["advice"]:
+        return "-"
+    sent = case.wire().tokens
+    case.json("--fit", "off", "--yes")
+    return smaller(sent, own)
 
 
 def release_column(release):
@@ -66,8 +65,7 @@ def release_column(release):
             ours = case.wire().tokens
             column[title] = smaller(ours, own)
         column["Largest error of our estimate"] = error_of(saving, own, ours)
-        deferring = tokens_when_deferring(case)
-        column["Deferring too (promised)"] = "{:,} ({:,})".format(*deferring) if deferring else "-"
+        column["After `--fit`, with no history"] = tokens_when_fitted(case, own)
         is_newest = release == real.RELEASES[-1]
         column["As an unread release"] = smaller(tokens_when_unread(case), own) if is_newest else "-"
         return column
