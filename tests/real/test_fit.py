@@ -53,7 +53,7 @@ class Busy(History, real.BusyCase):
         promised = promised_by(self.json("--fit", "--yes"), answer["saving"]["after"]["tokens"])
         pointer = self.wire(keep_config=True).prompt.partition("in these categories: ")[2].partition(". ")[0]
         self.calls += tuple(("skills_list", {"category": name}) for name in pointer.split(", "))
-        chat = self.work()
+        chat = self.work(self.wire)
         self.assertLessEqual(chat.tokens, 5900)
         self.assertAlmostEqual(promised, chat.tokens_without_users_files, delta=0.03 * promised)
         self.assertLessEqual(BUILT_IN, set(chat.tools))

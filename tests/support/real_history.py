@@ -51,10 +51,10 @@ class History(real.WithGateway):
         """By name. They have the long text."""
         return {}
 
-    def work(self):
-        """One chat that makes every call, each of which must succeed."""
+    def work(self, begin):
+        """One chat that makes every call, each of which must succeed. `begin` is `chat` or `wire`."""
         calls = [*calls_of_five_tools(self.user), *self.calls]
-        chat = self.wire(calls=calls, flags=["--yolo"], typed=["hi"], keep_config=True)
+        chat = begin(calls=calls, flags=["--yolo"], typed=["hi"], keep_config=True)
         _, note, found, *others = chat.replies[: len(calls)]
         self.assertIn("one2", note)
         self.assertIn("note.txt", found)
@@ -67,9 +67,9 @@ class History(real.WithGateway):
         make_skills_old(self.home)
         self.write_settings({"skills": {"creation_nudge_interval": 0}})  # or Hermes reviews so long a chat
         self.earlier = self.earlier_chats()
-        self.long = self.wire(typed=["hi"], keep_config=True)
+        self.long = self.chat(typed=["hi"], keep_config=True)  # `wire` may chat twice, and both would be counted
         self.json("--yes")
-        self.short, self.job = self.work(), self.cron()
+        self.short, self.job = self.work(self.chat), self.cron()
         self.leave_gateway()
 
     def expected(self, times, **chats):
