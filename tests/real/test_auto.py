@@ -182,7 +182,7 @@ class Plugin(real.RealCase):
         self.assertIn("Mind the gap.", chat.tools["terminal"]["description"])
         self.assertRegex(chat.screen, r"(?s)sent in full: 1\b.*- Mind the gap\.")
 
-    def test_a_rule_that_the_users_text_hides_is_warned_of_and_a_cached_function_keeps_its_methods(self):
+    def test_a_new_rule_is_sent_after_the_users_text_with_a_warning_and_a_cached_function_keeps_its_methods(self):
         self.turn_on(MARKED)
         self.alter("tools/terminal_tool.py", TERMINAL_TEXT, f"{TERMINAL_TEXT}Mind the gap. ")
         cached = "import functools\n\n\n@functools.lru_cache\ndef build_environment_hints("
@@ -190,8 +190,9 @@ class Plugin(real.RealCase):
         self.alter("agent/agent_init.py", "\nimport os\n", f"\nimport os\n{CLEAR_CACHE}")
         self.assertIs(self.json("--check")["unconfirmed"], True)
         chat = self.wire(typed=["hi", "/lean"])
-        self.assertEqual(marks_in(chat), (True, True))
-        self.assertIn("text that your wording hides: terminal.", chat.screen)
+        self.assertRegex(chat.tools["terminal"]["description"], r"\A<terminal>\s+Mind the gap\.\Z")
+        self.assertIn("<profile>", chat.prompt)
+        self.assertRegex(chat.screen, r"your wording[^.]*: terminal\.")
         self.assertEqual([each.split(":")[0] for each in self.json("--check")["warnings"]], ["terminal"])
         self.assertIn("terminal", self.json("--check", "--strict", code=1)["message"])
 

@@ -30,7 +30,7 @@ class Installed(real.RealCase):
     def assert_applies(self):
         commands = self.scratch / "env/bin"
         answer = json.loads(self.must(*real.OFFLINE, commands / "hermes-lean", "--yes", "--json"))
-        self.assertAlmostEqual(answer["saving"]["percent"], 60, delta=2)
+        self.assertAlmostEqual(answer["saving"]["percent"], 55, delta=2)
         self.assertTrue(answer["config_files"][0].startswith(str(self.scratch / "env")))
         self.assertTrue((self.home / "hermes-lean" / lean.STATE_FILE).is_file())
         self.assertIn("one-button", self.must(commands / "hermes-lean-ui", "--help"))

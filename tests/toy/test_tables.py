@@ -112,6 +112,7 @@ COSTS = {  # the parts that may go with a name; any other name may cost none
     "MEMORY_STORE": {"memory frame"},
 }
 PATTERNS = {  # where the name's last word means other things too
+    "ALL_SKILLS": r"find_all_skills\b",
     "TOOLS": r"(?<=agent\.)tools\b",
     "REGISTRY": r"(?<!tools\.)\bregistry\b",
     "CODING_GUIDANCE": r"\bguidance\b",
