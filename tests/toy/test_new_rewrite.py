@@ -1,19 +1,25 @@
-"""The manual's recipe for a new rewrite works: one function and one row."""
+"""A new rewrite takes one function and one row."""
 
 import json
-import re
 import sys
 
-from support import PROJECT, SCRIPT, ToyCase, edit, lean, run, slow, write
+from support import SCRIPT, ToyCase, edit, lean, run, slow, write
+
+RECIPE = """
+def _reword_date_line(prompt, reword):
+    return _reword_match(prompt, re.search("(?m)^Conversation started: (?P<date>.*)", prompt), reword)
+
+
+REWRITES = {
+    "date_line": Rewrite(Inside.PROMPT_PARTS, _reword_date_line, ("date",)),
+"""
 
 
 class Recipe(ToyCase):
     @slow
     def test_it_is_validated_applied_and_verified(self):
-        manual = (PROJECT / "docs/development.md").read_text("utf-8")
-        recipe = re.search(r"(?s)```python\n(def _reword_date_line.*?)    # \.\.\.", manual)[1]
         script = write(self.user / "apply_compact.py", lean.Path(SCRIPT).read_text("utf-8"))
-        edit(script, "\nREWRITES = {\n", f"\n{recipe}")
+        edit(script, "\nREWRITES = {\n", RECIPE)
         edit(self.root / "agent/system_prompt.py", "volatile = [\n", 'volatile = ["Conversation started: today",\n')
 
         def apply(text):

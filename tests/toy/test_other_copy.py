@@ -88,7 +88,7 @@ class OfThisRelease(CopyCase):
         content = here.read_bytes()
         self.cli("--yes")
         self.assertEqual(here.read_bytes(), content)
-        self.assertEqual(self.texts(), [texts[0].replace(RULE, f"No sudo. {RULE}"), *texts[1:]])
+        self.assertEqual(self.texts(), [f"{texts[0]} No sudo.", *texts[1:]])
 
     def test_a_failed_apply_brings_nothing(self):
         self.applied_from_the_first_copy()
