@@ -11680,6 +11680,10 @@ def save_wording(options: Options, row: Override, text: str) -> str:
     if is_on_hermes or not isinstance(base, Entry):
         base = Entry(row.kind, row.name, Wording(ties=[]))
     text = _fill(text, row.values)
+    for rule in base.wording.get("rules", []):
+        if rule not in text:
+            problem = say('The rule "{rule}" is in another file of yours, so it cannot be changed here.', rule=rule)
+            raise LeanError(problem, say("Change it in {path}.", path=base.file))
     items = _as_additions(base, row, text, layers.hermes) if base.is_tied else None
     if items is None:
         outranking = _set_entry(options, row.kind, row.name, _without_values(text, row.values))

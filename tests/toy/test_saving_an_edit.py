@@ -65,3 +65,10 @@ class Saving(ToyCase):
             self.assertNotIn(self.scratch.name, self.private.read_text("utf-8"))
             self.cli("--yes", "--strict")
             self.assertIn(typed.replace(str(self.home), str(self.user)), self.request(home=self.user).prompt)
+
+    def test_a_rule_of_another_file_cannot_be_deleted_in_silence(self):
+        other = write(self.data / "overrides.d/50-mine.json", {"tool_descriptions": {"terminal": {"add": [RULE]}}})
+        with self.assertRaises(lean.LeanError) as refusal:
+            self.save("Run it. cwd persists.")
+        self.assertIn(str(other), refusal.exception.remedy)
+        self.assertFalse(self.private.exists())
