@@ -10313,6 +10313,7 @@ def _by_day(chat: ChatDay, counts: list[float], activity: list[Activity], since:
 
 
 ODD_ROWS = 10  # with as many, Hermes has changed the way that it stores calls
+USING_OTHERS = ("tool_call", "tool_describe", "skill_view", "execute_code")  # their arguments name tools or skills
 
 
 class Calls(NamedTuple):
@@ -10339,7 +10340,7 @@ def _uses_by(call: Any) -> Iterator[str]:
     """What one stored call used. It may reach a tool through tool_call or a script, and a skill by its path."""
     tool = call["function"]["name"]
     yield "tool " + tool
-    if tool not in ("tool_call", "tool_describe", "skill_view", "execute_code"):
+    if tool not in USING_OTHERS:
         return
     arguments = call["function"].get("arguments")
     with contextlib.suppress(ValueError, TypeError):
@@ -10363,8 +10364,14 @@ def _calls(log: ChatLog, since: float, known: set[str]) -> Calls:
     at, tool_name = log.column("m.timestamp"), log.column("m.tool_name")
     chats_query = f"""SELECT s.id, s.started_at >= :since, {log.column("s.tool_call_count")} > 0
         FROM sessions s WHERE {log.is_active}"""
+    # Most rows hold one call, whose name is all that counts. Cut down to that, they are alike, and few need parsing.
+    first_name = "json_extract(m.tool_calls, '$[0].function.name')"
+    calls = f"""CASE WHEN NOT json_valid(m.tool_calls) THEN m.tool_calls
+        WHEN json_array_length(m.tool_calls) = 1 AND {first_name} NOT IN {USING_OTHERS}
+            THEN '[{{"function": {{"name": ' || json_quote({first_name}) || '}}}}]'
+        ELSE nullif(nullif(m.tool_calls, 'null'), '[]') END"""
     calls_query = f"""
-        SELECT DISTINCT CAST({tool_name} AS BLOB), CAST(nullif(nullif(m.tool_calls, 'null'), '[]') AS BLOB)
+        SELECT DISTINCT CAST({tool_name} AS BLOB), CAST({calls} AS BLOB)
         FROM messages m WHERE m.session_id = :chat AND (:is_new OR {at} >= :since)"""
     chats, shapes, has_lost_calls = Counter[str](), Counter[bool](), False
     for chat, is_new, has_calls in log.since(since, chats_query):
