@@ -7764,12 +7764,22 @@ def _judge_skills(evidence: Evidence) -> Iterator[Override]:
             yield Override(skill, "skill", "inactive", detail)
 
 
+def _needs_delegation_listed(hermes: Hermes) -> bool:
+    """From 0.23, a one-shot run waits for its subagents only if it finds a sentence under delegate_task in its list."""
+    sources = _source_files(hermes.root, _targets(hermes.root))
+    return any("Parallel children" in _text_of(Path(source.path)) for source in sources)
+
+
 def _judge_names_to_defer(evidence: Evidence) -> Iterator[Override]:
     """A name that this Hermes lacks may be of another profile or release. One that is nearly a tool's is a slip."""
     for name in evidence.settings["defer_tools"]:
         if name not in evidence.original_tools and (hint := _nearest(name, evidence.original_tools, likeness=0.8)):
             problem = say('this Hermes has no tool "{name}".{hint}', name=name, hint=hint)
             yield Override("defer_tools", "setting", "absent", problem, warnings=(problem,))
+        if name == "delegate_task" and _needs_delegation_listed(evidence.hermes):
+            files = [path for path, layer in evidence.config.layers if name in (layer.get("defer_tools") or [])]
+            problem = say("take delegate_task off this list, or a job may not wait for its subagents on this Hermes")
+            yield Override("defer_tools", "setting", "dead", problem, file=str(files[-1]))
 
 
 # ======================================================================================================
@@ -10578,6 +10588,8 @@ def _tools_to_defer(evidence: Evidence, history: History) -> list[str]:
         staying.difference_update(history.unused("tool", staying))
     for skill in evidence.user["skill_files"]:
         staying.update(skill["requires"])
+    if _needs_delegation_listed(evidence.hermes):
+        staying.add("delegate_task")
     gains = {}
     for name in evidence.sent_listed.keys() & evidence.sent_side.keys() - staying:
         size, loads = estimate_tokens(_as_sent(evidence.sent_listed[name])), history.used[f"tool {name}"]
