@@ -4810,7 +4810,8 @@ def _with_added(inherited: Entry, addition: Entry) -> Entry:
         is_drafts_turn = _is_drafted(addition.wording) and inherited.has_additions
         return replace(inherited if is_drafts_turn else addition, wording=wording)
     has_ties = any(tie["by"] != "model" for tie in ties)
-    return replace(inherited, wording=wording, unused_addition=str(addition.file) if has_ties else "")
+    file = addition.file if "rules" in addition.wording else inherited.file
+    return replace(inherited, wording=wording, file=file, unused_addition=str(addition.file) if has_ties else "")
 
 
 def _merge(base: Layer, layer: Layer) -> Layer:
