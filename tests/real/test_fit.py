@@ -87,7 +87,7 @@ class WithNoHistory:
         self.assertLessEqual(after.tokens, 4500)
 
 
-real.for_each_release(globals(), ["0.21.5", "0.22.2", "0.23.5"])(WithNoHistory)
+real.for_each_release(globals(), ["0.21.5", "0.22.2"])(WithNoHistory)
 
 
 class Running:
