@@ -129,6 +129,7 @@ DEFAULT_CHAT = [
     (V22, "manage_connections", r"NOT disconnect, delete, or revoke", r"can't disconnect, delete or revoke"),
     # a tool sounds no surer or fuller than it is
     (NEW, "delegate_task", r"one bounded correction retry", r"Not guaranteed: after one retry, raw text returns"),
+    (NEW, "delegate_task", r"completion with partial output", r"halts children, returning partial output"),
     (ALL, "patch", r"Exact text to find", r"Exact text"),
     (NEW, "execute_code", r"Pages over char_limit \(default (\d+)", r"pages over (\d+) chars are cut"),
     (NEW, "read_file", r"SQLite .*first rows", r"SQLite \(preview\)"),
