@@ -206,6 +206,13 @@ class WhatIsLeftOut(FitCase):
         self.assertIn("cannot defer tools of our choice", self.cli("--fit", "--yes").out)
         self.assertEqual(lean.fitted(self.options), ("skills", "descriptions"))
 
+    def test_delegate_task_stays_listed_where_hermes_reads_it_back_to_wait_for_subagents(self):
+        with (self.root / "tools/registry.py").open("a", encoding="utf-8") as file:
+            file.write('JOINED = "Parallel children are waited for."\n')
+        self.assertEqual({"delegate_task", "image_generate"} & set(self.planned()["defer"]), {"image_generate"})
+        self.configure({"defer_tools": ["delegate_task"]})
+        self.assertIn("take delegate_task off this list", self.refused())
+
     @slow
     def test_without_skills_list_every_skill_stays_listed(self):
         toolsets = [name for name in SETTINGS["platform_toolsets"]["cli"] if name != "skills_list"]
