@@ -6166,6 +6166,7 @@ class SavedInstall:
     changed_at: float = 0.0  # of the last apply or restore that changed anything
     marks: Marks = field(default_factory=dict)
     created: list[str] = field(default_factory=list)  # each config.yaml that is there only because of our plugin
+    lists_begun: list[str] = field(default_factory=list)  # each profile that had no list of plugins before ours
     lapsed: list[str] = field(default_factory=list)  # the entries whose drafted ties failed the last verification
     savings: dict[str, list[Any]] = field(default_factory=dict)  # by profile: each Measurement, oldest first
     answers: dict[str, Any] = field(default_factory=dict)  # by model: the "ids" that it was asked, and its "replies"
@@ -6845,8 +6846,11 @@ def _survey_plugin_lists(hermes: Hermes, python: Path) -> dict[str, Any]:
     return {str(folder): {"stamp": stamps[folder], "settings": found[folder]} for folder in folders}
 
 
-def _set_plugin_list(transaction: Transaction, hermes: Hermes, python: Path, on: bool) -> None:
-    """Have Hermes write the list for `hermes.profile`, and see that it changed nothing else."""
+def _set_plugin_list(transaction: Transaction, hermes: Hermes, python: Path, on: bool, had_none: bool = False) -> None:
+    """Have Hermes write the list for `hermes.profile`, and see that it changed nothing else.
+
+    If that profile `had_none` before ours, a list that is left empty is taken out.
+    """
     path = hermes.profile / "config.yaml"
     command, environment = _hermes_command(hermes, python)
 
@@ -6861,7 +6865,11 @@ def _set_plugin_list(transaction: Transaction, hermes: Hermes, python: Path, on:
         return
     mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
     transaction.protect(path)
-    output, after = run("config", "set", "plugins.enabled", json.dumps(enabled))
+    output, after = "", before
+    if had_none and not enabled:
+        output, after = run("config", "unset", "plugins.enabled")
+    if after.get("enabled", []) != enabled:
+        output, after = run("config", "set", "plugins.enabled", json.dumps(enabled))
     if after.get("enabled", []) != enabled:
         problem = say("Hermes did not set the plugin list in {path}:{output}", path=path, output=_last_lines(output))
         raise LeanError(problem, say("Check that `hermes config set` works, and that you may write that file."))
@@ -6876,10 +6884,13 @@ def _disable_plugin(hermes: Hermes, given_python: Optional[Path]) -> tuple[str, 
     """Take our name off one profile's list. Returns the backups."""
     python = _find_python(hermes, given_python)
     settings = _plugin_settings_of(hermes.root, python, [hermes.profile], rehearse=False)[hermes.profile]
+    had_none = False
+    with contextlib.suppress(LeanError):  # a restore must work with any state
+        had_none = str(hermes.profile) in _saved_install(hermes).lists_begun
     with Transaction() as transaction:
         if PLUGIN_NAME in _as_list(settings.get("enabled")):
             _refuse_unsafe_set(hermes.profile, settings)
-            _set_plugin_list(transaction, hermes, python, on=False)
+            _set_plugin_list(transaction, hermes, python, on=False, had_none=had_none)
     return transaction.backups
 
 
@@ -8912,7 +8923,6 @@ RUNNING_STATES = ("running", "degraded")  # of a gateway whose start has come to
 OLD_GATEWAY = say("Hermes's gateway still sends the old wording: restart it with --restart, then start a new chat.")
 STILL_OLD = say("Hermes's gateway still sends the old wording.")
 BY_HAND = say("Once it is idle, stop and start it in its own terminal.")
-HAS_DUTIES = say("Once it is idle, run `hermes gateway stop`, then start a chat.")
 INTERRUPTS_WORK = say("A restart may interrupt what the gateway is working on.")
 FINISHING = say("The gateway is finishing its work, which can take 30 minutes. It then restarts by itself.")
 
@@ -8967,7 +8977,9 @@ def _has_jobs(home: Path) -> bool:
 def _why_left_to_user(hermes: Hermes, gateway: Gateway, owner: str) -> str:
     """What the user is to do, where no command of Hermes's can be trusted with this gateway; else ""."""
     if owner == "chat" and (gateway.has_messaging or _has_jobs(hermes.home)):
-        return HAS_DUTIES  # those would be down from a stop until the next chat
+        # Those would be down from a stop until the next chat.
+        command = f"hermes -p {replace(hermes, profile=gateway.profile).profile_name} gateway stop"
+        return say("Once it is idle, run `{command}`, then start a chat.", command=command)
     return "" if owner in ("service", "hermes", "chat") else BY_HAND
 
 
@@ -9702,7 +9714,9 @@ def _write_plan(transaction: Transaction, plan: Plan, saved: SavedInstall, basel
     for profile in to_list:
         _set_plugin_list(transaction, replace(hermes, profile=profile), python, on=True)
     if to_list:
-        saved = replace(saved, plugin_lists=_survey_plugin_lists(hermes, python))
+        begun = {str(profile) for profile in to_list if "enabled" not in plan.plugin_lists.settings[profile]}
+        begun |= set(map(str, saved.lists_begun)) - set(map(str, to_list))
+        saved = replace(saved, plugin_lists=_survey_plugin_lists(hermes, python), lists_begun=sorted(begun))
     if is_news:
         saved = replace(saved, applied_at=time.time())
     if is_change:

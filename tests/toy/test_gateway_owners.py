@@ -133,15 +133,15 @@ class OfAChat(OwnerCase):
 
     @slow
     def test_one_with_messaging_is_left_to_the_user(self):
-        self.assert_left_to_the_user(self.outdated("messaging"), "`hermes gateway stop`")
+        self.assert_left_to_the_user(self.outdated("messaging"), "`hermes -p default gateway stop`")
 
     @slow
     def test_one_with_any_profiles_jobs_or_an_unreadable_list_of_them_is_left_to_the_user(self):
         jobs = write(self.profile("bot") / "cron/jobs.json", {"jobs": [{"name": "daily"}]})
         gateway = self.outdated()
-        self.assert_left_to_the_user(gateway, "`hermes gateway stop`")
+        self.assert_left_to_the_user(gateway, "`hermes -p default gateway stop`")
         write(jobs, "{")
-        self.assert_left_to_the_user(gateway, "`hermes gateway stop`")
+        self.assert_left_to_the_user(gateway, "`hermes -p default gateway stop`")
 
     @slow
     def test_a_stop_that_leaves_it_running_is_a_failure(self):
