@@ -27,6 +27,9 @@ def replayed(live: dict[str, Any]) -> dict[str, Any]:
     if name == "delegate_task":  # the recording has its one-shot form
         tool["description"] = tool["description"].replace(JOINED, background_paragraph())
         tool["parameters"]["properties"] = live["parameters"]["properties"] | tool["parameters"]["properties"]
+    if name == "tool_search":  # a tool that the recording has in its list may be deferred here
+        rows = [row for row in re.finditer(r"\n- (\w+):.*", live["description"]) if row[1] in RECORDED]
+        tool["description"] += "".join(row[0] for row in rows)
     return tool
 
 

@@ -84,10 +84,10 @@ class WithNoHistory:
         self.assertEqual(tool_names_in(after), tool_names_in(before))
         self.assertLessEqual(skills_in(before), skills_in(after))
         self.assertAlmostEqual(promised_by(answer, size), after.tokens, delta=0.03 * after.tokens)
-        self.assertLessEqual(after.tokens, 4500)
+        self.assertLessEqual(after.tokens, 4600 if self.release == "0.23.5" else 4500)
 
 
-real.for_each_release(globals(), ["0.21.5", "0.22.2"])(WithNoHistory)
+real.for_each_release(globals(), ["0.21.5", "0.22.2", "0.23.5"])(WithNoHistory)
 
 
 class Running:
