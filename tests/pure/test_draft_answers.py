@@ -53,7 +53,7 @@ class Worksheet(unittest.TestCase):
         for secret in (
             "postgres://admin:hunter2@db.example/main",
             "https://desk.example/api?api_key=hunter2hunter2",
-            "sk-hunter2hunter2hunter2",
+            "sk-hunter2hunter2",
             "Bearer hunter2hunter2",
         ):
             original = f"{FIND} It connects with {secret} at the start."

@@ -30,7 +30,7 @@ class Tracked(unittest.TestCase):
 
     def test_no_skill_name_from_private_files_in_the_examples(self):
         examples = [PROJECT / name for name in self.texts() if name.endswith(".example.json")]
-        self.assertEqual(lean.load_config(examples)["skill_description_exception_skills"], ["my-example-skill"])
+        self.assertEqual(lean._config_of(examples, {}).settings[lean.ALLOWLIST], ["my-example-skill"])
 
     def test_private_files_are_ignored_and_the_examples_are_not(self):
         private = ["overrides/compact-overrides.json", lean.PRIVATE_FILE, "overrides.d/95-prompt-slim.json"]
