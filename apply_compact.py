@@ -11984,10 +11984,13 @@ class Console:
         self.tell(say("{step}...", step=step))
 
     def says_yes(self, question: str, by_default: bool = False) -> bool:
-        if not (sys.stdin and sys.stdin.isatty()):
+        typed = ""
+        if sys.stdin and sys.stdin.isatty():
+            self.tell(question, end="")
+            typed = sys.stdin.readline()
+        if not typed:  # on Windows, NUL passes for a terminal
             raise LeanError(say("There is no terminal to ask in."), say("Run again with --yes."))
-        self.tell(question, end="")
-        answer = sys.stdin.readline().strip().lower()
+        answer = typed.strip().lower()
         return answer not in ("n", "no") if by_default else answer in ("y", "yes")
 
     def ask(self, question: str) -> None:
