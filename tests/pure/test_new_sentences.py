@@ -98,10 +98,10 @@ class NoNews(unittest.TestCase):
         for folder in (
             "~/.hermes/skills/",
             "~/.hermes/profiles/job/skills/",
-            "/Users/Ann Lee/.hermes/skills/",
-            "C:\\Users\\王 小明\\AppData\\Local\\hermes\\skills\\",
+            "/Users/x Lee/.hermes/skills/",
+            "C:\\Users\\x 小明\\AppData\\Local\\hermes\\skills\\",
         ):
-            self.assertEqual(sent(["Mine."], text.format(folder), text.format("/home/ann/.hermes/skills/")), "Mine.")
+            self.assertEqual(sent(["Mine."], text.format(folder), text.format("/home/me/.hermes/skills/")), "Mine.")
 
     def test_a_new_sentence_that_the_text_has_already(self):
         self.assertEqual(sent(["Mine. No sudo."], f"No sudo. {TEXT}"), "Mine. No sudo.")

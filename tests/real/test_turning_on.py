@@ -46,6 +46,13 @@ class Homes(real.RealCase):
         migrated.setdefault("plugins", {}).setdefault("enabled", []).append(lean.PLUGIN_NAME)
         self.assertEqual(ours, migrated)
 
+    def test_settings_that_had_no_list_of_plugins_end_byte_for_byte_as_they_were(self):
+        settings = write(self.path, "# mine\nmodel:\n  default: gpt-4.1\n").read_bytes()
+        self.json("--auto", "on", "--yes")
+        self.assertEqual(self.enabled(), [lean.PLUGIN_NAME])
+        self.json("--restore", "--purge")
+        self.assertEqual(self.path.read_bytes(), settings)
+
     def test_a_list_of_plugins_that_is_stored_as_text_loses_no_name(self):
         self.write_yaml("""plugins:\n  enabled: '["alpha", "beta"]'\n""")
         before = tree(self.home)

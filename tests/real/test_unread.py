@@ -41,7 +41,7 @@ class EditedHermes(real.RealCase):
     def test_changed_text_arrives_with_no_further_apply(self):
         self.json("--yes")
         before = self.wire()
-        self.assertIn("don't pipe to head/tail", prose(before, "terminal"))
+        self.assertIn("don't shorten it with head/tail", prose(before, "terminal"))
         self.assertIn("max 8", prose(before, "delegate_task"))
 
         terminal = (self.root / "tools/terminal_tool.py").read_text("utf-8")
@@ -55,7 +55,7 @@ class EditedHermes(real.RealCase):
         self.assertIn("Sign your work.", after.prompt)
         self.assertIn("Paths or URLs, max 3.", prose(after, "delegate_task"))
         self.assertNotRegex(prose(after, "terminal"), "head/tail|Long output")
-        self.assertIn("cwd and exports persist.", prose(after, "terminal"))  # other paragraphs are still short
+        self.assertIn("cwd and exports persist:", prose(after, "terminal"))  # other paragraphs are still short
         self.assertIn("Batch independent tool calls in one turn.", after.prompt)
 
     def test_a_new_last_bullet_stays_in_its_section(self):
@@ -65,7 +65,7 @@ class EditedHermes(real.RealCase):
         section = prompt.partition("\n<verification>\n")[2].partition("\n</verification>\n")[0].split("\n")
         self.assertEqual((section[0], section[-1]), ("Before finalizing your response:", "- Tone: is it polite?"))
         self.assertRegex(section[-2], "^- Completion:")
-        self.assertIn("Never guess missing facts: look up, else ask.", prompt)  # other sections are still short
+        self.assertIn("Never guess missing facts: look them up; ask only if tools can't.", prompt)  # other sections are still short
 
     def test_a_bullet_that_moves_out_of_do_not_use_is_not_sent_as_not_for(self):
         self.json("--yes")
