@@ -8516,6 +8516,11 @@ def _settled(
     return settled
 
 
+def _is_outdated(review: Review, accepted: Mapping[str, Any], settled: Mapping[str, Any]) -> bool:
+    """True if it took the other forms of a text for changes, because state before version 5 does not have them."""
+    return any(each.changes and settled[each.name] != accepted[each.name] for each in review.overrides)
+
+
 def _every_text(evidence: Evidence) -> Iterator[tuple[Kind, str, str, str]]:
     """Each tool, parameter, constant and rewrite: its kind, its name, its text, and any reason why it is not sent."""
     for name, function in evidence.original_tools.items():
@@ -8793,8 +8798,7 @@ def _verified(plan: Plan, progress: Progress) -> tuple[Plan, Evidence, Review]:
             plan = _replanned(plan, lapsed=plan.saved.lapsed + lapsing, accepted=accepted)
             if inputs != [plan.current, *(_bytes_of(path) for path, _ in plan.config.layers)]:  # it has read them anew
                 raise LeanError(say(CHANGED_MEANWHILE, path=plan.hermes.root), LET_IT_FINISH)
-        was_migrated = any(each.changes and accepted[each.name] != was_accepted[each.name] for each in review.overrides)
-        if not lapsing and not was_migrated:
+        if not lapsing and not _is_outdated(review, was_accepted, accepted):
             _raise_for_faults(review, plan.hermes, skip_missing=options.skip_missing, strict=options.strict)
             return plan, evidence, review
 
@@ -10075,8 +10079,15 @@ def wordings(options: Options, progress: Progress = _silent, *, with_switches: b
     plan = _plan(options, _hermes_of(options))
     pairs = _switch_alternatives(plan) if with_switches else {}
     configs = list({ascii(each): each for pair in pairs.values() for each in pair}.values())
-    evidence = _gather_evidence(plan, progress, _job_of(plan)._replace(alternatives=[(each, {}) for each in configs]))
-    review, diagnosis = _review_of(plan, evidence), _diagnose(plan)
+    diagnosis = _diagnose(plan)
+    while True:
+        job = _job_of(plan)._replace(alternatives=[(each, {}) for each in configs])
+        evidence = _gather_evidence(plan, progress, job)
+        review = _review_of(plan, evidence)
+        settled = _settled(plan.config, review, plan.saved.accepted)
+        if not _is_outdated(review, plan.saved.accepted, settled):
+            break
+        plan = _replanned(plan, accepted=settled)
     tokens = [_request_size(request).tokens for request in evidence.observed["alternatives"]]
     switch_tokens = {name: tokens[configs.index(on)] - tokens[configs.index(off)] for name, (off, on) in pairs.items()}
 
