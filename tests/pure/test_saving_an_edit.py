@@ -8,7 +8,7 @@ from unittest import mock
 from support import lean
 from support.ties import RULE, records_of
 
-HOME = Path("/home/ann/.hermes").absolute()
+HOME = Path("/home/me/.hermes").absolute()
 TEXT = (
     "Run one command in a shell. It waits for the end. Output is cut after a while.\n\n"
     "Never use it for:\n- editing of files\n- searching in files\n\n"

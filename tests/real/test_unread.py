@@ -65,7 +65,9 @@ class EditedHermes(real.RealCase):
         section = prompt.partition("\n<verification>\n")[2].partition("\n</verification>\n")[0].split("\n")
         self.assertEqual((section[0], section[-1]), ("Before finalizing your response:", "- Tone: is it polite?"))
         self.assertRegex(section[-2], "^- Completion:")
-        self.assertIn("Never guess missing facts: look them up; ask only if tools can't.", prompt)  # other sections are still short
+        self.assertIn(
+            "Never guess missing facts: look them up; ask only if tools can't.", prompt
+        )  # other sections are still short
 
     def test_a_bullet_that_moves_out_of_do_not_use_is_not_sent_as_not_for(self):
         self.json("--yes")
