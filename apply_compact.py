@@ -3109,7 +3109,7 @@ class UserChat(TypedDict):
     search_is_off: bool
 
 
-class Observation(TypedDict):
+class Survey(TypedDict):
     """What the probe saw. `before` and `after` hold a request per scenario, without and with our wording."""
 
     before: dict[str, Request]
@@ -3857,7 +3857,7 @@ def _describe_chat(job: Job, agent: Any, prompt: str, own: dict[str, Any], maske
     )
 
 
-def _observe(*fields: Any) -> Observation:
+def _observe(*fields: Any) -> Survey:
     job, user_settings, unreadable = _reach_user_settings(Job(*fields))
     user_chat, sample = job.scenarios["user"], job.scenarios["sample"]
     hermes_settings = _probe_settings(user_settings, job)
@@ -3892,7 +3892,7 @@ def _observe(*fields: Any) -> Observation:
 
     functions = [*reference.values(), *registered.values(), *before["user"]["side"], *job.cached_tools]
     _try_patterns(job.settings, functions)
-    return Observation(
+    return Survey(
         before=before,
         after=after,
         user=user,
@@ -6682,7 +6682,7 @@ def _furnish(scratch: Path, job: Job) -> None:
         _write_new(scratch / path, data)
 
 
-def _with_real_paths(observed: Observation, scratch: Path, hermes: Hermes) -> Observation:
+def _with_real_paths(observed: Survey, scratch: Path, hermes: Hermes) -> Survey:
     """The user's own paths in place of scratch ones. The reference, against which drift is judged, has none."""
 
     def moved(value: object, places: dict[str, object]) -> Any:
@@ -6694,12 +6694,12 @@ def _with_real_paths(observed: Observation, scratch: Path, hermes: Hermes) -> Ob
 
     user_home = (Path("home") / hermes.profile.relative_to(hermes.home)).as_posix()
     reference = moved(observed["reference"], {user_home: "<home>", "sample": "<home>"})
-    real: Observation = moved(observed, {"home": hermes.home, "user": Path.home(), "sample": "<home>", "off": "<home>"})
+    real: Survey = moved(observed, {"home": hermes.home, "user": Path.home(), "sample": "<home>", "off": "<home>"})
     real["reference"] = reference
     return real
 
 
-def _probe(hermes: Hermes, python: Path, job: Job) -> Observation:
+def _probe(hermes: Hermes, python: Path, job: Job) -> Survey:
     """Build Hermes's requests. If that dies with the user's plugins, it is tried once more without them."""
     try:
         with _scratch_folder() as scratch:
@@ -6986,7 +6986,7 @@ def _by_name(functions: Iterable[Schema]) -> dict[str, Schema]:
 class Evidence:
     """One config tried on one Hermes: what the probe saw, arranged for the judges."""
 
-    def __init__(self, config: Config, observed: Observation, hermes: Hermes, platform: str) -> None:
+    def __init__(self, config: Config, observed: Survey, hermes: Hermes, platform: str) -> None:
         self.platform = platform  # of the user's chat
         self.config, self.settings, self.observed, self.hermes = config, config.settings, observed, hermes
         self.before, self.after, self.user = observed["before"]["user"], observed["after"]["user"], observed["user"]
@@ -10166,7 +10166,7 @@ def accept(options: Options, name: str = "", progress: Progress = _silent, *, ex
 BUILT_AT_RUN_TIME = r"execute_code.*|browser_(?:navigate|type|cdp|vault)|terminal\.timeout"  # and not marked so
 
 
-def _captured_entry(function: Schema, path: str, unpatched: Observation) -> Any:
+def _captured_entry(function: Schema, path: str, unpatched: Survey) -> Any:
     """Plain text, unless Hermes builds it at run time: then a copy of itself, so that it stays live."""
     name, texts = function["name"], _descriptions(function, path)
     original_request = unpatched["before"]["user"]
@@ -10181,7 +10181,7 @@ def _captured_entry(function: Schema, path: str, unpatched: Observation) -> Any:
     return {"_now": texts[0], "text": [{"copy": "(?s).*"}]}
 
 
-def _captured(installed: dict[str, Any], live: Observation, unpatched: Observation) -> dict[str, Any]:
+def _captured(installed: dict[str, Any], live: Survey, unpatched: Survey) -> dict[str, Any]:
     """A config that gives the request in `live`. Entries of our own blocks or plugin stay as they were written."""
     tools, parameters = {}, {}
     for name, function in _by_name(live["after"]["user"]["side"] + live["after"]["user"]["tools"]).items():
