@@ -184,6 +184,12 @@ def with_reworded_row(passages):
     return [row + re.split(r"(?<=\.) ", described)[0] if each.startswith(row) else each for each in passages]
 
 
+def with_changed_limit(passages):
+    """Plain text stands for the sentences that an apply saw. One whose number has changed since is sent after it."""
+    at = 1 + max(at for at, each in enumerate(passages) if each.startswith("tool delegate_task: "))
+    return [*passages[:at], "tool delegate_task: Hand work to helpers, up to 15 at once.", *passages[at:]]
+
+
 class OldRequests(OldCase):
     def setUp(self):
         super().setUp()
@@ -199,6 +205,8 @@ class OldRequests(OldCase):
         }
         for chat, then in self.recorded[stack].items():
             passages = then if by_old_code else with_reworded_row(then)
+            if (self.release.name, stack, chat, by_old_code) == ("1.0", "layers", "other", False):
+                passages = with_changed_limit(passages)
             self.assertCountEqual(sent[chat], passages)
             in_place = [each for each in passages if not each.startswith("- notes")]  # with no heading, it goes first
             self.assertEqual([each for each in sent[chat] if each in in_place], in_place)
