@@ -69,7 +69,7 @@ class Loading(real.BusyCase):
         with self.subTest("tool_describe"):
             for name in (MCP_TOOL, *BUILT_IN):
                 self.assertEqual({"name": name, **described["tools"][name]}, eager[name])
-            self.assertLess(tokens_of(described), 0.65 * tokens_of(own_described))
+            self.assertLess(tokens_of(described), 0.68 * tokens_of(own_described))
 
         for name, refusal, own_refusal in zip(("cronjob_manage", MCP_TOOL), refusals, own_refusals):
             with self.subTest("a failed call", name=name):

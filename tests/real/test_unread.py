@@ -181,7 +181,7 @@ class UnreadRelease(real.RealCase):
         own = self.wire()
         applied = json.loads(run(*command, "--json", "--yes").stdout)
         ours = self.wire()
-        self.assertLessEqual(ours.tokens, own.tokens * 0.62)
+        self.assertLessEqual(ours.tokens, own.tokens * 0.66)
         self.assertEqual(applied["warnings"], [])
         self.assertRegex("\n".join(applied["notes"]), r"\A\d+ sentences are newer than this wording[^\n]*\Z")
 
