@@ -120,7 +120,9 @@ def record(home: Path, args: argparse.Namespace) -> tuple[list[dict[str, Any]], 
     model = Model(args.call)
     profile = home / "profiles" / args.profile if args.profile else home
     if not args.keep_config:
-        write_config(profile, args.model, args.settings)
+        # Hermes would resume the last chat of a terminal with this one's number, which depends on what else is running.
+        latest_chat = {"session": {"terminal_continue": False}} if args.resume else {}
+        write_config(profile, args.model, latest_chat | args.settings)
     user = args.user or home / "lab-user"
     user.mkdir(exist_ok=True)
     env = environment(profile, user) | dict(each.split("=", 1) for each in args.env)
