@@ -56,7 +56,7 @@ class EditedHermes(real.RealCase):
         self.assertIn("Paths or URLs, max 3.", prose(after, "delegate_task"))
         self.assertNotRegex(prose(after, "terminal"), "head/tail|Long output")
         self.assertIn("cwd and exports persist:", prose(after, "terminal"))  # other paragraphs are still short
-        self.assertIn("Batch independent tool calls in one turn.", after.prompt)
+        self.assertIn("Batch independent calls in one turn.", after.prompt)
 
     def test_a_new_last_bullet_stays_in_its_section(self):
         self.json("--yes")
