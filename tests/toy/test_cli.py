@@ -47,9 +47,11 @@ class Actions(ToyCase):
     def test_it_asks_in_a_terminal_and_only_there(self):
         with mock.patch("sys.stdin", io.StringIO("y\n")):
             self.assertIn("Would change: model_tools.py", self.refused("--strict"))
-        for answer in ("n\n", ""):
+        for answer in ("n\n", "\n"):
             with mock.patch("sys.stdin", Terminal(answer)):
                 self.assertRegex(self.cli(code=1).err, r"\[y/N\] Nothing was changed\.\n\Z")
+        with mock.patch("sys.stdin", Terminal("")):  # as NUL is, on Windows
+            self.assertIn("Run again with --yes.", self.refused())
         self.assertEqual(self.targets(), self.original)
         with mock.patch("sys.stdin", Terminal("Y\n")):
             self.cli()
