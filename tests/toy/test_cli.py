@@ -51,7 +51,7 @@ class Actions(ToyCase):
             with mock.patch("sys.stdin", Terminal(answer)):
                 self.assertRegex(self.cli(code=1).err, r"\[y/N\] Nothing was changed\.\n\Z")
         with mock.patch("sys.stdin", Terminal("")):  # as NUL is, on Windows
-            self.assertIn("Run again with --yes.", self.refused())
+            self.assertIn("Run again with --yes.", self.refused("--strict"))
         self.assertEqual(self.targets(), self.original)
         with mock.patch("sys.stdin", Terminal("Y\n")):
             self.cli()
