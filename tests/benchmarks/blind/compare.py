@@ -9,7 +9,6 @@ tasks/tasks.json, as hermes-1.json, ours-1.json and so on. The tasks are ordinar
 It needs jsonschema, and 0.22.2 in HERMES_LEAN_TEST_HOMES (see support/real.py). Linux only.
 """
 
-import argparse
 import json
 import sys
 from collections import Counter
@@ -22,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 import hermes_lab
 from benchmarks.benchmark import table
-from benchmarks.blind.sides import SIDES, answers_of, each_side, request_text
+from benchmarks.blind.sides import SIDES, answers_of, arguments, each_side, request_text
 
 FOLDER = Path(__file__).with_name("tasks")
 LOADS = {  # the tools whose answer is text to read, which then stays in the chat
@@ -140,11 +139,7 @@ def score(tasks):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("packets").add_argument("folder", type=Path)
-    commands.add_parser("score")
-    args = parser.parse_args()
+    args = arguments(__doc__)
     tasks = json.loads((FOLDER / "tasks.json").read_bytes())
     if args.command == "packets":
         write_packets(tasks, args.folder)

@@ -10,7 +10,6 @@ request, so it shows how many answers can be guessed.
 The packets need 0.22.2 in HERMES_LEAN_TEST_HOMES (see support/real.py), and Linux.
 """
 
-import argparse
 import json
 import re
 import sys
@@ -19,7 +18,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from benchmarks.benchmark import table
-from benchmarks.blind.sides import SIDES, answers_of, each_side, request_text
+from benchmarks.blind.sides import SIDES, answers_of, arguments, each_side, request_text
 
 FOLDER = Path(__file__).with_name("edges")
 SITUATIONS = dict(enumerate(json.loads((FOLDER / "situations.json").read_bytes()), 1))
@@ -77,11 +76,7 @@ def score():
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("packets").add_argument("folder", type=Path)
-    commands.add_parser("score")
-    args = parser.parse_args()
+    args = arguments(__doc__)
     if args.command == "packets":
         write_packets(args.folder)
     else:

@@ -1,11 +1,22 @@
 """The two sides of a blind comparison: the request that each sends, and what its readers answered."""
 
+import argparse
 import json
 import sys
+from pathlib import Path
 
 from support import real
 
 SIDES = ("hermes", "ours")
+
+
+def arguments(description):
+    """The command line of a comparison: `packets FOLDER`, or `score`."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("packets").add_argument("folder", type=Path)
+    commands.add_parser("score")
+    return parser.parse_args()
 
 
 def each_side():
