@@ -56,9 +56,5 @@ class Blocks:
     @slow
     def test_a_capture_of_them_sends_what_they_sent(self):
         self.put_old_blocks()
-        capture = self.scratch / "capture.json"
-        self.cli("--capture", capture)
-        self.cli("--restore")
-        self.use_only(capture.read_bytes())
-        self.cli("--yes")
+        self.apply_a_capture()
         self.assert_sends_as_then("every key")

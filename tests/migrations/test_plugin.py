@@ -38,11 +38,7 @@ class Plugin:
 
     @slow
     def test_a_capture_of_it_sends_what_it_sent(self):
-        capture = self.scratch / "capture.json"
-        self.cli("--capture", capture)
-        self.cli("--restore")
-        self.use_only(capture.read_bytes())
-        self.cli("--yes")
+        self.apply_a_capture()
         self.assert_sends_as_then("every key")
 
     def test_a_purge_removes_it_and_its_name_in_the_settings(self):

@@ -153,6 +153,14 @@ class OldCase(ToyCase):
         shutil.rmtree(self.data / "overrides.d", ignore_errors=True)
         return self.configure(config)
 
+    def apply_a_capture(self):
+        """Capture what Hermes holds, restore it, and apply that capture alone."""
+        capture = self.scratch / "capture.json"
+        self.cli("--capture", capture)
+        self.cli("--restore")
+        self.use_only(capture.read_bytes())
+        self.cli("--yes")
+
     def use_own_ties(self):
         """Give the toy a tool for each case of own-ties.json, and the user its ties. Returns the cases."""
         cases = self.release.fixture("configs/own-ties.json")
