@@ -7640,9 +7640,13 @@ def _check_catalog(evidence: Evidence) -> Status:
     return _live_if(deferred & set(re.findall(r"\w+", original)) <= set(re.findall(r"\w+", sent)))
 
 
+def _sent_catalog(evidence: Evidence) -> str:
+    return _split_catalog(evidence.sent_listed.get("tool_search", {}))[1]
+
+
 @_checks("tool_catalog_names_only", off=False)
 def _check_names_only(evidence: Evidence) -> Status:
-    catalog = _split_catalog(evidence.sent_listed.get("tool_search", {}))[1]
+    catalog = _sent_catalog(evidence)
     if not catalog:
         return "inactive"
     deferred = evidence.sent_side.keys() - evidence.sent_listed.keys()
@@ -10800,10 +10804,6 @@ def set_fit(
 
 def _unused_groups(groups: dict[str, list[str]], history: History) -> list[str]:
     return sorted(name for name, tools in groups.items() if history.unused("tool", tools) == sorted(tools))
-
-
-def _sent_catalog(evidence: Evidence) -> str:
-    return _split_catalog(evidence.sent_listed.get("tool_search", {}))[1]
 
 
 def _costs(evidence: Evidence) -> dict[str, int]:
