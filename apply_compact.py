@@ -7984,21 +7984,6 @@ def _can_be_cut(sentence: str, is_english: bool) -> bool:
     return is_short and (is_english or not letters.isascii())
 
 
-def _numbers_in(text: str) -> list[str]:
-    return re.findall(r"\d+(?:\.\d+)*", _without_digit_groups(text))
-
-
-def _lost_limits(source: str, statement: str) -> list[str]:
-    """The negations, limits and numbers that a statement lacks. One word of a kind may stand for another."""
-    lost = []
-    for pattern in LIMITS.values():
-        words = re.findall(pattern, source, re.IGNORECASE)
-        if words and not re.search(pattern, statement, re.IGNORECASE):
-            lost.append(words[0])
-    kept_numbers = _numbers_in(statement)
-    return lost + [number for number in _numbers_in(source) if number not in kept_numbers]
-
-
 def _governed_by(limit: re.Match[str], words: list[Word]) -> list[Word]:
     """A negation or a limit, and the words up to the first telling one. At the end of a clause, it governs backward."""
     source, size = limit.string, 1 if limit[0].isascii() else 3  # characters, where each is a word

@@ -134,6 +134,21 @@ def taken_by(alternatives: list[str], match: lean.TieMatch, sentences: list[lean
                 break
 
 
+def numbers_in(text: str) -> list[str]:
+    return re.findall(r"\d+(?:\.\d+)*", lean._without_digit_groups(text))
+
+
+def lacking_limits(source: str, statement: str) -> list[str]:
+    """The negations, limits and numbers that a statement lacks. One word of a kind may stand for another."""
+    lost = []
+    for pattern in lean.LIMITS.values():
+        words = re.findall(pattern, source, re.IGNORECASE)
+        if words and not re.search(pattern, statement, re.IGNORECASE):
+            lost.append(words[0])
+    kept_numbers = numbers_in(statement)
+    return lost + [number for number in numbers_in(source) if number not in kept_numbers]
+
+
 def limits_lost(match: lean.TieMatch, sentences: list[lean.Sentence]) -> Iterator[tuple[list[str], str]]:
     """Each sentence of a match whose negation, "only", "unless" or number the statement lacks, after those words."""
     if match.tie["say"] is None:
@@ -141,7 +156,7 @@ def limits_lost(match: lean.TieMatch, sentences: list[lean.Sentence]) -> Iterato
     statement = lean._fill(lean._compose(["", *match.tie["say"]], "", None), match.values)
     for position in match.positions:
         sentence = lean._without_list_mark(sentences[position].text)
-        if lost := lean._lost_limits(sentence, statement):
+        if lost := lacking_limits(sentence, statement):
             yield list(dict.fromkeys(lost)), sentence
 
 
